@@ -1,0 +1,14 @@
+"""The names that flags, configs and model files share. Free of torch, so that help is quick."""
+
+from typing import Literal
+
+MethodName = Literal["pix2pix", "cyclegan"]
+GeneratorName = Literal["resnet", "unet"]
+Shortcut = Literal["none", "ms", "dms"]
+NormName = Literal["batch", "syncbatch", "instance", "layer", "group", "bcn", "none"]
+Direction = Literal["AtoB", "BtoA"]
+Crop = Literal["resize", "native"]
+Flips = Literal["none", "horizontal", "all"]
+Depth = Literal["uint8", "uint16", "int16", "float32"]
+
+MAX_MEGAPIXELS = 1000.0

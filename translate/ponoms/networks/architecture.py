@@ -1,0 +1,25 @@
+"""What it takes to build a generator, and the base of all generators."""
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch import nn
+
+from ponoms.choices import NormName, Shortcut
+
+
+class Architecture(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    generator: str = "resnet"
+    shortcut: Shortcut = "ms"
+    norm: NormName = "instance"
+    width: int = Field(64, gt=0)
+    blocks: int = Field(9, ge=0)
+    levels: int = Field(8, ge=2)  # of the U-Net
+    dropout: bool = False
+
+
+class Generator(nn.Module):
+    """Maps images in [-1, 1] to images in [-1, 1], and states which sizes it takes."""
+
+    size_multiple: int = 4
+    smallest_size: int = 8

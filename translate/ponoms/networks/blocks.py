@@ -1,0 +1,82 @@
+"""The stages that all generators are made of."""
+
+from torch import Tensor, nn
+
+from ponoms.choices import NormName, Shortcut
+from ponoms.layers import PONO, DynamicMomentShortcut, moment_shortcut
+from ponoms.layers.norms import make_norm
+
+Moments = tuple[Tensor, Tensor] | None
+
+
+class Region(nn.Module):
+    """A part that compiles as one piece. Equal regions share their compiled code."""
+
+
+def reflecting_conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, padding_mode="reflect")
+
+
+def doubling_conv(inputs: int, outputs: int, kernel: int) -> nn.ConvTranspose2d:
+    return nn.ConvTranspose2d(inputs, outputs, kernel, 2, padding=1, output_padding=kernel % 2)
+
+
+class EncoderStage(Region):
+    """Conv, PONO if asked for, norm and activation. Also returns PONO's moments."""
+
+    def __init__(self, conv: nn.Conv2d, norm: NormName, pono: bool, leak: float = 0.0) -> None:
+        super().__init__()
+        self.conv = conv
+        self.pono = PONO() if pono else None
+        self.norm = make_norm(norm, conv.out_channels)
+        self.activation = nn.LeakyReLU(leak) if leak else nn.ReLU()
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Moments]:
+        x, moments = self.conv(x), None
+        if self.pono is not None:
+            x, mean, std = self.pono(x)
+            moments = (mean, std)
+        return self.activation(self.norm(x)), moments
+
+
+class DecoderStage(Region):
+    """Doubles the size. MS acts before the conv, and DMS after the norm."""
+
+    def __init__(self, conv: nn.ConvTranspose2d, norm: NormName, shortcut: Shortcut) -> None:
+        super().__init__()
+        self.conv = conv
+        self.norm = make_norm(norm, conv.out_channels)
+        self.dms = DynamicMomentShortcut(conv.out_channels, norm) if shortcut == "dms" else None
+
+    def forward(self, x: Tensor, moments: Moments) -> Tensor:
+        if moments is not None and self.dms is None:
+            x = moment_shortcut(x, *moments)
+        x = self.norm(self.conv(x))
+        if moments is not None and self.dms is not None:
+            x = self.dms(x, *moments)
+        return x.relu()
+
+
+class ResidualBlock(Region):
+    def __init__(self, channels: int, norm: NormName, dropout: bool = False) -> None:
+        super().__init__()
+        self.conv1 = reflecting_conv(channels, channels, 3)
+        self.norm1 = make_norm(norm, channels)
+        self.dropout = nn.Dropout(0.5) if dropout else nn.Identity()
+        self.conv2 = reflecting_conv(channels, channels, 3)
+        self.norm2 = make_norm(norm, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = self.dropout(self.norm1(self.conv1(x)).relu())
+        return x + self.norm2(self.conv2(hidden))
+
+
+class Head(Region):
+    """The last conv, and tanh."""
+
+    def __init__(self, conv: nn.Module) -> None:
+        super().__init__()
+        self.conv = conv
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv(x).tanh()

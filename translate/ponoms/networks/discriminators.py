@@ -1,0 +1,23 @@
+"""Discriminators. Each returns a list of score maps, one for each scale that it looks at."""
+
+from torch import Tensor, nn
+
+from ponoms.choices import NormName
+from ponoms.layers.norms import make_norm
+from ponoms.networks.blocks import Region
+
+
+class PatchGAN(Region):
+    """Scores overlapping 70 px patches; below 32 px it has one down conv fewer."""
+
+    def __init__(self, inputs: int, width: int, norm: NormName, size: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = [nn.Conv2d(inputs, width, 4, 2, 1), nn.LeakyReLU(0.2)]
+        for stride in (2, 2, 1) if size >= 32 else (2, 1):
+            conv = nn.Conv2d(width, 2 * width, 4, stride, 1)
+            width *= 2
+            layers += [conv, make_norm(norm, width), nn.LeakyReLU(0.2)]
+        self.layers = nn.Sequential(*layers, nn.Conv2d(width, 1, 4, 1, 1))
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        return [self.layers(x)]

@@ -1,0 +1,39 @@
+"""The table of generators, and running one on any size."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.resnet import ResNetGenerator
+from ponoms.networks.unet import UNetGenerator
+
+GENERATORS: dict[str, Callable[[Architecture, int, int], Generator]] = {
+    "resnet": ResNetGenerator,
+    "unet": UNetGenerator,
+}
+
+
+def make_generator(arch: Architecture, inputs: int, outputs: int) -> Generator:
+    return GENERATORS[arch.generator](arch, inputs, outputs)
+
+
+def padded_length(generator: Generator, length: int) -> int:
+    multiple = generator.size_multiple
+    return torch.sym_max((length + multiple - 1) // multiple * multiple, generator.smallest_size)
+
+
+def mirrored(start: int, stop: int, length: int, device: torch.device | None = None) -> Tensor:
+    """Indices from start to stop, folded back at `length` as often as it takes."""
+    index = torch.arange(start, stop, device=device)
+    folded = index - index // (2 * length) * (2 * length)
+    return torch.where(folded < length, folded, 2 * length - 1 - folded)
+
+
+def run_any_size(generator: Generator, x: Tensor, *style: Tensor) -> Tensor:
+    """Pad at the bottom and right to a size that the generator takes, run it, and crop."""
+    height, width = x.shape[2:]
+    for axis, length in ((2, height), (3, width)):
+        x = x.index_select(axis, mirrored(0, padded_length(generator, length), length, x.device))
+    return generator(x, *style)[:, :, :height, :width]

@@ -1,0 +1,23 @@
+"""Initial weights that depend only on the seed and on each layer's name."""
+
+import zlib
+
+import torch
+from torch import nn
+
+from ponoms.layers.norms import BATCH_NORMS
+
+
+def initialise(network: nn.Module, seed: int) -> None:
+    """Draw N(0, 0.02) weights. Twins start equal even where one of them has more layers."""
+    for name, layer in network.named_modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+            centre = 0.0
+        elif isinstance(layer, BATCH_NORMS) and layer.affine:
+            centre = 1.0
+        else:
+            continue
+        random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
+        nn.init.normal_(layer.weight, centre, 0.02, generator=random)
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)

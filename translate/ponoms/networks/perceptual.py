@@ -1,0 +1,46 @@
+"""LPIPS from the `lpips` package, always with its real trunk."""
+
+import warnings
+from pathlib import Path
+from typing import Literal
+
+import lpips
+from torch import Tensor
+from torch.nn import functional
+from torchvision.models import AlexNet_Weights, VGG16_Weights
+
+from ponoms.networks.blocks import Region
+from ponoms.networks.colour import as_three_channels
+from ponoms.networks.pretrained import load_frozen, url_weights
+
+SMALLEST_SIDE = 32  # below this, AlexNet's last layers have no positions left
+
+_TRUNKS = {
+    "alex": ("AlexNet", AlexNet_Weights.IMAGENET1K_V1.url, "--alexnet-weights"),
+    "vgg": ("VGG-16", VGG16_Weights.IMAGENET1K_V1.url, "--vgg-weights"),
+}
+
+
+class Lpips(Region):
+    """The distance of each pair of images in [-1, 1]. `weights` is torchvision's file."""
+
+    def __init__(self, trunk: Literal["alex", "vgg"], weights: Path | None = None) -> None:
+        super().__init__()
+        name, url, flag = _TRUNKS[trunk]
+        published = url_weights(f"{name} (for LPIPS)", url, weights, flag)
+        with warnings.catch_warnings(action="ignore"):  # it uses torchvision's old arguments
+            self.metric = lpips.LPIPS(net=trunk, pnet_rand=True, verbose=False)
+        # The package cuts torchvision's `features` into slices but keeps the layers' numbers.
+        sliced = {
+            key: published[source]
+            for key in self.metric.net.state_dict()
+            if (source := "features." + key.partition(".")[2]) in published
+        }
+        load_frozen(self.metric.net, sliced, name, flag)
+        self.eval().requires_grad_(False)
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        pair = [as_three_channels(first), as_three_channels(second)]
+        if (side := min(first.shape[2:])) < SMALLEST_SIDE:
+            pair = [functional.interpolate(x, scale_factor=-(-SMALLEST_SIDE // side)) for x in pair]
+        return self.metric(*pair).flatten()

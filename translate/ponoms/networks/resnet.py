@@ -1,0 +1,43 @@
+"""The ResNet generator of CycleGAN, with PONO after both down convs."""
+
+from torch import Tensor, nn
+
+from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.blocks import (
+    DecoderStage,
+    EncoderStage,
+    Head,
+    ResidualBlock,
+    doubling_conv,
+    reflecting_conv,
+)
+
+
+class ResNetGenerator(Generator):
+    def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
+        super().__init__()
+        width, norm = arch.width, arch.norm
+        self.stem = EncoderStage(reflecting_conv(inputs, width, 7), norm, pono=False)
+        self.down = nn.ModuleList(
+            EncoderStage(nn.Conv2d(c, 2 * c, 3, 2, 1), norm, pono=arch.shortcut != "none")
+            for c in (width, 2 * width)
+        )
+        self.blocks = nn.Sequential(
+            *(ResidualBlock(4 * width, norm, arch.dropout) for _ in range(arch.blocks))
+        )
+        self.up = nn.ModuleList(
+            DecoderStage(doubling_conv(2 * c, c, 3), norm, arch.shortcut)
+            for c in (2 * width, width)
+        )
+        self.head = Head(reflecting_conv(width, outputs, 7))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, _ = self.stem(x)
+        taken = []
+        for stage in self.down:
+            x, moments = stage(x)
+            taken.append(moments)
+        x = self.blocks(x)
+        for stage in self.up:
+            x = stage(x, taken.pop())
+        return self.head(x)
