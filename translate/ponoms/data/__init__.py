@@ -1,0 +1,1 @@
+"""Image files, folder layouts, the cache and augmentation."""

@@ -1,0 +1,97 @@
+"""Training batches as a pure function of the seed and the sample's position in the run."""
+
+import threading
+from functools import lru_cache
+
+import albumentations
+import numpy as np
+import torch
+from torch import Tensor
+
+from ponoms.choices import Flips
+from ponoms.data.picture import centre_crop, resize_shorter_side
+from ponoms.data.survey import Dataset
+
+
+def load_size(size: int) -> int:
+    """The papers resize to 286 and crop 256."""
+    return round(size * 286 / 256)
+
+
+class Batches:
+    def __init__(self, data: Dataset, size: int, flips: Flips, seed: int, pin: bool) -> None:
+        self.data, self.size, self.flips, self.seed, self.pin = data, size, flips, seed, pin
+        self._per_thread = threading.local()
+
+    def take(self, first: int, count: int) -> tuple[Tensor, Tensor]:
+        """The samples from position `first` on, as one tensor for each side."""
+        a, b = (
+            torch.empty(count, domain.channels, self.size, self.size, pin_memory=self.pin)
+            for domain in (self.data.a, self.data.b)
+        )
+        for row in range(count):
+            a.numpy()[row], b.numpy()[row] = self._sample(first + row)
+        return a, b
+
+    def _sample(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+        data = self.data
+        a, b = (
+            data.cache.pixels(side[_index(self.seed, stream, len(side), position)])
+            for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
+        )
+        if data.paired:
+            a, b = self._augment([a, b], 2 * position)
+        else:
+            (a,), (b,) = self._augment([a], 2 * position), self._augment([b], 2 * position + 1)
+        return data.a.encode(a), data.b.encode(b)
+
+    def _augment(self, images: list[np.ndarray], position: int) -> list[np.ndarray]:
+        """One crop and flip for all the images."""
+        if not hasattr(self._per_thread, "geometry"):
+            self._per_thread.geometry = _geometry(self.size, self.flips)
+        geometry = self._per_thread.geometry
+        geometry.set_random_seed(self.seed * 2**40 + position)
+        # Resized partners can differ by a pixel of rounding.
+        height, width = (min(image.shape[axis] for image in images) for axis in (0, 1))
+        fitted = [_at_least(image[:height, :width], self.size) for image in images]
+        result = geometry(**dict(zip(("image", "partner"), fitted, strict=False)))
+        return [np.atleast_3d(image) for image in result.values()]
+
+
+def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor]:
+    """A fixed choice of held-out images of each side, at the training size."""
+    sides = []
+    for side, domain in ((data.held_out.a, data.a), (data.held_out.b, data.b)):
+        rows = min(count, len(data.held_out.a), len(data.held_out.b))
+        shorter = size if data.cache.shorter_side else None
+        images = [data.cache.pixels(side[row * len(side) // rows]) for row in range(rows)]
+        crops = [centre_crop(resize_shorter_side(image, shorter), size) for image in images]
+        sides.append(torch.from_numpy(np.stack([domain.encode(_at_least(c, size)) for c in crops])))
+    return sides[0], sides[1]
+
+
+def _geometry(size: int, flips: Flips) -> albumentations.Compose:
+    turns = {
+        "none": [],
+        "horizontal": [albumentations.HorizontalFlip()],
+        "all": [albumentations.SquareSymmetry()],
+    }
+    return albumentations.Compose(
+        [albumentations.RandomCrop(size, size), *turns[flips]],
+        additional_targets={"partner": "image"},
+    )
+
+
+def _at_least(pixels: np.ndarray, size: int) -> np.ndarray:
+    missing = [(0, max(size - length, 0)) for length in pixels.shape[:2]]
+    return np.pad(pixels, [*missing, (0, 0)], "symmetric") if np.any(missing) else pixels
+
+
+def _index(seed: int, stream: int, length: int, position: int) -> int:
+    epoch, offset = divmod(position, length)
+    return int(_order(seed, stream, length, epoch)[offset])
+
+
+@lru_cache(8)
+def _order(seed: int, stream: int, length: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, stream, epoch]).permutation(length)

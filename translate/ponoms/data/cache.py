@@ -1,0 +1,103 @@
+"""Decoded and resized images, kept on disk so that memory does not grow with the data."""
+
+import hashlib
+import json
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from ponoms.data.layouts import Source
+from ponoms.data.picture import resize_shorter_side
+from ponoms.data.reading import UnreadableImage, read_picture
+from ponoms.files import cache_folder, write_atomically
+
+CACHE_VERSION = 1
+KEEP_SECONDS = 30 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """About an image as it is in its file."""
+
+    height: int
+    width: int
+    depth: str
+    low: list[float]  # per band
+    high: list[float]
+
+
+def read_source(source: Source) -> np.ndarray:
+    return _parts(source)[source.half or 0]
+
+
+class ImageCache:
+    """Entries are named for a file's path, size and change times, so a changed file misses."""
+
+    def __init__(self, shorter_side: int | None) -> None:
+        self.shorter_side = shorter_side
+        self.folder = cache_folder("images")
+
+    def facts(self, source: Source) -> ImageFacts:
+        entry = self._entry(source)
+        try:
+            facts = json.loads(entry.with_suffix(".json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            facts = self._fill(source, entry)
+        return ImageFacts(**facts[source.half or 0])
+
+    def pixels(self, source: Source) -> np.ndarray:
+        """Mapped rather than read, so that a crop of a large scene costs only the crop."""
+        entry = self._entry(source)
+        try:
+            parts = np.load(entry, mmap_mode="r")
+        except (FileNotFoundError, ValueError, EOFError):
+            self._fill(source, entry)
+            parts = np.load(entry, mmap_mode="r")
+        return np.asarray(parts[source.half or 0])
+
+    def drop_old_entries(self) -> None:
+        for path in self.folder.glob("*"):
+            with suppress(FileNotFoundError):  # another run may be doing the same
+                if path.stat().st_mtime < time.time() - KEEP_SECONDS:
+                    path.unlink()
+
+    def _entry(self, source: Source) -> Path:
+        try:
+            stat = source.path.stat()
+        except OSError as error:
+            raise UnreadableImage(source.path, str(error.strerror)) from error
+        key = (CACHE_VERSION, source.path.absolute(), stat.st_size, stat.st_mtime_ns,
+               stat.st_ctime_ns, source.half is None, self.shorter_side)  # fmt: skip
+        return self.folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npy"
+
+    def _fill(self, source: Source, entry: Path) -> list[dict]:
+        parts = _parts(source)
+        content = BytesIO()
+        np.save(content, np.stack([resize_shorter_side(part, self.shorter_side) for part in parts]))
+        facts = [asdict(_measure(part)) for part in parts]
+        write_atomically(entry, content.getvalue(), durable=False)
+        write_atomically(entry.with_suffix(".json"), json.dumps(facts), durable=False)
+        return facts
+
+
+def _parts(source: Source) -> list[np.ndarray]:
+    pixels = read_picture(source.path).pixels
+    if source.half is None:
+        return [pixels]
+    half = pixels.shape[1] // 2
+    if half == 0:
+        raise UnreadableImage(source.path, "too narrow to be a joined A|B image")
+    return [pixels[:, :half], pixels[:, -half:]]
+
+
+def _measure(pixels: np.ndarray) -> ImageFacts:
+    low, high = [], []
+    for band in np.moveaxis(pixels, 2, 0):
+        finite = band[np.isfinite(band)] if pixels.dtype.kind == "f" else band
+        low.append(float(finite.min()) if finite.size else np.inf)
+        high.append(float(finite.max()) if finite.size else -np.inf)
+    return ImageFacts(pixels.shape[0], pixels.shape[1], pixels.dtype.name, low, high)

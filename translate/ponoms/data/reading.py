@@ -1,0 +1,165 @@
+"""The one reader of image files. It goes by a file's content, never by its name."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyvips
+import tifffile
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from ponoms.choices import MAX_MEGAPIXELS
+from ponoms.data.formats import FOREIGN_SUFFIXES
+from ponoms.data.picture import Picture
+from ponoms.errors import PonomsError
+
+pyvips.cache_set_max(0)  # its cache would hold on to pixels, and to files that have since changed
+for chatty in ("pyvips", "tifffile"):  # they log every private tag
+    logging.getLogger(chatty).setLevel(logging.CRITICAL)
+
+_VIPS_FORMATS = {
+    "png": "png", "jpeg": "jpeg", "uhdr": "jpeg", "tiff": "tiff", "webp": "webp", "heif": "avif",
+    "gif": "gif",
+}  # fmt: skip
+_GEOTIFF_TAGS = {33550, 33922, 34264, 34735, 34736, 34737}
+
+
+class UnreadableImage(PonomsError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.cause = cause
+
+
+class _Refusal(Exception):
+    """The cause alone; `read_picture` adds the file's name."""
+
+
+def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> Picture:
+    try:
+        with path.open("rb") as file:
+            start = file.read(2)
+        if not start:
+            raise _Refusal("the file is empty")
+        if start == b"BM" or start in {b"P%d" % kind for kind in range(1, 7)}:
+            return _read_with_pillow(path, max_megapixels)
+        return _read_with_vips(path, max_megapixels)
+    except _Refusal as refusal:
+        raise UnreadableImage(path, str(refusal)) from None
+    except (pyvips.Error, OSError, ValueError, IndexError) as error:
+        cause = getattr(error, "strerror", None) or "the image is truncated or damaged"
+        if path.suffix.lower() in FOREIGN_SUFFIXES:
+            cause = "this format cannot be read; convert it to PNG or TIFF"
+        raise UnreadableImage(path, cause) from error
+
+
+def from_pillow(image: Image.Image, format: str = "png") -> Picture:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I") or image.mode == "F":
+        pixels = np.asarray(image)
+        # Pillow holds 16-bit files as 32-bit integers in mode I.
+        if image.mode != "F" and pixels.min() >= 0 and pixels.max() < 2**16:
+            pixels = pixels.astype(np.uint16)
+        return Picture(pixels[..., None], format=format)
+    mode = "L" if image.mode in {"1", "L", "LA", "La"} else "RGB"
+    alpha = image.has_transparency_data
+    pixels = np.atleast_3d(np.asarray(image.convert(mode + "A" if alpha else mode)))
+    return _with_alpha_apart(pixels, len(mode) if alpha else None, format)
+
+
+def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
+    try:
+        with Image.open(path, formats=["BMP", "PPM"]) as image:
+            _check_size(*image.size, max_megapixels)
+            # Pillow would cut these to 8 bits without a word.
+            if image.mode == "RGB" and image.tile[0].codec_name.startswith("ppm"):
+                *_, maximum = image.tile[0].args or ()
+                if int(maximum) > 255:
+                    raise _Refusal("16-bit colour PPM cannot be read; convert it to PNG or TIFF")
+            return from_pillow(image, str(image.format).lower())
+    except UnidentifiedImageError:
+        raise _Refusal("not an image file") from None
+    except Image.DecompressionBombError:
+        raise _Refusal("too many pixels for this format; convert it to TIFF") from None
+
+
+def _read_with_vips(path: Path, max_megapixels: float) -> Picture:
+    # From a source, because vips takes square brackets in a file name for options.
+    source = pyvips.Source.new_from_file(str(path))
+    found = pyvips.vips_lib.vips_foreign_find_load_source(source.pointer)
+    loader = pyvips.ffi.string(found).decode().lower() if found else ""
+    format = next((ours for theirs, ours in _VIPS_FORMATS.items() if theirs in loader), None)
+    if format is None:
+        if path.suffix.lower() in FOREIGN_SUFFIXES:
+            raise ValueError(path.suffix)
+        raise _Refusal("not an image file")
+    image = pyvips.Image.new_from_source(source, "", fail_on="truncated", access="sequential")
+    _check_size(image.width, image.height, max_megapixels)
+
+    options: dict[str, Any] = {}
+    if format == "tiff":
+        pages, alpha_from_end, options = _tiff_facts(path)
+    else:
+        pages = image.get_n_pages()
+        alpha_from_end = 1 if image.hasalpha() else None
+    if pages > 1:
+        raise _Refusal(f"it holds {pages} pages or frames; save each as a file of its own")
+
+    if image.get_typeof("orientation") and image.get("orientation") != 1:
+        image = image.copy_memory().autorot()
+    pixels = _in_display_colours(image).numpy()
+    pixels = pixels.reshape(image.height, image.width, -1)
+    alpha_band = None if alpha_from_end is None else pixels.shape[2] - alpha_from_end
+    return _with_alpha_apart(pixels, alpha_band, format, options)
+
+
+def _in_display_colours(image: pyvips.Image) -> pyvips.Image:
+    if image.interpretation == "cmyk" and not image.get_typeof("icc-profile-data"):
+        # Viewers use this formula where there is no profile; vips would assume a printing press.
+        white = 255 if image.format == "uchar" else 65535
+        rgb = ((white - image[:3]) * (white - image[3]) / white).rint().cast(image.format)
+        return rgb.bandjoin(image[4:]) if image.bands > 4 else rgb
+    if image.interpretation == "cmyk":
+        return image.icc_transform("srgb", embedded=True)
+    if image.interpretation in {"lab", "labq", "labs"}:
+        return image.colourspace("srgb")
+    return image
+
+
+def _tiff_facts(path: Path) -> tuple[int, int | None, dict[str, Any]]:
+    """The page count, the alpha band counted from the end, and the tags that outputs keep.
+
+    vips guesses alpha from the band count, which would take near-infrared for transparency.
+    """
+    with tifffile.TiffFile(path) as tiff:
+        first = tiff.pages.first
+        pages = 1 + sum(not page.aspage().is_reduced for page in tiff.pages[1:]
+                        if not page.aspage().is_mask)  # fmt: skip
+        if tiff.is_imagej:  # its large stacks have one directory for all their pages
+            pages = max(pages, math.prod(tiff.series[0].shape) // first.size)
+        extras = first.extrasamples
+        alpha = next((len(extras) - index for index, kind in enumerate(extras) if kind), None)
+        tags = [(t.code, t.dtype, t.count, t.value) for t in first.tags if t.code in _GEOTIFF_TAGS]
+        options: dict[str, Any] = {"extratags": tags}
+        if all(value > 0 for value in first.resolution):
+            options |= {"resolution": first.resolution, "resolutionunit": first.resolutionunit}
+    return pages, alpha, options
+
+
+def _check_size(width: int, height: int, max_megapixels: float) -> None:
+    if width * height > max_megapixels * 1e6:
+        raise _Refusal(
+            f"{width}×{height} pixels is over the limit of {max_megapixels:g} megapixels, "
+            "which --max-megapixels raises"
+        )
+
+
+def _with_alpha_apart(
+    pixels: np.ndarray, band: int | None, format: str, options: dict[str, Any] | None = None
+) -> Picture:
+    if pixels.dtype.kind not in "uif":
+        raise _Refusal(f"pixels of type {pixels.dtype} cannot be read")
+    if band is None:
+        return Picture(pixels, None, format, options or {})
+    return Picture(np.delete(pixels, band, 2), pixels[..., band].copy(), format, options or {})

@@ -1,0 +1,40 @@
+"""Atomic writes and the cache folder."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+PARTIAL_FILES = ".ponoms-*.part"
+
+
+@contextmanager
+def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a hidden path to write to; it replaces `path` only if the block succeeds.
+
+    `durable` also guards against power loss, which is too slow for files that are cheap to remake.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(PARTIAL_FILES.replace("*", uuid.uuid4().hex))
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
+    with atomic(path, durable=durable) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("PONOMS_CACHE") or platformdirs.user_cache_dir("ponoms")) / name

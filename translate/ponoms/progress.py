@@ -1,0 +1,45 @@
+"""Progress bars and messages that do not garble each other."""
+
+import logging
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+log = logging.getLogger("ponoms")
+
+
+def progress_bar(total: int, title: str, unit: str, **options: Any) -> tqdm:
+    """Silent where warnings are, as on all ranks but the first; sparse in a log file."""
+    terminal = sys.stderr.isatty()
+    return tqdm(
+        total=total,
+        desc=title,
+        unit=unit,
+        dynamic_ncols=True,
+        mininterval=0.2 if terminal else 10,
+        delay=0 if options.get("leave", True) else 2,
+        disable=not log.isEnabledFor(logging.WARNING),
+        **options,
+    )
+
+
+class _AboveBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            tqdm.write(f"warning: {record.getMessage()}", sys.stderr)
+        else:
+            tqdm.write(record.getMessage(), sys.stdout)
+            sys.stdout.flush()
+
+
+def show_messages() -> None:
+    log.handlers = [_AboveBars()]
+    log.setLevel(logging.INFO)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"
