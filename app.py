@@ -1,0 +1,6 @@
+"""The same as `ponoms demo`."""
+
+from ponoms.cli.main import main
+
+if __name__ == "__main__":
+    main("demo")

@@ -1,0 +1,3 @@
+from ponoms.cli.main import main
+
+main()

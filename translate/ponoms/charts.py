@@ -1,0 +1,56 @@
+"""Line charts and labelled picture grids, as PNG."""
+
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+Points = Sequence[tuple[float, float]]
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+GAP = 4
+
+
+def curves(panels: Mapping[str, Mapping[str, Points]], x_label: str, columns: int = 3) -> bytes:
+    """One chart for each panel, with a line for each of its entries."""
+    from matplotlib.figure import Figure
+
+    columns = min(columns, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = Figure((4 * columns, 2.8 * rows), dpi=110, layout="constrained")
+    for index, (title, lines) in enumerate(panels.items()):
+        axes = figure.add_subplot(rows, columns, index + 1, title=title, xlabel=x_label)
+        axes.set_prop_cycle(color=COLOURS * 2, linestyle=["-"] * 7 + ["--"] * 7)
+        for label, points in lines.items():
+            marker = "." if len(points) < 15 else None
+            axes.plot(*zip(*points, strict=True), label=label, linewidth=1.2, marker=marker)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        if index == 0 and any(lines):
+            for text in axes.legend(frameon=False, fontsize="small").get_texts():
+                text.set_parse_math(False)  # labels can be users' folder names
+    content = BytesIO()
+    figure.savefig(content, format="png")
+    return content.getvalue()
+
+
+def grid(columns: Sequence[tuple[str, Sequence[np.ndarray]]], cell: int = 128) -> bytes:
+    """Titled columns of 8-bit RGB images. Images narrower than `cell` are enlarged, unsmoothed."""
+    height, width = columns[0][1][0].shape[:2]
+    zoom = -(-cell // width)
+    height, width = height * zoom, width * zoom
+    font = ImageFont.load_default(13 if width < 200 else 16)
+    top, rows = 26, max(len(images) for _, images in columns)
+    size = (len(columns) * (width + GAP) + GAP, top + rows * (height + GAP))
+    sheet = Image.new("RGB", size, "white")
+    for index, (title, images) in enumerate(columns):
+        left = GAP + index * (width + GAP)
+        ImageDraw.Draw(sheet).text((left + width / 2, top / 2), title, "black", font, "mm")
+        for row, pixels in enumerate(images):
+            image = Image.fromarray(pixels).resize((width, height), Image.Resampling.NEAREST)
+            sheet.paste(image, (left, top + row * (height + GAP)))
+    content = BytesIO()
+    sheet.save(content, "PNG")
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""One file per command. Each imports torch only once it runs, so that help is quick."""

@@ -1,0 +1,55 @@
+"""The `ponoms` command: its table of commands, and how errors reach the user."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ponoms.cli import dataset, resume, train
+from ponoms.errors import PonomsError
+from ponoms.interrupts import Stopped
+from ponoms.progress import show_messages
+
+COMMANDS = (train.train, resume.resume, dataset.dataset)
+
+app = App(
+    name="ponoms",
+    help="Image-to-image translation with Positional Normalization and Moment Shortcuts.",
+    version=lambda: version("pono-ms"),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    help_format="plaintext",
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status."""
+    show_messages()
+    try:
+        app(list(arguments), print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        return _fail(f"error: {' '.join(str(error).split())}", 2)
+    except PonomsError as error:
+        return _fail(f"error: {error}", 1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"error: {place}{error.strerror or error}", 1)
+    except Stopped as stop:
+        return _fail(str(stop), 128 + stop.signal_number)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 128 + signal.SIGINT)
+    return 0
+
+
+def main(*command: str) -> None:
+    sys.exit(run([*command, *sys.argv[1:]]))
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+
+def resume(
+    run: Path,
+    /,
+    *,
+    steps: int | None = None,
+    epochs: float | None = None,
+    minutes: float | None = None,
+    data: Path | None = None,
+    device: str | None = None,
+    save_every: int | None = None,
+) -> None:
+    """Go on with an interrupted run, or extend a finished one.
+
+    Parameters
+    ----------
+    run
+        The run folder.
+    steps
+        The new whole length in steps.
+    epochs
+        The new whole length in passes over the data.
+    minutes
+        The new whole length in minutes.
+    data
+        The data folder, if it has moved.
+    device
+        auto, cpu, mps, cuda or cuda:N, if the run's own is not to be used.
+    save_every
+        Steps between saves and previews.
+    """
+    from ponoms.training import runs
+
+    changes = {"steps": steps, "epochs": epochs, "minutes": minutes, "data": data,
+               "device": device, "save_every": save_every}  # fmt: skip
+    runs.resume(run, {name: value for name, value in changes.items() if value is not None})

@@ -1,0 +1,28 @@
+"""Choosing where to compute."""
+
+import torch
+
+from ponoms.errors import PonomsError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    present = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    if name == "auto":
+        return torch.device(next(kind for kind, count in present.items() if count))
+    kind, _, index = name.partition(":")
+    if kind not in present or not (index or "0").isdecimal():
+        raise PonomsError(f"--device {name} is unknown; use auto, cpu, mps, cuda or cuda:N.")
+    if int(index or 0) >= present[kind]:
+        raise PonomsError(f"--device {name} is not available on this machine; use --device auto.")
+    return torch.device(name)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # Only CUDA has an error class for it; MPS and the CPU raise a plain RuntimeError.
+    phrases = ("out of memory", "can't allocate memory")
+    typed = isinstance(error, torch.OutOfMemoryError | MemoryError)
+    return typed or any(phrase in str(error) for phrase in phrases)

@@ -1,0 +1,1 @@
+"""Scores, the comparison and moment pictures."""

@@ -1,0 +1,39 @@
+"""Turning Ctrl-C and SIGTERM into a request that the loop honours between steps."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+class Stopped(KeyboardInterrupt):
+    """Work stopped in good order at a signal's request."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+@dataclass
+class StopRequest:
+    signal_number: int = 0
+
+
+@contextmanager
+def stop_requests() -> Iterator[StopRequest]:
+    request = StopRequest()
+
+    def note(number: int, frame: object) -> None:
+        if request.signal_number == number == signal.SIGINT:  # the second Ctrl-C does not wait
+            raise KeyboardInterrupt
+        request.signal_number = number
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield request
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

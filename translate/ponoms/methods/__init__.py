@@ -1,0 +1,1 @@
+"""One file per translation method, and what they share."""

@@ -1,0 +1,93 @@
+"""What a method is, and what the loop offers to its step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from torch import Tensor, nn
+
+from ponoms.methods.judges import Judges
+from ponoms.methods.recipe import Recipe
+from ponoms.weights.model_file import ModelSpec
+
+Losses = dict[str, Tensor]
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters with an Adam of their own."""
+
+    parameters: list[nn.Parameter]
+    rate_factor: float = 1.0
+    weight_decay: float = 0.0
+    clip: float | None = None
+
+
+class StepTools(Protocol):
+    """How a step runs is the loop's business; none of these changes what it computes."""
+
+    def update(self, group: str, loss: Tensor) -> None:
+        """Take one optimiser step of that group down the loss."""
+
+    def each(self, network: Callable[[Tensor], Any], *inputs: Tensor) -> list[Any]:
+        """`[network(x) for x in inputs]`, perhaps as one batch."""
+
+    def both(
+        self, first: Callable[[], Result], second: Callable[[], Result]
+    ) -> tuple[Result, Result]:
+        """`first(), second()`, perhaps at the same time."""
+
+
+class Method(nn.Module):
+    """Networks, losses and one step.
+
+    A step must be fit for a CUDA graph: fixed shapes, no value read back to Python, random numbers
+    from torch on the device, and all state in parameters and buffers that are changed in place.
+    """
+
+    paired: ClassVar[bool] = False
+    generator: ClassVar[str | None] = None  # where the method has networks of its own
+    batches_per_step: ClassVar[int] = 1
+    recipes: ClassVar[dict[str, dict[str, Any]]]  # the settings that each recipe changes
+
+    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
+        super().__init__()
+        self.recipe, self.judges = recipe, judges
+        self.generators = spec.make_generators()
+        self.adversaries = nn.ModuleDict()
+
+    @classmethod
+    def default_weights(cls, recipe: Recipe) -> dict[str, float]:
+        """The weight of each of the generators' loss terms."""
+        raise NotImplementedError
+
+    def groups(self) -> dict[str, Group]:
+        return {
+            "generators": Group([*self.generators.parameters()]),
+            "discriminators": Group([*self.adversaries.parameters()]),
+        }
+
+    def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
+        """Update every group, and return the unweighted loss terms."""
+        raise NotImplementedError
+
+    def weighted(self, terms: Losses) -> Tensor:
+        return total({name: self.recipe.loss_weights[name] * term for name, term in terms.items()})
+
+
+def total(terms: Losses) -> Tensor:
+    first, *rest = terms.values()
+    return sum(rest, first)
+
+
+def merged(*parts: Losses) -> Losses:
+    """Add up terms of the same name, as from two directions."""
+    terms: Losses = {}
+    for part in parts:
+        for name, term in part.items():
+            terms[name] = terms[name] + term if name in terms else term
+    return terms
+
+
+FAST = {"ema": 0.998, "diff_augment": True, "critic": True, "steps": 10_000}

@@ -1,0 +1,68 @@
+"""CycleGAN (Zhu, Park, Isola and Efros, 2017)."""
+
+from typing import Any, ClassVar
+
+from torch import Tensor
+from torch.nn.functional import l1_loss
+
+from ponoms.methods.adversary import Adversary, View, least_squares
+from ponoms.methods.base import FAST, Losses, Method, StepTools, merged, total
+from ponoms.methods.judges import Judges
+from ponoms.methods.pool import ImagePool
+from ponoms.methods.recipe import Recipe
+from ponoms.networks.discriminators import PatchGAN
+from ponoms.weights.model_file import ModelSpec
+
+
+class CycleGAN(Method):
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {"epochs": 200},
+        "fast": FAST | {"batch_size": 2, "lr": 3e-4},
+    }
+
+    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
+        super().__init__(spec, recipe, judges)
+        arch = spec.architecture
+        for side, domain in (("a", spec.a), ("b", spec.b)):
+            patches = PatchGAN(domain.channels, arch.width, arch.norm, spec.size)
+            pool = ImagePool(recipe.batch_size, domain.channels, spec.size)
+            self.adversaries[side] = Adversary(patches, least_squares, recipe, judges, pool=pool)
+        self.keeps_identity = (
+            spec.a.channels == spec.b.channels and recipe.loss_weights["identity"] > 0
+        )
+
+    @classmethod
+    def default_weights(cls, recipe: Recipe) -> dict[str, float]:
+        return {"gan": 1.0, "critic": 0.5, "cycle": 10.0, "identity": 5.0}
+
+    def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
+        (terms_b, view_b), (terms_a, view_a) = tools.both(
+            lambda: self._one_way("a", "b", real_a, real_b, tools),
+            lambda: self._one_way("b", "a", real_b, real_a, tools),
+        )
+        terms = merged(terms_b, terms_a)
+        tools.update("generators", self.weighted(terms))
+
+        discriminator_terms = merged(
+            *tools.both(
+                lambda: self.adversaries["b"].discriminator_losses(view_b, tools),
+                lambda: self.adversaries["a"].discriminator_losses(view_a, tools),
+            )
+        )
+        tools.update("discriminators", total(discriminator_terms))
+        return terms | discriminator_terms
+
+    def _one_way(
+        self, a: str, b: str, real_a: Tensor, real_b: Tensor, tools: StepTools
+    ) -> tuple[Losses, View]:
+        there, back = self.generators[f"{a}_to_{b}"], self.generators[f"{b}_to_{a}"]
+        terms = {}
+        if self.keeps_identity:
+            fake_b, same_b = tools.each(there, real_a, real_b)
+            terms["identity"] = l1_loss(same_b, real_b)
+        else:
+            fake_b = there(real_a)
+        rec_a = back(fake_b)
+        terms["cycle"] = l1_loss(rec_a, real_a)
+        view = self.adversaries[b].look(real_b, fake_b)
+        return terms | self.adversaries[b].generator_losses(view), view

@@ -1,0 +1,54 @@
+"""pix2pix (Isola, Zhu, Zhou and Efros, 2017)."""
+
+from typing import Any, ClassVar
+
+from torch import Tensor
+from torch.nn.functional import l1_loss
+
+from ponoms.methods.adversary import Adversary, cross_entropy
+from ponoms.methods.base import FAST, Losses, Method, StepTools, total
+from ponoms.methods.judges import Judges
+from ponoms.methods.recipe import Recipe
+from ponoms.networks.dino import token_distance
+from ponoms.networks.discriminators import PatchGAN
+from ponoms.weights.model_file import ModelSpec
+
+RECONSTRUCTION_WEIGHTS = {
+    "none": {"l1": 100.0},
+    "dino": {"l1": 20.0, "dino": 10.0},
+    "lpips": {"l1": 10.0, "lpips": 20.0},
+}
+
+
+class Pix2Pix(Method):
+    paired = True
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {"epochs": 200},
+        "fast": FAST | {"batch_size": 4, "lr": 4e-4, "perceptual": "dino"},
+    }
+
+    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
+        super().__init__(spec, recipe, judges)
+        arch = spec.architecture
+        patches = PatchGAN(spec.a.channels + spec.b.channels, arch.width, arch.norm, spec.size)
+        self.adversaries["b"] = Adversary(patches, cross_entropy, recipe, judges)
+
+    @classmethod
+    def default_weights(cls, recipe: Recipe) -> dict[str, float]:
+        return {"gan": 1.0, "critic": 0.5} | RECONSTRUCTION_WEIGHTS[recipe.perceptual]
+
+    def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
+        adversary = self.adversaries["b"]
+        fake_b = self.generators["a_to_b"](real_a)
+        view = adversary.look(real_b, fake_b, real_a)
+
+        discriminator_terms = adversary.discriminator_losses(view, tools)
+        tools.update("discriminators", total(discriminator_terms))
+
+        terms = adversary.generator_losses(view) | {"l1": l1_loss(fake_b, real_b)}
+        if self.recipe.perceptual == "dino":  # both are augmented alike, so their tokens line up
+            terms["dino"] = token_distance(view.fake_tokens, view.real_tokens).mean()
+        if self.judges.lpips is not None:
+            terms["lpips"] = self.judges.lpips(fake_b, real_b).mean()
+        tools.update("generators", self.weighted(terms))
+        return terms | discriminator_terms

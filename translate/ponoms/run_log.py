@@ -1,0 +1,27 @@
+"""Reading a run's log.jsonl."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+LOG_FILE = "log.jsonl"
+COUNTERS = {"step", "images", "seconds", "lr"}
+
+
+def read_log(folder: Path) -> list[dict[str, float]]:
+    rows = []
+    with suppress(FileNotFoundError):
+        for line in (folder / LOG_FILE).read_bytes().splitlines():
+            with suppress(ValueError):  # a killed run can leave half a line
+                rows.append(json.loads(line))
+    return rows
+
+
+def series(rows: list[dict[str, float]]) -> dict[str, list[tuple[float, float]]]:
+    """Each loss term and score, as (step, value) points."""
+    points: dict[str, list[tuple[float, float]]] = {}
+    for row in rows:
+        for name, value in row.items():
+            if name not in COUNTERS:
+                points.setdefault(name, []).append((row["step"], value))
+    return points

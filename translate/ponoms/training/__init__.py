@@ -1,0 +1,1 @@
+"""The config, the loop, its state, acceleration and logs."""

@@ -1,0 +1,146 @@
+"""The one definition of a run's settings, behind both the flags and the TOML file."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import tomli_w
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from ponoms.choices import Crop, Direction, Flips, GeneratorName, MethodName, NormName, Shortcut
+from ponoms.errors import PonomsError, newer_format
+from ponoms.methods.recipe import Recipe
+
+FORMAT_VERSION = 1
+LENGTHS = ("steps", "epochs", "minutes")
+
+
+class RunSettings(BaseModel, use_attribute_docstrings=True):
+    out: Path | None = None
+    """The run folder to create."""
+    method: MethodName | None = None
+    """Default: pix2pix for joined images, else cyclegan."""
+    shortcut: Shortcut = "ms"
+    """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
+    twin: bool = False
+    """Train with and without the shortcut, with all else equal."""
+    seeds: PositiveInt = 1
+    """Repeat the run with this many seeds."""
+    direction: Direction = "AtoB"
+    """Which side is the input (default: AtoB)."""
+    generator: GeneratorName = "resnet"
+    """Default: resnet."""
+    norm: NormName = "instance"
+    """Default: instance."""
+    size: Annotated[int, Field(ge=16, multiple_of=4)] = 256
+    """Side of the training crops (default: 256)."""
+    width: Annotated[int, Field(ge=2)] = 64
+    """Channels of the first layer (default: 64)."""
+    blocks: NonNegativeInt = 9
+    """Residual blocks (default: 9)."""
+    dropout: bool = False
+    """Dropout in training (default: only in pix2pix's U-Net)."""
+    steps: PositiveInt | None = None
+    """Length in steps (default: by recipe)."""
+    epochs: PositiveFloat | None = None
+    """Length in passes over the data."""
+    minutes: PositiveFloat | None = None
+    """Length in minutes, for all twins and seeds together."""
+    crop: Crop = "resize"
+    """resize (default) shrinks each image before cropping; native crops at its own scale."""
+    flips: Flips = "horizontal"
+    """all adds vertical flips and quarter turns (default: horizontal)."""
+    range_a: tuple[float, float] | None = None
+    """Lowest and highest value of side A (default: from the data)."""
+    range_b: tuple[float, float] | None = None
+    """Lowest and highest value of side B (default: from the data)."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Decides the initial weights, the data order and every other random choice."""
+    save_every: PositiveInt | None = None
+    """Steps between saves and previews (default: a tenth of the run)."""
+    tensorboard: bool = False
+    """Also log to RUN/tensorboard."""
+    device: str = "auto"
+    """auto, cpu, mps, cuda or cuda:N."""
+    workers: NonNegativeInt | None = None
+    """Loader threads; they never change the result (default: 4 with a GPU, else 0)."""
+    compile: bool | None = None
+    """torch.compile (default: on CUDA, where the run is long enough to repay it)."""
+    cuda_graph: bool = True
+    """Replay the whole step as one CUDA graph (default: on)."""
+    bf16: bool = True
+    """bfloat16 on CUDA cards that have it (default: on)."""
+    streams: bool = True
+    """Run the two directions on two CUDA streams (default: on)."""
+
+
+class TrainConfig(Recipe, RunSettings):
+    data: Path | None = None
+    """The data folder, or `sample`."""
+
+    @classmethod
+    def checked(cls, settings: Mapping[str, Any]) -> Self:
+        try:
+            config = cls.model_validate(dict(settings))
+        except ValidationError as error:
+            raise PonomsError(" ".join(_explain(cls, item) for item in error.errors())) from error
+        given = [f"--{name}" for name in LENGTHS if getattr(config, name) is not None]
+        if len(given) > 1:
+            raise PonomsError(f"{' and '.join(given)} each set the length; give only one.")
+        if config.twin and config.shortcut == "none":
+            raise PonomsError("--twin compares none with a shortcut; use --shortcut ms or dms.")
+        for flag, limits in (("--range-a", config.range_a), ("--range-b", config.range_b)):
+            if limits and limits[0] >= limits[1]:
+                raise PonomsError(f"{flag} takes the lowest value, then a higher one.")
+        return config
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were stated, rather than left to their defaults."""
+        return self.model_dump(exclude_unset=True, exclude_none=True)
+
+    def changed(self, **changes: Any) -> Self:
+        return self.checked(overlay(self.given(), changes))
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        return self.checked(overlay(defaults, self.given()))
+
+    def as_toml(self) -> str:
+        """Every setting is spelt out, so that a later change of defaults cannot alter the run."""
+        settings = self.model_dump(mode="json", exclude_none=True, exclude={"out"})
+        return tomli_w.dumps({"format_version": FORMAT_VERSION} | settings)
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A new length replaces the old one in any unit, and loss weights change one by one."""
+    new_length = any(changes.get(name) is not None for name in LENGTHS)
+    settings = {k: v for k, v in base.items() if not (new_length and k in LENGTHS)} | dict(changes)
+    if isinstance(base.get("loss_weights"), dict) and "loss_weights" in changes:
+        settings["loss_weights"] = base["loss_weights"] | changes["loss_weights"]
+    return settings
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise PonomsError(f"{path} cannot be read as TOML: {cause}") from error
+    version = table.pop("format_version", FORMAT_VERSION)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise newer_format(path, version, FORMAT_VERSION)
+    settings = {key.replace("-", "_"): value for key, value in table.items()}
+    try:
+        TrainConfig.checked(settings)
+    except PonomsError as error:
+        raise PonomsError(f"{path}: {error}") from error
+    return settings
+
+
+def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
+    name = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(name, model.model_fields, 1)
+        return f"Unknown setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else ".")
+    return f"--{name.replace('_', '-')} {problem['input']}: {problem['msg'].lower()}."

@@ -1,0 +1,132 @@
+"""One model in training: its method, optimisers and weight average."""
+
+import copy
+import zlib
+
+import torch
+from torch import Tensor
+
+from ponoms.errors import PonomsError
+from ponoms.methods.judges import Judges
+from ponoms.methods.table import METHODS
+from ponoms.networks.initialise import initialise
+from ponoms.training.config import TrainConfig
+from ponoms.training.world import World
+from ponoms.weights.model_file import Model, ModelSpec
+
+
+def rate_factor(step: int, steps: int) -> float:
+    """1 for the first half of a run, then linear down to 0 at its end."""
+    return min(1.0, 2 * (1 - step / steps))
+
+
+class Learner:
+    """All state is tensors that exist from the start and change in place, so that a CUDA graph
+    stays valid across a restore. The step number decides the rest: rate, random numbers, data."""
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        spec: ModelSpec,
+        judges: Judges,
+        world: World,
+        *,
+        channels_last: bool = False,
+        fused: bool = True,
+    ) -> None:
+        assert config.method is not None
+        self.config, self.spec, self.world = config, spec, world
+        self.method = METHODS[config.method](spec, config, judges)
+        initialise(self.method, config.seed)
+        self.method.to(world.device)
+        if channels_last:
+            for weight in self.method.parameters():
+                if weight.ndim == 4:
+                    weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+        self.groups = self.method.groups()
+        self.optimisers = {name: self._adam(name, fused) for name in self.groups}
+        live = self.method.generators
+        self.averaged = copy.deepcopy(live).requires_grad_(False) if config.ema else live
+        self._average_rate = torch.ones((), device=world.device)
+        self._averaged_pairs = [
+            (average, current)
+            for average, current in zip(
+                (*self.averaged.parameters(), *self.averaged.buffers()),
+                (*live.parameters(), *live.buffers()),
+                strict=True,
+            )
+            if config.ema and current.is_floating_point()
+        ]
+
+    @property
+    def samples_per_step(self) -> int:
+        return self.config.batch_size * self.method.batches_per_step
+
+    def begin_step(self, step: int, steps: int) -> None:
+        """Set all that varies between steps, from outside any graph."""
+        for name, optimiser in self.optimisers.items():
+            rate = self.config.lr * self.groups[name].rate_factor * rate_factor(step, steps)
+            settings = optimiser.param_groups[0]
+            if isinstance(settings["lr"], Tensor):
+                settings["lr"].fill_(rate)
+            else:
+                settings["lr"] = rate
+        # The average forgets quickly at first, or a short run would end near its random start.
+        self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))
+        seed = zlib.crc32(f"{self.config.seed} {step} {self.world.rank}".encode())
+        if self.world.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        elif self.world.device.type == "mps":
+            torch.mps.manual_seed(seed)
+        else:
+            torch.default_generator.manual_seed(seed)
+
+    @torch.no_grad()
+    def update_average(self) -> None:
+        if self._averaged_pairs:
+            averages, currents = (list(side) for side in zip(*self._averaged_pairs, strict=True))
+            moves = torch._foreach_sub(currents, averages)
+            torch._foreach_mul_(moves, self._average_rate)
+            torch._foreach_add_(averages, moves)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The live tensors, not copies."""
+        state = {f"method.{key}": value for key, value in self.method.state_dict().items()}
+        if self.config.ema:
+            state |= {f"averaged.{key}": value for key, value in self.averaged.state_dict().items()}
+        names = {parameter: name for name, parameter in self.method.named_parameters()}
+        for optimiser in self.optimisers.values():
+            for parameter, moments in optimiser.state.items():
+                state |= {f"adam.{names[parameter]}.{key}": t for key, t in moments.items()}
+        return state
+
+    @torch.no_grad()
+    def load_state_dict(self, saved: dict[str, Tensor]) -> None:
+        state = self.state_dict()
+        if {k: t.shape for k, t in state.items()} != {k: t.shape for k, t in saved.items()}:
+            raise PonomsError("The saved state does not fit config.toml; undo any edit to it.")
+        for key, tensor in state.items():
+            tensor.copy_(saved[key])
+
+    def model(self, step: int) -> Model:
+        return Model(self.spec.model_copy(update={"step": step}), self.averaged.state_dict())
+
+    def _adam(self, name: str, fused: bool) -> torch.optim.Adam:
+        group, device = self.groups[name], self.world.device
+        fused = fused and device.type != "mps"
+        capturable = fused and device.type == "cuda"
+        optimiser = torch.optim.Adam(
+            group.parameters,
+            lr=torch.zeros((), device=device) if capturable else 0.0,
+            betas=(0.5, 0.999),
+            weight_decay=group.weight_decay,
+            fused=fused,
+            capturable=capturable,
+        )
+        for parameter in group.parameters:
+            optimiser.state[parameter] = {
+                "step": torch.zeros((), device=device if fused else "cpu"),
+                "exp_avg": torch.zeros_like(parameter),
+                "exp_avg_sq": torch.zeros_like(parameter),
+            }
+        return optimiser

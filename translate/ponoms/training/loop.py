@@ -1,0 +1,110 @@
+"""The training loop. Twins take each step in turn on the very same batch."""
+
+import logging
+import time
+from contextlib import ExitStack, closing
+
+from ponoms.data.batches import Batches
+from ponoms.interrupts import StopRequest
+from ponoms.prefetch import prefetched
+from ponoms.progress import duration, progress_bar
+from ponoms.training.acceleration import Batch, undone
+from ponoms.training.config import TrainConfig
+from ponoms.training.trainee import Trainee
+
+log = logging.getLogger(__name__)
+
+MOST_SECONDS_UNSAVED = 600
+TIMING_SECONDS = 3.0
+LONG_SECONDS = 3600
+SHOWN = ("gan", "l1", "cycle", "discriminator")  # the terms that fit beside the bar
+
+
+class Loop:
+    def __init__(self, trainees: list[Trainee], config: TrainConfig) -> None:
+        self.trainees, self.config = trainees, config
+        first = trainees[0]
+        self.world, self.samples = first.world, first.learner.samples_per_step
+        on_cuda = self.world.device.type == "cuda"
+        self.batches = Batches(first.data, config.size, config.flips, config.seed, pin=on_cuda)
+        self.log_every = 50 if on_cuda else 10
+        workers = 0 if self.world.device.type == "cpu" else 4
+        self.workers = workers if config.workers is None else config.workers
+        for trainee in trainees:
+            trainee.warm_up(self.batch(0))
+
+    def batch(self, step: int) -> Batch:
+        """The ranks take consecutive slices of what one process would take as a larger batch."""
+        first = (step * self.world.size + self.world.rank) * self.samples
+        return self.batches.take(first, self.samples)
+
+    def seconds_per_step(self) -> float:
+        """Time a few steps, and undo them."""
+        example = self.batch(0)
+
+        def timed(count: int) -> float:
+            began = time.perf_counter()
+            for _ in range(count):
+                inputs = example if self.workers else self.batch(0)  # unless threads hide it
+                losses = [trainee.run_step(*inputs) for trainee in self.trainees]
+            losses[-1].tolist()
+            return max(self.world.gather(time.perf_counter() - began)) / count
+
+        with ExitStack() as stack:
+            for trainee in self.trainees:
+                stack.enter_context(undone(trainee.learner))
+            rough = timed(1)  # the first step is slow
+            if rough > TIMING_SECONDS:
+                return rough
+            return timed(max(1, int(TIMING_SECONDS / timed(1))))
+
+    def run(self, steps: int, stop: StopRequest, title: str) -> int:
+        """Train up to `steps`. Returns the number of the signal that stopped it early, or 0."""
+        # A kill between the twins' saves leaves one of them ahead; the other catches up.
+        start = min(trainee.steps_done for trainee in self.trainees)
+        save_every = self.config.save_every or max(steps // 10, 100)
+        began = saved_at = time.monotonic()
+        estimated = False
+        with ExitStack() as stack:
+            for trainee in self.trainees:
+                trainee.open_log()
+                stack.callback(trainee.close_log)
+            bar = stack.enter_context(progress_bar(steps, title, "step", initial=start))
+            batches = prefetched(self.batch, range(start, steps), self.workers)
+            for step, batch in enumerate(stack.enter_context(closing(batches)), start + 1):
+                active = [trainee for trainee in self.trainees if trainee.steps_done < step]
+                for trainee in active:
+                    trainee.step(batch, steps)
+                bar.update()
+                if not estimated and time.monotonic() - began > TIMING_SECONDS:
+                    estimated = True
+                    self._say_estimate((time.monotonic() - began) / (step - start) * (steps - step))
+
+                saving = step == steps or step % save_every == 0
+                # Ranks must act together, so they heed a signal only where they meet anyway.
+                urgent = stop.signal_number and self.world.size == 1
+                if not (saving or urgent or step % self.log_every == 0):
+                    continue
+                losses = [trainee.record(steps) for trainee in active][-1]
+                bar.set_postfix({k: f"{v:.3f}" for k, v in losses.items() if k in SHOWN}, False)
+                overdue = time.monotonic() - saved_at > MOST_SECONDS_UNSAVED
+                signals, overdues = zip(
+                    *self.world.gather((stop.signal_number, overdue)), strict=True
+                )
+                if saving or any(signals) or any(overdues):
+                    for trainee in active:
+                        trainee.save()
+                    saved_at = time.monotonic()
+                if any(signals) and step < steps:
+                    return max(signals)
+        return 0
+
+    def _say_estimate(self, seconds: float) -> None:
+        if self.world.device.type == "cuda":
+            return
+        log.info("Expect about %s on this %s.", duration(seconds), self.world.device.type.upper())
+        if seconds > LONG_SECONDS:
+            log.info(
+                "For a first result without a GPU, try smaller settings: "
+                "--size 64 --width 16 --blocks 4 --minutes 5"
+            )

@@ -1,0 +1,23 @@
+"""Preview grids of fixed held-out images, made from the weights that the model file holds."""
+
+import torch
+from torch import Tensor
+
+from ponoms.charts import grid
+from ponoms.data.domain import displayable
+from ponoms.weights.model_file import Model
+
+PREVIEW_ROWS = 6
+
+
+@torch.no_grad()
+def preview(model: Model, real_a: Tensor, real_b: Tensor, device: torch.device) -> bytes:
+    a, b = model.spec.direction.split("to")
+    columns = []
+    ways = [(False, real_a, a, b), (True, real_b, b, a)]
+    for reverse, real, source, target in ways[: 1 + model.spec.two_way]:
+        generator = model.generator(reverse).to(device)
+        columns += [(f"input {source}", real), (f"output {target}", generator(real.to(device)))]
+    if not model.spec.two_way:
+        columns.append((f"target {b}", real_b))
+    return grid([(title, [displayable(x) for x in xs.cpu().numpy()]) for title, xs in columns])

@@ -1,0 +1,93 @@
+"""The model file: generators in safetensors, with all that it takes to use them as metadata."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel, ConfigDict
+from torch import nn
+
+from ponoms.choices import Crop, Direction
+from ponoms.data.domain import Domain
+from ponoms.errors import PonomsError
+from ponoms.layers.norms import use_own_statistics
+from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.generators import make_generator
+from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
+
+MODEL_FILE = "model.safetensors"
+FORMAT = "ponoms-model"
+FORMAT_VERSION = 1
+
+
+class ModelSpec(BaseModel):
+    """`a` is the input side and `b` the output side, whichever folders they came from."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: str
+    architecture: Architecture
+    a: Domain = Domain()
+    b: Domain = Domain()
+    two_way: bool = False
+    direction: Direction = "AtoB"
+    size: int = 256
+    crop: Crop = "resize"
+    own_statistics: bool = False  # batch norms use each image's statistics, not running ones
+    trained_against: tuple[str, ...] = ()  # feature networks, whose scores flatter this model
+    step: int = 0
+
+    def make_generators(self) -> nn.ModuleDict:
+        ways = {"a_to_b": (self.a, self.b), "b_to_a": (self.b, self.a)}
+        return nn.ModuleDict(
+            {
+                name: make_generator(self.architecture, source.channels, target.channels)
+                for name, (source, target) in ways.items()
+                if self.two_way or name == "a_to_b"
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    spec: ModelSpec
+    tensors: dict[str, torch.Tensor]
+
+    def generator(self, reverse: bool = False) -> Generator:
+        """A fresh generator, ready for inference."""
+        if reverse and not self.spec.two_way:
+            raise PonomsError(f"This {self.spec.method} model goes one way only; drop --reverse.")
+        source, target = self.domains(reverse)
+        prefix = "b_to_a." if reverse else "a_to_b."
+        with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
+            generator = make_generator(self.spec.architecture, source.channels, target.channels)
+        generator.load_state_dict(
+            {k.removeprefix(prefix): t for k, t in self.tensors.items() if k.startswith(prefix)}
+        )
+        if self.spec.own_statistics:
+            use_own_statistics(generator)
+        return generator.eval().requires_grad_(False)
+
+    def domains(self, reverse: bool = False) -> tuple[Domain, Domain]:
+        return (self.spec.b, self.spec.a) if reverse else (self.spec.a, self.spec.b)
+
+    def save(self, path: Path, *, half: bool = False) -> None:
+        tensors = {
+            key: tensor.half() if half and tensor.ndim > 1 else tensor
+            for key, tensor in self.tensors.items()
+        }
+        facts = self.spec.model_dump(mode="json")
+        write_tensor_file(path, FORMAT, FORMAT_VERSION, tensors, facts)
+
+    @staticmethod
+    def read(path: Path) -> "Model":
+        tensors, facts = read_tensor_file(path, FORMAT, FORMAT_VERSION)
+        try:
+            spec = ModelSpec.model_validate(facts)
+            with torch.device("meta"):
+                expected = spec.make_generators().state_dict()
+        except (ValueError, KeyError) as error:
+            raise PonomsError(f"{path} is damaged: its description is not valid.") from error
+        if {k: t.shape for k, t in expected.items()} != {k: t.shape for k, t in tensors.items()}:
+            raise PonomsError(f"{path} is damaged: its weights do not fit its description.")
+        return Model(spec, tensors)

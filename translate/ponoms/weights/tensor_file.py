@@ -1,0 +1,37 @@
+"""Versioned safetensors files: the container of models and of training state."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from ponoms.errors import PonomsError, newer_format
+from ponoms.files import write_atomically
+
+
+def write_tensor_file(
+    path: Path, format: str, version: int, tensors: dict[str, Tensor], facts: dict[str, Any]
+) -> None:
+    metadata = {"format": format, "format_version": str(version), "facts": json.dumps(facts)}
+    # Copies, since safetensors takes neither shared nor channels-last memory.
+    plain = {key: tensor.detach().cpu().contiguous().clone() for key, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(plain, metadata))
+
+
+def read_tensor_file(
+    path: Path, format: str, version: int
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != format:
+                found = metadata.get("format", "unknown")
+                raise PonomsError(f"{path} is not a {format} file (its format is {found}).")
+            if int(metadata["format_version"]) > version:
+                raise newer_format(path, metadata["format_version"], version)
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, json.loads(metadata["facts"])
+    except (safetensors.SafetensorError, ValueError, KeyError) as error:
+        raise PonomsError(f"{path} is damaged, or is not a {format} file.") from error
