@@ -6,13 +6,22 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 
-from ponoms.cli import dataset, resume, train
+from ponoms.cli import dataset, export, import_, resume, train, translate
 from ponoms.errors import PonomsError
 from ponoms.interrupts import Stopped
 from ponoms.progress import show_messages
+from ponoms.training.config import explain
 
-COMMANDS = (train.train, resume.resume, dataset.dataset)
+COMMANDS = (
+    train.train,
+    resume.resume,
+    translate.translate,
+    import_.import_,
+    export.export,
+    dataset.dataset,
+)
 
 app = App(
     name="ponoms",
@@ -33,7 +42,9 @@ def run(arguments: Sequence[str]) -> int:
     try:
         app(list(arguments), print_error=False, exit_on_error=False)
     except CycloptsError as error:
-        return _fail(f"error: {' '.join(str(error).split())}", 2)
+        cause = error.__cause__ or error.__context__
+        message = explain(cause) if isinstance(cause, ValidationError) else str(error)
+        return _fail(f"error: {' '.join(message.split())}", 2)
     except PonomsError as error:
         return _fail(f"error: {error}", 1)
     except OSError as error:

@@ -32,6 +32,10 @@ class UnreadableImage(PonomsError):
         self.cause = cause
 
 
+class TooManyPixels(UnreadableImage):
+    """Known from the header, before any decoding."""
+
+
 class _Refusal(Exception):
     """The cause alone; `read_picture` adds the file's name."""
 
@@ -71,7 +75,7 @@ def from_pillow(image: Image.Image, format: str = "png") -> Picture:
 def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
     try:
         with Image.open(path, formats=["BMP", "PPM"]) as image:
-            _check_size(*image.size, max_megapixels)
+            _check_size(path, *image.size, max_megapixels)
             # Pillow would cut these to 8 bits without a word.
             if image.mode == "RGB" and image.tile[0].codec_name.startswith("ppm"):
                 *_, maximum = image.tile[0].args or ()
@@ -95,7 +99,7 @@ def _read_with_vips(path: Path, max_megapixels: float) -> Picture:
             raise ValueError(path.suffix)
         raise _Refusal("not an image file")
     image = pyvips.Image.new_from_source(source, "", fail_on="truncated", access="sequential")
-    _check_size(image.width, image.height, max_megapixels)
+    _check_size(path, image.width, image.height, max_megapixels)
 
     options: dict[str, Any] = {}
     if format == "tiff":
@@ -147,11 +151,12 @@ def _tiff_facts(path: Path) -> tuple[int, int | None, dict[str, Any]]:
     return pages, alpha, options
 
 
-def _check_size(width: int, height: int, max_megapixels: float) -> None:
+def _check_size(path: Path, width: int, height: int, max_megapixels: float) -> None:
     if width * height > max_megapixels * 1e6:
-        raise _Refusal(
+        raise TooManyPixels(
+            path,
             f"{width}×{height} pixels is over the limit of {max_megapixels:g} megapixels, "
-            "which --max-megapixels raises"
+            "which --max-megapixels raises",
         )
 
 

@@ -37,5 +37,6 @@ class DynamicMomentShortcut(nn.Module):
         )
 
     def forward(self, x: Tensor, mean: Tensor, std: Tensor) -> Tensor:
-        predicted = self.predict(torch.cat([mean, std], 1).to(x.dtype))
+        moments = torch.cat([mean, std], 1).type_as(self.predict[0].weight)
+        predicted = self.predict(moments)
         return moment_shortcut(x, predicted[:, : self.channels], predicted[:, self.channels :])

@@ -1,7 +1,7 @@
 """What it takes to build a generator, and the base of all generators."""
 
 from pydantic import BaseModel, ConfigDict, Field
-from torch import nn
+from torch import Tensor, nn
 
 from ponoms.choices import NormName, Shortcut
 
@@ -23,3 +23,8 @@ class Generator(nn.Module):
 
     size_multiple: int = 4
     smallest_size: int = 8
+    style_size: int = 0  # above 0, `forward` also takes a style of that many numbers per image
+
+    def encode_style(self, image: Tensor) -> Tensor:
+        """The style of an image of the output domain."""
+        raise NotImplementedError

@@ -85,7 +85,7 @@ class TrainConfig(Recipe, RunSettings):
         try:
             config = cls.model_validate(dict(settings))
         except ValidationError as error:
-            raise PonomsError(" ".join(_explain(cls, item) for item in error.errors())) from error
+            raise PonomsError(explain(error)) from error
         given = [f"--{name}" for name in LENGTHS if getattr(config, name) is not None]
         if len(given) > 1:
             raise PonomsError(f"{' and '.join(given)} each set the length; give only one.")
@@ -138,9 +138,14 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
-    name = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        near = difflib.get_close_matches(name, model.model_fields, 1)
-        return f"Unknown setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else ".")
-    return f"--{name.replace('_', '-')} {problem['input']}: {problem['msg'].lower()}."
+def explain(error: ValidationError) -> str:
+    sentences = []
+    for problem in error.errors():
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(name, TrainConfig.model_fields, 1)
+            hint = f"; did you mean {near[0]!r}?" if near else "."
+            sentences.append(f"Unknown setting {name!r}{hint}")
+        else:
+            sentences.append(f"--{name.replace('_', '-')} {problem['input']}: {problem['msg']}.")
+    return " ".join(sentences)

@@ -37,6 +37,14 @@ class ModelSpec(BaseModel):
     trained_against: tuple[str, ...] = ()  # feature networks, whose scores flatter this model
     step: int = 0
 
+    def __str__(self) -> str:
+        arch = self.architecture
+        depth = f"{arch.levels} levels" if arch.generator == "unet" else f"{arch.blocks} blocks"
+        return (
+            f"{self.method}, {arch.generator} of width {arch.width} with {depth}, "
+            f"norm {arch.norm}, shortcut {arch.shortcut}, {self.size} px"
+        )
+
     def make_generators(self) -> nn.ModuleDict:
         ways = {"a_to_b": (self.a, self.b), "b_to_a": (self.b, self.a)}
         return nn.ModuleDict(

@@ -1,0 +1,2 @@
+def speed_up_for_cpu(g):
+    pass

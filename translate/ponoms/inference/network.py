@@ -1,0 +1,100 @@
+"""One direction of a model on one device: pixels in, pixels out, whole or tiled."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ponoms.data.domain import Domain
+from ponoms.devices import is_out_of_memory
+from ponoms.errors import PonomsError
+from ponoms.files import cache_folder
+from ponoms.inference.cpu_layers import speed_up_for_cpu
+from ponoms.inference.scratch import Window
+from ponoms.inference.tile_plan import TilePlan
+from ponoms.inference.tiling import TiledRun
+from ponoms.networks.generators import mirrored, padded_length, run_any_size
+from ponoms.weights.model_file import Model
+
+HOST_MEMORY_BUDGET = 3e9
+MAPS_AT_ONCE = 6  # full-size maps of the first layer's width that a whole pass holds at its peak
+GPU_BATCH_PIXELS = 32 * 256 * 256
+AUTOMATIC_TILE = 512
+
+
+class Network:
+    def __init__(self, model: Model, reverse: bool, device: torch.device) -> None:
+        self.spec, self.device = model.spec, device
+        self.source, self.target = model.domains(reverse)
+        self.generator = model.generator(reverse).to(device)
+        if device.type == "cpu":
+            speed_up_for_cpu(self.generator)
+
+    def batch_limit(self, height: int, width: int) -> int:
+        """How many such images to run at once; 0 if even one has to be tiled."""
+        on_cuda = self.device.type == "cuda"
+        memory = torch.cuda.mem_get_info(self.device)[1] / 2 if on_cuda else HOST_MEMORY_BUDGET
+        pixels = padded_length(self.generator, height) * padded_length(self.generator, width)
+        fitting = int(memory / (pixels * self.spec.architecture.width * 4 * MAPS_AT_ONCE))
+        # Batches gain nothing on the CPU.
+        return min(fitting, max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
+
+    @torch.no_grad()
+    def run(
+        self,
+        images: list[np.ndarray],
+        source: Domain,
+        depth: str,
+        style: Tensor | None = None,
+        tile: int | None = None,
+        scratch: Path | None = None,
+    ) -> list[np.ndarray]:
+        """Translate images of one shape."""
+        height, width = images[0].shape[:2]
+        styles = [] if style is None else [style.to(self.device)]
+        if (tile is None or max(height, width) <= tile) and self.batch_limit(height, width):
+            try:
+                batch = torch.from_numpy(np.stack([source.encode(image) for image in images]))
+                repeated = [code.expand(len(images), -1) for code in styles]
+                outputs = run_any_size(self.generator, batch.to(self.device), *repeated)
+                return [self._pixels(output, depth) for output in outputs.cpu()]
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+        tile, scratch = tile or AUTOMATIC_TILE, scratch or cache_folder("scratch")
+        return [self._tiled(image, source, depth, styles, tile, scratch) for image in images]
+
+    def _tiled(
+        self,
+        image: np.ndarray,
+        source: Domain,
+        depth: str,
+        styles: list[Tensor],
+        tile: int,
+        scratch: Path,
+    ) -> np.ndarray:
+        size = image.shape[:2]
+
+        def read(window: Window) -> Tensor:
+            rows, columns = (
+                mirrored(span.start, span.stop, length).numpy()
+                for span, length in zip(window, size, strict=True)
+            )
+            return torch.from_numpy(source.encode(image[np.ix_(rows, columns)]))[None]
+
+        side = self.generator.smallest_size
+        probe = torch.zeros(1, source.channels, side, side, device=self.device)
+        plan = TilePlan(self.generator, probe, *styles)
+        run = TiledRun(plan, read, *(padded_length(self.generator, length) for length in size))
+        output = np.empty((*size, self.target.channels), depth)
+        for (rows, columns), values in run.tiles(tile, scratch):
+            place = output[rows.start : rows.stop, columns.start : columns.stop]
+            place[:] = self._pixels(values[0].cpu(), depth)[: place.shape[0], : place.shape[1]]
+        return output
+
+    def _pixels(self, values: Tensor, depth: str) -> np.ndarray:
+        array = values.numpy()
+        if not np.isfinite(array).all():
+            raise PonomsError("the model's output is not finite; its weights are damaged")
+        return self.target.decode(array, depth)

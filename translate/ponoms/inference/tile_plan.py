@@ -1,0 +1,104 @@
+"""Cutting a generator into passes, each of which can run tile by tile.
+
+The generator is traced into a graph of operations, of three kinds. Convs and upsampling look at a
+neighbourhood. Whole-image norms need statistics of their entire input, so a pass ends before each.
+All else must act on each position alone.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from torch import Tensor, fx, nn
+
+from ponoms.layers import PONO
+from ponoms.layers.image_norms import WholeImageNorm
+from ponoms.networks.architecture import Generator
+
+_UNTRACED = (WholeImageNorm, PONO, nn.Conv2d)
+
+
+class _Tracer(fx.Tracer):
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return isinstance(m, _UNTRACED) or super().is_leaf_module(m, module_qualified_name)
+
+
+@dataclass(frozen=True)
+class Pass:
+    stores: list[fx.Node]  # the maps that it writes, all of one size
+    frees: list[fx.Node]  # the maps that no later pass reads
+
+
+class TilePlan:
+    def __init__(self, generator: Generator, probe: Tensor, *style: Tensor) -> None:
+        """`probe` is any small input; running it shows each map's channels and scale."""
+        self.graph = _Tracer().trace(generator)
+        self.interpreter = fx.Interpreter(generator, False, self.graph)
+        self.interpreter.run(probe, *style)
+        self.probed: dict[fx.Node, Any] = dict(self.interpreter.env)
+        self._probe_height = probe.shape[2]
+        self.image, *_, output = self.graph.nodes
+        (self.result,) = output.all_input_nodes
+        self.maps = {self.image}  # all other nodes are constants, such as the style's
+        for node in self.graph.nodes:
+            if self.maps.intersection(node.all_input_nodes):
+                self.maps.add(node)
+        self.passes = self._passes()
+
+    def module(self, node: fx.Node) -> nn.Module | None:
+        return self.interpreter.fetch_attr(str(node.target)) if node.op == "call_module" else None
+
+    def channels(self, node: fx.Node) -> int:
+        return self.probed[node].shape[1]
+
+    def scale(self, node: fx.Node) -> Fraction:
+        """The map's size as a share of the image's."""
+        return Fraction(self.probed[node].shape[2], self._probe_height)
+
+    def halo(self, node: fx.Node) -> int | None:
+        """How far around its input an operation looks; None if it acts on each position alone."""
+        module = self.module(node)
+        if isinstance(module, nn.Conv2d):
+            stride = module.stride[0]  # a window must start where a stride does
+            return -(-(module.kernel_size[0] // 2) // stride) * stride
+        if isinstance(module, nn.ConvTranspose2d | nn.Upsample):
+            return 1
+        return None
+
+    def scratch_bytes(self, pixels: int) -> int:
+        """The most that the stored maps take at any one time."""
+        held = peak = Fraction(0)
+        for step in self.passes:
+            held += sum(self.channels(node) * self.scale(node) ** 2 for node in step.stores)
+            peak = max(peak, held)
+            held -= sum(self.channels(node) * self.scale(node) ** 2 for node in step.frees)
+        return int(peak * pixels * 4)
+
+    def _passes(self) -> list[Pass]:
+        groups: list[list[fx.Node]] = []
+        stored = {self.image}
+        for node in self.graph.nodes:
+            if node not in self.maps or node in stored:
+                continue
+            feeds_norm = any(isinstance(self.module(user), WholeImageNorm) for user in node.users)
+            if isinstance(self.probed[node], tuple):  # PONO's three results, in one pass
+                groups.append(list(node.users))
+            elif feeds_norm or len(node.users) > 1:  # stored, so as not to be computed again
+                groups.append([node])
+            stored.update(*groups[-1:])
+
+        def sources(node: fx.Node) -> set[fx.Node]:
+            inputs = [other for other in node.all_input_nodes if other in self.maps]
+            return set().union(
+                *({other} if other in stored else sources(other) for other in inputs)
+            )
+
+        last_reader = {
+            source: index
+            for index, group in enumerate([*groups, [self.result]])
+            for source in sources(group[0]) - {self.image}
+        }
+        return [
+            Pass(group, [node for node, last in last_reader.items() if last == index])
+            for index, group in enumerate(groups)
+        ]

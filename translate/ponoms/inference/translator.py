@@ -1,0 +1,95 @@
+"""The object that `ponoms.load` returns."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ponoms.data.picture import Picture
+from ponoms.data.reading import from_pillow, read_picture
+from ponoms.data.writing import to_pillow
+from ponoms.devices import choose_device
+from ponoms.errors import PonomsError
+from ponoms.inference.job import Job, Options
+from ponoms.inference.network import Network
+from ponoms.weights.locate import open_model
+from ponoms.weights.model_file import Model
+
+AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray
+Output = Image.Image | np.ndarray
+
+
+class Translator:
+    """Only `translate` is public."""
+
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self.model, self.device = model, device
+        self._networks: dict[bool, Network] = {}
+        self._warned: set[str] = set()
+
+    @staticmethod
+    def open(name: str | os.PathLike[str], device: str = "auto") -> "Translator":
+        return Translator(open_model(name), choose_device(device))
+
+    def network(self, reverse: bool = False) -> Network:
+        if reverse not in self._networks:
+            self._networks[reverse] = Network(self.model, reverse, self.device)
+        return self._networks[reverse]
+
+    def translate(
+        self,
+        image: AnyImage,
+        *,
+        reverse: bool = False,
+        resize: int | None = None,
+        tile: int | None = None,
+        input_range: tuple[float, float] | None = None,
+        styles: int | None = None,
+        style_image: AnyImage | None = None,
+        seed: int = 0,
+    ) -> Output | list[Output]:
+        """Translate one image. The result has its size, number type and alpha.
+
+        An array (height × width, or height × width × channels) gives an array. A path or a PIL
+        image gives a PIL image, or an array where PIL has no mode for the result, as for 16-bit
+        colour. With `styles=N` the result is a list of N. The options are `ponoms translate`'s.
+        """
+        network = self.network(reverse)
+        example = None if style_image is None else _picture(style_image, network.target.channels)
+        options = Options(resize=resize, tile=tile, input_range=input_range, styles=styles,
+                          style_image=example, seed=seed)  # fmt: skip
+        job = Job(network, options, self._warned)
+        (outputs,) = job.translate([_picture(image, network.source.channels)])
+        results = [_like(image, output) for output in outputs]
+        return results if styles else results[0]
+
+
+def _picture(image: AnyImage, channels: int) -> Picture:
+    if isinstance(image, Image.Image):
+        # Pillow has cut 16-bit colour to 8 bits by now, but that is the caller's image.
+        return from_pillow(image)
+    if isinstance(image, str | os.PathLike):
+        return read_picture(Path(image))
+    if not isinstance(image, np.ndarray):
+        raise PonomsError(f"Give a path, a PIL image or a NumPy array, not {type(image).__name__}.")
+    if image.ndim not in (2, 3) or image.size == 0 or image.dtype.kind not in "uif":
+        raise PonomsError(
+            "An array must hold numbers, as height × width or height × width × channels; "
+            f"this one is {image.dtype} of shape {image.shape}."
+        )
+    pixels = np.atleast_3d(image)
+    if channels in (1, 3) and pixels.shape[2] in (2, 4):
+        return Picture(pixels[..., :-1], pixels[..., -1])
+    return Picture(pixels)
+
+
+def _like(image: AnyImage, output: Picture) -> Output:
+    pixels = output.pixels if output.alpha is None else np.dstack([output.pixels, output.alpha])
+    grey = pixels.shape[2] == 1
+    if isinstance(image, np.ndarray):
+        return pixels[..., 0] if grey and image.ndim == 2 else pixels
+    colour = pixels.dtype == np.uint8 and output.pixels.shape[2] in (1, 3)
+    deep_grey = grey and pixels.dtype.name in ("uint16", "int32", "float32")
+    return to_pillow(pixels) if colour or deep_grey else pixels

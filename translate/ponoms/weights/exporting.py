@@ -1,0 +1,75 @@
+"""Export to ONNX, checked against PyTorch before the file appears."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from ponoms.errors import PonomsError
+from ponoms.files import write_atomically
+from ponoms.networks.architecture import Generator
+from ponoms.networks.generators import run_any_size
+from ponoms.weights.model_file import Model
+
+GREY_LEVEL = 2 / 255
+
+
+class _AnySize(nn.Module):
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def forward(self, image: Tensor, style: Tensor | None = None) -> Tensor:
+        return run_any_size(self.generator, image, *([] if style is None else [style]))
+
+
+def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
+    """Returns the largest difference from PyTorch that the check saw, in grey levels."""
+    generator = model.generator(reverse)
+    network = _AnySize(generator).eval()
+    random = torch.Generator().manual_seed(0)
+
+    def example(batch: int, height: int, width: int) -> dict[str, Tensor]:
+        shape = (batch, model.domains(reverse)[0].channels, height, width)
+        inputs = {"image": torch.rand(shape, generator=random) * 2 - 1}
+        if generator.style_size:
+            inputs["style"] = torch.randn(batch, generator.style_size, generator=random)
+        return inputs
+
+    side = max(generator.smallest_size, 32)
+    traced = example(2, 2 * side + 3, 3 * side + 1)
+    free = {"image": {0: "batch", 2: "height", 3: "width"}, "style": {0: "batch"}}
+    for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            tuple(traced.values()),
+            input_names=list(traced),
+            output_names=["output"],
+            dynamic_shapes={name: free[name] for name in traced},
+            verbose=False,
+        )
+    assert program is not None
+    program.model.metadata_props["ponoms"] = model.spec.model_dump_json()
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    content = program.model_proto.SerializeToString()
+
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    worst = 0.0
+    for inputs in (example(1, 2 * side, 2 * side), example(3, side + 13, 2 * side + 6)):
+        (theirs,) = session.run(None, {name: x.numpy() for name, x in inputs.items()})
+        difference = float((network(**inputs) - torch.from_numpy(theirs)).abs().max()) / GREY_LEVEL
+        if not difference <= 1:
+            raise PonomsError(
+                f"ONNX Runtime differs from PyTorch by {difference:.1f} grey levels, so {path} "
+                "was not written."
+            )
+        worst = max(worst, difference)
+    write_atomically(path, content)
+    return worst
