@@ -8,7 +8,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
-from ponoms.cli import dataset, export, import_, resume, train, translate
+from ponoms.cli import dataset, evaluate, export, import_, resume, train, translate
 from ponoms.errors import PonomsError
 from ponoms.interrupts import Stopped
 from ponoms.progress import show_messages
@@ -18,6 +18,7 @@ COMMANDS = (
     train.train,
     resume.resume,
     translate.translate,
+    evaluate.evaluate,
     import_.import_,
     export.export,
     dataset.dataset,

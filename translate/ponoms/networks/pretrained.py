@@ -1,7 +1,10 @@
 """Finding the weights of pretrained networks: a local file, else the cache, else a download."""
 
 import logging
-from contextlib import suppress
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 
 import safetensors.torch
@@ -20,6 +23,18 @@ def unavailable(name: str, flag: str, error: Exception) -> WeightsUnavailable:
         f"The {name} weights could not be downloaded ({first_line(error)[:120]}). "
         f"Give a local copy with {flag} FILE"
     )
+
+
+@contextmanager
+def downloading() -> Iterator[None]:
+    """torch.hub would wait for minutes on a silent firewall, and it prints among our results."""
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(10)
+    try:
+        with redirect_stdout(StringIO()):
+            yield
+    finally:
+        socket.setdefaulttimeout(before)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -58,7 +73,8 @@ def url_weights(name: str, url: str, local: Path | None, flag: str) -> dict[str,
     if local is not None:
         return read_tensors(local)
     try:
-        return torch.hub.load_state_dict_from_url(url, map_location="cpu", weights_only=True)
+        with downloading():
+            return torch.hub.load_state_dict_from_url(url, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError) as error:
         raise unavailable(name, flag, error) from error
 

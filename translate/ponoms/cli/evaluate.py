@@ -1,0 +1,76 @@
+import logging
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ponoms.choices import Direction
+from ponoms.evaluation.catalogue import WeightFiles, flattered, metric_names
+from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
+from ponoms.files import write_atomically
+from ponoms.text_table import text_table
+
+Side = Annotated[int | None, Parameter(validator=validators.Number(gt=0))]
+WeightFlags = Annotated[WeightFiles | None, Parameter(name="*")]
+
+
+def evaluate(
+    model: str,
+    data: Path,
+    /,
+    *,
+    metrics: str | None = None,
+    json: Path | None = None,
+    resize: Side = None,
+    reverse: bool = False,
+    direction: Direction | None = None,
+    device: str = "auto",
+    weights: WeightFlags = None,
+) -> None:
+    """Score a model on a data set's val or test split.
+
+    Parameters
+    ----------
+    model
+        A run folder, a model file, a shipped name, a Hub repository or a .pth generator.
+    data
+        The data folder.
+    metrics
+        Such as l1,psnr,ssim,lpips,fid (default: all that apply and can be had).
+    json
+        Also write the scores to this file.
+    resize
+        Score with the shorter side at this many pixels (default: each image's own size).
+    reverse
+        Score the other direction.
+    direction
+        Which side of DATA is the model's input (default: as in training).
+    device
+        auto, cpu, mps, cuda or cuda:N.
+    """
+    asked = metric_names(metrics)
+
+    from ponoms.evaluation.scoring import Scorer
+    from ponoms.evaluation.test_sets import find_test_set
+    from ponoms.inference.translator import Translator
+
+    network = Translator.open(model, device).network(reverse)
+    spec = network.spec
+    test_set = find_test_set(data, direction or spec.direction, reverse, resize)
+    styled = network.generator.style_size > 0
+    scorer = Scorer(test_set, asked, styled, weights or WeightFiles(), network.device)
+    scores = scorer.score(network)
+    values = scores.values()
+
+    marks = {name: flattered(name, spec.trained_against) for name in values}
+    rows = [(label(name, marks[name]), number(value)) for name, value in values.items()]
+    rows += [(name, f"unavailable. {why}") for name, why in scorer.unavailable.items()]
+    print(sample_note(len(scores.rows), test_set.name, resize))
+    print(text_table(rows))
+    if any(marks.values()):
+        print(FLATTERED)
+    for warning in sample_warnings(len(scores.rows), scores.names):
+        logging.getLogger(__name__).warning("%s", warning)
+    if json is not None:
+        write_atomically(json, dumps(values, indent=2) + "\n")

@@ -1,0 +1,74 @@
+"""The pretrained networks behind the scores. Each takes images in [-1, 1]."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ponoms.errors import PonomsError
+from ponoms.evaluation.catalogue import WeightFiles
+from ponoms.networks.colour import ImageNetInput, as_three_channels
+from ponoms.networks.dino import Dino
+from ponoms.networks.pretrained import hub_weights, load_frozen, downloading, unavailable
+
+
+class ResNet50(nn.Module):
+    def __init__(self, weights: Path | None) -> None:
+        import timm
+
+        super().__init__()
+        repository, flag = "timm/resnet50.a1_in1k", "--resnet50-weights"
+        tensors = hub_weights(repository, weights, flag)
+        self.prepare, self.trunk = ImageNetInput(), timm.create_model("resnet50", num_classes=0)
+        load_frozen(self.trunk, tensors, repository, flag)
+
+    def forward(self, images: Tensor) -> Tensor:
+        images = functional.interpolate(images, (224, 224), mode="bilinear", antialias=True)
+        return self.trunk(self.prepare(images))
+
+
+class Inception(nn.Module):
+    def __init__(self, weights: Path | None) -> None:
+        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+
+        super().__init__()
+        try:
+            with downloading():
+                self.trunk = FeatureExtractorInceptionV3(
+                    "inception-v3-compat", ["2048"], weights and str(weights), verbose=False
+                )
+        except Exception as error:  # it both downloads and unpickles
+            if weights is not None:
+                raise PonomsError(f"{weights} does not hold the FID Inception weights.") from error
+            raise unavailable("Inception", "--inception-weights", error) from error
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = ((as_three_channels(images) + 1) * 127.5).round().to(torch.uint8)
+        return self.trunk(pixels)[0]
+
+
+class DinoSummary(nn.Module):
+    """The class token."""
+
+    def __init__(self, weights: Path | None) -> None:
+        super().__init__()
+        self.tokens = Dino(224, weights)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.tokens(images)[:, -1, 0]
+
+
+def _lpips(weights: Path | None) -> nn.Module:
+    from ponoms.networks.perceptual import Lpips
+
+    return Lpips("alex", weights)
+
+
+NETWORKS: dict[str, Callable[[WeightFiles], nn.Module]] = {
+    "lpips": lambda files: _lpips(files.alexnet_weights),
+    "inception": lambda files: Inception(files.inception_weights),
+    "dino": lambda files: DinoSummary(files.dino_weights),
+    "resnet50": lambda files: ResNet50(files.resnet50_weights),
+}
