@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-MethodName = Literal["pix2pix", "cyclegan"]
+MethodName = Literal["pix2pix", "cyclegan", "munit", "drit"]
 GeneratorName = Literal["resnet", "unet"]
 Shortcut = Literal["none", "ms", "dms"]
 NormName = Literal["batch", "syncbatch", "instance", "layer", "group", "bcn", "none"]

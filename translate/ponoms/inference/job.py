@@ -13,6 +13,7 @@ from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture, change_depth, resize, resize_shorter_side
 from ponoms.errors import PonomsError
 from ponoms.inference.network import Network
+from ponoms.networks.generators import seeded_styles
 
 log = logging.getLogger(__name__)
 
@@ -112,8 +113,7 @@ class Job:
             return [network.generator.encode_style(image.to(network.device))]
         if options.styles is None:
             return [torch.zeros(1, numbers)]  # the centre of the styles seen in training
-        random = torch.Generator().manual_seed(options.seed)
-        return [torch.randn(1, numbers, generator=random) for _ in range(options.styles)]
+        return [*seeded_styles(network.generator, options.styles, options.seed)]
 
     def _warn_if_unlike_training(self, pixels: np.ndarray, source: Domain, depth: str) -> None:
         spec, target = self.network.spec, self.network.target

@@ -13,9 +13,10 @@ from torch import Tensor, fx, nn
 
 from ponoms.layers import PONO
 from ponoms.layers.image_norms import WholeImageNorm
+from ponoms.layers.style import AppendStyle
 from ponoms.networks.architecture import Generator
 
-_UNTRACED = (WholeImageNorm, PONO, nn.Conv2d)
+_UNTRACED = (WholeImageNorm, PONO, AppendStyle, nn.Conv2d)
 
 
 class _Tracer(fx.Tracer):

@@ -46,11 +46,11 @@ class Adversary(nn.Module):
         judges: Judges,
         *,
         pool: nn.Module | None = None,
-        discriminator_scale: float = 0.5,
+        halved: bool = True,
     ) -> None:
         super().__init__()
         self.discriminator, self.loss, self.judges = discriminator, loss, judges
-        self.augments, self.scale = recipe.diff_augment, discriminator_scale
+        self.augments, self.scale = recipe.diff_augment, 0.5 if halved else 1.0
         self.pool = pool or nn.Identity()
         self.critic = (
             nn.Sequential(nn.Linear(FEATURES, 256), nn.LeakyReLU(0.2), nn.Linear(256, 1))

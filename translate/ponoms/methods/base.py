@@ -20,7 +20,6 @@ class Group:
 
     parameters: list[nn.Parameter]
     rate_factor: float = 1.0
-    weight_decay: float = 0.0
     clip: float | None = None
 
 
@@ -48,6 +47,7 @@ class Method(nn.Module):
 
     paired: ClassVar[bool] = False
     generator: ClassVar[str | None] = None  # where the method has networks of its own
+    weight_decay: ClassVar[float] = 0.0
     batches_per_step: ClassVar[int] = 1
     recipes: ClassVar[dict[str, dict[str, Any]]]  # the settings that each recipe changes
 

@@ -6,15 +6,16 @@ from torch import Tensor
 from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, least_squares
-from ponoms.methods.base import FAST, Losses, Method, StepTools, merged, total
+from ponoms.methods.base import FAST, Losses, StepTools
 from ponoms.methods.judges import Judges
 from ponoms.methods.pool import ImagePool
 from ponoms.methods.recipe import Recipe
+from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.weights.model_file import ModelSpec
 
 
-class CycleGAN(Method):
+class CycleGAN(TwoWayMethod):
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},
         "fast": FAST | {"batch_size": 2, "lr": 3e-4},
@@ -35,24 +36,7 @@ class CycleGAN(Method):
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
         return {"gan": 1.0, "critic": 0.5, "cycle": 10.0, "identity": 5.0}
 
-    def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
-        (terms_b, view_b), (terms_a, view_a) = tools.both(
-            lambda: self._one_way("a", "b", real_a, real_b, tools),
-            lambda: self._one_way("b", "a", real_b, real_a, tools),
-        )
-        terms = merged(terms_b, terms_a)
-        tools.update("generators", self.weighted(terms))
-
-        discriminator_terms = merged(
-            *tools.both(
-                lambda: self.adversaries["b"].discriminator_losses(view_b, tools),
-                lambda: self.adversaries["a"].discriminator_losses(view_a, tools),
-            )
-        )
-        tools.update("discriminators", total(discriminator_terms))
-        return terms | discriminator_terms
-
-    def _one_way(
+    def one_way(
         self, a: str, b: str, real_a: Tensor, real_b: Tensor, tools: StepTools
     ) -> tuple[Losses, View]:
         there, back = self.generators[f"{a}_to_{b}"], self.generators[f"{b}_to_{a}"]

@@ -23,6 +23,7 @@ class Generator(nn.Module):
 
     size_multiple: int = 4
     smallest_size: int = 8
+    kaiming: bool = False  # how its weights start
     style_size: int = 0  # above 0, `forward` also takes a style of that many numbers per image
 
     def encode_style(self, image: Tensor) -> Tensor:

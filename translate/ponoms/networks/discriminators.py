@@ -1,10 +1,13 @@
 """Discriminators. Each returns a list of score maps, one for each scale that it looks at."""
 
+from itertools import pairwise
+
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ponoms.choices import NormName
 from ponoms.layers.norms import make_norm
-from ponoms.networks.blocks import Region
+from ponoms.networks.blocks import Region, reflecting_conv
 
 
 class PatchGAN(Region):
@@ -21,3 +24,24 @@ class PatchGAN(Region):
 
     def forward(self, x: Tensor) -> list[Tensor]:
         return [self.layers(x)]
+
+
+class MultiScaleDiscriminator(Region):
+    """MUNIT's and DRIT's: at three scales, four strided convs without a norm and a 1×1 head."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.scales = nn.ModuleList()
+        for _ in range(3):
+            layers: list[nn.Module] = []
+            for before, after in pairwise((inputs, width, 2 * width, 4 * width, 8 * width)):
+                layers += [reflecting_conv(before, after, 4, 2), nn.LeakyReLU(0.2)]
+            self.scales.append(nn.Sequential(*layers, nn.Conv2d(8 * width, 1, 1)))
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        scores = []
+        for index, scale in enumerate(self.scales):
+            if index:
+                x = functional.avg_pool2d(x, 3, 2, 1, count_include_pad=False)
+            scores.append(scale(x))
+        return scores

@@ -6,17 +6,27 @@ import torch
 from torch import Tensor
 
 from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.drit import DritGenerator
+from ponoms.networks.munit import MunitGenerator
 from ponoms.networks.resnet import ResNetGenerator
 from ponoms.networks.unet import UNetGenerator
 
 GENERATORS: dict[str, Callable[[Architecture, int, int], Generator]] = {
     "resnet": ResNetGenerator,
     "unet": UNetGenerator,
+    "munit": MunitGenerator,
+    "drit": DritGenerator,
 }
 
 
 def make_generator(arch: Architecture, inputs: int, outputs: int) -> Generator:
     return GENERATORS[arch.generator](arch, inputs, outputs)
+
+
+def seeded_styles(generator: Generator, count: int, seed: int = 0) -> list[Tensor]:
+    """Standard normal styles. The first ones stay the same as the count grows."""
+    random = torch.Generator().manual_seed(seed)
+    return [torch.randn(1, generator.style_size, generator=random) for _ in range(count)]
 
 
 def padded_length(generator: Generator, length: int) -> int:

@@ -6,10 +6,14 @@ import torch
 from torch import nn
 
 from ponoms.layers.norms import BATCH_NORMS
+from ponoms.networks.architecture import Generator
 
 
 def initialise(network: nn.Module, seed: int) -> None:
-    """Draw N(0, 0.02) weights. Twins start equal even where one of them has more layers."""
+    """Draw N(0, 0.02) weights, or Kaiming's in a generator that asks for them. Twins start equal
+    even where one of them has more layers."""
+    asking = [m for m in network.modules() if isinstance(m, Generator) and m.kaiming]
+    kaiming = {layer for generator in asking for layer in generator.modules()}
     for name, layer in network.named_modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
             centre = 0.0
@@ -18,6 +22,9 @@ def initialise(network: nn.Module, seed: int) -> None:
         else:
             continue
         random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
-        nn.init.normal_(layer.weight, centre, 0.02, generator=random)
+        if layer in kaiming and layer.weight.ndim > 1:
+            nn.init.kaiming_normal_(layer.weight, generator=random)
+        else:
+            nn.init.normal_(layer.weight, centre, 0.02, generator=random)
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)

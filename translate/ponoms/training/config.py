@@ -39,7 +39,7 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     width: Annotated[int, Field(ge=2)] = 64
     """Channels of the first layer (default: 64)."""
     blocks: NonNegativeInt = 9
-    """Residual blocks (default: 9)."""
+    """Residual blocks (default: 9; munit and drit have 4 in each encoder and decoder)."""
     dropout: bool = False
     """Dropout in training (default: only in pix2pix's U-Net)."""
     steps: PositiveInt | None = None

@@ -119,7 +119,7 @@ class Learner:
             group.parameters,
             lr=torch.zeros((), device=device) if capturable else 0.0,
             betas=(0.5, 0.999),
-            weight_decay=group.weight_decay,
+            weight_decay=self.method.weight_decay,
             fused=fused,
             capturable=capturable,
         )

@@ -74,9 +74,23 @@ def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
         )
     if config.perceptual != "none" and not method.paired:
         raise PonomsError(f"--perceptual needs paired data, which {method_name} does not use.")
+    if method.generator is not None:
+        _check_own_networks(config)
     if config.generator == "unet" and config.size % 16:
         raise PonomsError(f"--generator unet needs a --size divisible by 16, not {config.size}.")
     return config.with_defaults({"loss_weights": weights})
+
+
+def _check_own_networks(config: TrainConfig) -> None:
+    misfits = {
+        "has its own generator; drop --generator": config.generator != "resnet",
+        "takes --shortcut ms or none": config.shortcut == "dms",
+        "needs --size 64 or more for its three discriminator scales": config.size < 64,
+        "needs --blocks 1 or more": config.blocks < 1,
+    }
+    for problem, applies in misfits.items():
+        if applies:
+            raise PonomsError(f"--method {config.method} {problem}.")
 
 
 def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:

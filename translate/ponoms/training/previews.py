@@ -5,9 +5,11 @@ from torch import Tensor
 
 from ponoms.charts import grid
 from ponoms.data.domain import displayable
+from ponoms.networks.generators import seeded_styles
 from ponoms.weights.model_file import Model
 
 PREVIEW_ROWS = 6
+PREVIEW_STYLES = 3
 
 
 @torch.no_grad()
@@ -17,7 +19,14 @@ def preview(model: Model, real_a: Tensor, real_b: Tensor, device: torch.device) 
     ways = [(False, real_a, a, b), (True, real_b, b, a)]
     for reverse, real, source, target in ways[: 1 + model.spec.two_way]:
         generator = model.generator(reverse).to(device)
-        columns += [(f"input {source}", real), (f"output {target}", generator(real.to(device)))]
+        columns.append((f"input {source}", real))
+        real = real.to(device)
+        if generator.style_size:
+            for number, style in enumerate(seeded_styles(generator, PREVIEW_STYLES), 1):
+                styles = style.to(device).expand(len(real), -1)
+                columns.append((f"output {target}, style {number}", generator(real, styles)))
+        else:
+            columns.append((f"output {target}", generator(real)))
     if not model.spec.two_way:
         columns.append((f"target {b}", real_b))
     return grid([(title, [displayable(x) for x in xs.cpu().numpy()]) for title, xs in columns])
