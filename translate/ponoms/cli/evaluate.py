@@ -1,18 +1,13 @@
 import logging
 from json import dumps
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter, validators
 
 from ponoms.choices import Direction
+from ponoms.cli.flags import Side, WeightFlags
 from ponoms.evaluation.catalogue import WeightFiles, flattered, metric_names
 from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
 from ponoms.files import write_atomically
 from ponoms.text_table import text_table
-
-Side = Annotated[int | None, Parameter(validator=validators.Number(gt=0))]
-WeightFlags = Annotated[WeightFiles | None, Parameter(name="*")]
 
 
 def evaluate(
@@ -58,8 +53,7 @@ def evaluate(
     network = Translator.open(model, device).network(reverse)
     spec = network.spec
     test_set = find_test_set(data, direction or spec.direction, reverse, resize)
-    styled = network.generator.style_size > 0
-    scorer = Scorer(test_set, asked, styled, weights or WeightFiles(), network.device)
+    scorer = Scorer(test_set, asked, spec.styled, weights or WeightFiles(), network.device)
     scores = scorer.score(network)
     values = scores.values()
 

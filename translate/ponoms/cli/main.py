@@ -8,7 +8,18 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
-from ponoms.cli import dataset, evaluate, export, import_, resume, train, translate
+from ponoms.cli import (
+    compare,
+    dataset,
+    demo,
+    evaluate,
+    export,
+    import_,
+    moments,
+    resume,
+    train,
+    translate,
+)
 from ponoms.errors import PonomsError
 from ponoms.interrupts import Stopped
 from ponoms.progress import show_messages
@@ -18,7 +29,10 @@ COMMANDS = (
     train.train,
     resume.resume,
     translate.translate,
+    demo.demo,
     evaluate.evaluate,
+    compare.compare,
+    moments.moments,
     import_.import_,
     export.export,
     dataset.dataset,

@@ -13,11 +13,6 @@ from ponoms.data.picture import centre_crop, resize_shorter_side
 from ponoms.data.survey import Dataset
 
 
-def load_size(size: int) -> int:
-    """The papers resize to 286 and crop 256."""
-    return round(size * 286 / 256)
-
-
 class Batches:
     def __init__(self, data: Dataset, size: int, flips: Flips, seed: int, pin: bool) -> None:
         self.data, self.size, self.flips, self.seed, self.pin = data, size, flips, seed, pin

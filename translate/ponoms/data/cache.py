@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ponoms.choices import Crop
 from ponoms.data.layouts import Source
 from ponoms.data.picture import resize_shorter_side
 from ponoms.data.reading import UnreadableImage, read_picture
@@ -40,6 +41,11 @@ class ImageCache:
     def __init__(self, shorter_side: int | None) -> None:
         self.shorter_side = shorter_side
         self.folder = cache_folder("images")
+
+    @staticmethod
+    def for_training(size: int, crop: Crop) -> "ImageCache":
+        """The papers resize to 286 and crop 256."""
+        return ImageCache(round(size * 286 / 256) if crop == "resize" else None)
 
     def facts(self, source: Source) -> ImageFacts:
         entry = self._entry(source)

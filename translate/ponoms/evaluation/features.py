@@ -11,7 +11,7 @@ from ponoms.errors import PonomsError
 from ponoms.evaluation.catalogue import WeightFiles
 from ponoms.networks.colour import ImageNetInput, as_three_channels
 from ponoms.networks.dino import Dino
-from ponoms.networks.pretrained import hub_weights, load_frozen, downloading, unavailable
+from ponoms.networks.pretrained import downloading, hub_weights, load_frozen, unavailable
 
 
 class ResNet50(nn.Module):

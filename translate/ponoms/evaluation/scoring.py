@@ -24,6 +24,7 @@ from ponoms.evaluation.distances import (
     pixel_score,
 )
 from ponoms.evaluation.features import NETWORKS
+from ponoms.evaluation.summary import StoredScores
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.inference.network import Network
 from ponoms.networks.pretrained import WeightsUnavailable
@@ -100,7 +101,6 @@ class Scorer:
     def score(self, network: Network) -> Scores:
         split, paired = self.test_set.split, self.test_set.paired
         rows, per_image, fakes, reals = [], defaultdict(list), [], []
-        random = torch.Generator().manual_seed(0)
         with progress_bar(len(split.a), "Scoring", "image", leave=False) as bar:
             for row, source in enumerate(split.a):
                 bar.update()
@@ -108,7 +108,7 @@ class Scorer:
                 target = self.read(split.b[row], network.target) if paired else pixels
                 if pixels is None or target is None:
                     continue
-                outputs = self.outputs(network, pixels, target, random)
+                outputs = self.outputs(network, pixels, target, row)
                 output = next(outputs)
                 others = {"input": self._tensor(resize(pixels, *target.shape[:2]), network.source)}
                 if paired:
@@ -128,6 +128,10 @@ class Scorer:
         }
         return Scores(self.names, rows, {k: np.array(v) for k, v in per_image.items()}, features)
 
+    def stored(self, scores: Scores, step: int) -> StoredScores:
+        name, resize = self.test_set.name, self.test_set.resize
+        return StoredScores(scores.values(), step, name, len(scores.rows), resize)
+
     def read(self, source: Source, domain: Domain) -> np.ndarray | None:
         try:
             pixels = resize_shorter_side(read_source(source), self.test_set.resize)
@@ -143,10 +147,10 @@ class Scorer:
         return pixels
 
     def outputs(
-        self, network: Network, pixels: np.ndarray, like: np.ndarray, random: torch.Generator
+        self, network: Network, pixels: np.ndarray, like: np.ndarray, seed: int
     ) -> Iterator[Tensor]:
         """Outputs as a file would hold them, each in a new random style where there are styles."""
-        numbers = network.generator.style_size
+        numbers, random = network.generator.style_size, torch.Generator().manual_seed(seed)
         while True:
             style = torch.randn(1, numbers, generator=random) if numbers else None
             (output,) = network.run([pixels], network.source, network.target.depth, style)

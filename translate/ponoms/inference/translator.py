@@ -27,7 +27,7 @@ class Translator:
     def __init__(self, model: Model, device: torch.device) -> None:
         self.model, self.device = model, device
         self._networks: dict[bool, Network] = {}
-        self._warned: set[str] = set()
+        self.warned: set[str] = set()
 
     @staticmethod
     def open(name: str | os.PathLike[str], device: str = "auto") -> "Translator":
@@ -60,7 +60,7 @@ class Translator:
         example = None if style_image is None else _picture(style_image, network.target.channels)
         options = Options(resize=resize, tile=tile, input_range=input_range, styles=styles,
                           style_image=example, seed=seed)  # fmt: skip
-        job = Job(network, options, self._warned)
+        job = Job(network, options, self.warned)
         (outputs,) = job.translate([_picture(image, network.source.channels)])
         results = [_like(image, output) for output in outputs]
         return results if styles else results[0]

@@ -26,6 +26,9 @@ class Generator(nn.Module):
     kaiming: bool = False  # how its weights start
     style_size: int = 0  # above 0, `forward` also takes a style of that many numbers per image
 
+    def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
+        super().__init__()
+
     def encode_style(self, image: Tensor) -> Tensor:
         """The style of an image of the output domain."""
         raise NotImplementedError

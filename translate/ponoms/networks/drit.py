@@ -26,7 +26,7 @@ class NoisyContentEncoder(ContentEncoder):
 
 class DritGenerator(StyledGenerator):
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
-        super().__init__()
+        super().__init__(arch, inputs, outputs)
         self.content = NoisyContentEncoder(arch, inputs, down_kernel=3)
         self.style = StyleEncoder(outputs, arch.width, 2 * STYLE_SIZE)  # mean, log-variance
         self.append = AppendStyle()

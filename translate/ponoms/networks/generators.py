@@ -1,7 +1,5 @@
 """The table of generators, and running one on any size."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -11,7 +9,7 @@ from ponoms.networks.munit import MunitGenerator
 from ponoms.networks.resnet import ResNetGenerator
 from ponoms.networks.unet import UNetGenerator
 
-GENERATORS: dict[str, Callable[[Architecture, int, int], Generator]] = {
+GENERATORS: dict[str, type[Generator]] = {
     "resnet": ResNetGenerator,
     "unet": UNetGenerator,
     "munit": MunitGenerator,

@@ -52,7 +52,7 @@ class MunitGenerator(StyledGenerator):
     smallest_size = 12  # the 5×5 conv reflects two pixels at a quarter of the size
 
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
-        super().__init__()
+        super().__init__(arch, inputs, outputs)
         width = arch.width
         self.content = ContentEncoder(arch, inputs, down_kernel=4)
         self.style = StyleEncoder(outputs, width, STYLE_SIZE)

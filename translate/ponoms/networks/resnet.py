@@ -15,7 +15,7 @@ from ponoms.networks.blocks import (
 
 class ResNetGenerator(Generator):
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
-        super().__init__()
+        super().__init__(arch, inputs, outputs)
         width, norm = arch.width, arch.norm
         self.stem = EncoderStage(reflecting_conv(inputs, width, 7), norm, pono=False)
         self.down = nn.ModuleList(

@@ -11,7 +11,7 @@ FIRST_DROPOUT_LEVEL = 4
 
 class UNetGenerator(Generator):
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
-        super().__init__()
+        super().__init__(arch, inputs, outputs)
         self.size_multiple = self.smallest_size = 2**arch.levels
         widths = [arch.width * min(2**level, 8) for level in range(arch.levels)]
         innermost = arch.levels - 1

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveIn
 
 from ponoms.choices import Crop, Direction, Flips, GeneratorName, MethodName, NormName, Shortcut
 from ponoms.errors import PonomsError, newer_format
+from ponoms.evaluation.catalogue import WeightFiles, metric_names
 from ponoms.methods.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -60,6 +61,8 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """Decides the initial weights, the data order and every other random choice."""
     save_every: PositiveInt | None = None
     """Steps between saves and previews (default: a tenth of the run)."""
+    score: str | None = None
+    """Score the held-out images at every save, as in l1,ssim,kd_resnet50."""
     tensorboard: bool = False
     """Also log to RUN/tensorboard."""
     device: str = "auto"
@@ -76,7 +79,7 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """Run the two directions on two CUDA streams (default: on)."""
 
 
-class TrainConfig(Recipe, RunSettings):
+class TrainConfig(WeightFiles, Recipe, RunSettings):
     data: Path | None = None
     """The data folder, or `sample`."""
 
@@ -94,6 +97,7 @@ class TrainConfig(Recipe, RunSettings):
         for flag, limits in (("--range-a", config.range_a), ("--range-b", config.range_b)):
             if limits and limits[0] >= limits[1]:
                 raise PonomsError(f"{flag} takes the lowest value, then a higher one.")
+        metric_names(config.score)
         return config
 
     def given(self) -> dict[str, Any]:

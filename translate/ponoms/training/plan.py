@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.choices import MethodName
-from ponoms.data.batches import load_size
 from ponoms.data.cache import ImageCache
 from ponoms.data.layouts import Split, find_layout
 from ponoms.data.sample import data_folder
 from ponoms.data.survey import Dataset, survey, training_split
 from ponoms.errors import PonomsError
+from ponoms.evaluation.catalogue import WeightFiles
 from ponoms.methods.table import METHODS
 from ponoms.networks.architecture import Architecture
 from ponoms.networks.dino import PATCH
@@ -102,11 +102,11 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     train = training_split(layout, root)
     chosen: MethodName = config.method or ("pix2pix" if train.joined else "cyclegan")
     _say_method(chosen, train, config)
-    paths = {name: getattr(config, name) for name in ("dino_weights", "vgg_weights")}
+    paths = {name: getattr(config, name) for name in (*WeightFiles.model_fields, "vgg_weights")}
     paths["data"] = root if root == config.data else None  # `sample` stays a name
     config = complete(config, chosen).changed(**{k: v.absolute() for k, v in paths.items() if v})
 
-    cache = ImageCache(load_size(config.size) if config.crop == "resize" else None)
+    cache = ImageCache.for_training(config.size, config.crop)
     cache.drop_old_entries()
     ranges = (config.range_a, config.range_b)
     data = survey(

@@ -18,6 +18,7 @@ from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
 from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.config import TrainConfig, read_settings
+from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import Loop
 from ponoms.training.plan import Member, prepare
@@ -49,6 +50,7 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
 def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh: bool) -> None:
     _check_machine(config, world)
     judges = Judges.for_recipe(config, world.device)
+    scorer = HeldOutScorer(config, data, world.device) if config.score else None
     run = Member(folder, _epochs_as_steps(config, data, world))
     with ExitStack() as stack:
         if world.writes:
@@ -62,7 +64,7 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
         log.info("Recipe: %s. Device: %s%s.", config.recipe, world.device,
                  f", in {world.size} processes" if world.size > 1 else "")  # fmt: skip
         for index, seed in enumerate(run.seeds()):
-            trainees = [Trainee(twin, data, judges, world, how) for twin in seed.twins()]
+            trainees = [Trainee(twin, data, judges, world, how, scorer) for twin in seed.twins()]
             loop = Loop(trainees, seed.config)
             if index == 0:
                 run = _settle_length(run, loop, reached, world)

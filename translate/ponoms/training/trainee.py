@@ -11,6 +11,7 @@ from ponoms.errors import PonomsError
 from ponoms.files import write_atomically
 from ponoms.methods.judges import Judges
 from ponoms.training.acceleration import Batch, RunStep, accelerate
+from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
 from ponoms.training.plan import Member, model_spec
@@ -24,7 +25,13 @@ from ponoms.weights.model_file import MODEL_FILE
 
 class Trainee:
     def __init__(
-        self, member: Member, data: Dataset, judges: Judges, world: World, how: Acceleration
+        self,
+        member: Member,
+        data: Dataset,
+        judges: Judges,
+        world: World,
+        how: Acceleration,
+        scorer: HeldOutScorer | None,
     ) -> None:
         self.folder: Path = member.folder
         self.data, self.world, self.how = data, world, how
@@ -40,8 +47,10 @@ class Trainee:
         self.plain_step = Step(self.learner, how)
         self.run_step: RunStep = self.plain_step
         self.log: RunLog | None = None
+        self.scorer = scorer
         self._loss_sum: Tensor | float = 0.0
         self._steps_summed = 0
+        self._counters: dict[str, float] = {}
 
     def warm_up(self, example: Batch) -> None:
         self.run_step = accelerate(self.plain_step, self.how, example)
@@ -68,14 +77,14 @@ class Trainee:
         self.world.average([mean])
         self._require_finite("loss", [mean])
         losses = dict(zip(self.plain_step.terms, mean.tolist(), strict=True))
-        counters = {
+        self._counters = {
             "step": self.steps_done,
             "images": self.steps_done * self.learner.samples_per_step * self.world.size,
             "seconds": round(self.stopwatch.seconds(), 3),
             "lr": self.learner.config.lr * rate_factor(self.steps_done - 1, steps),
         }
         if self.log is not None:
-            self.log.add(counters | losses)
+            self.log.add(self._counters | losses)
         return losses
 
     def save(self) -> None:
@@ -87,6 +96,8 @@ class Trainee:
             images = preview_images(self.data, model.spec.size, PREVIEW_ROWS)
             path = self.folder / "previews" / f"step-{self.steps_done:07d}.png"
             write_atomically(path, preview(model, *images, self.world.device), durable=False)
+            if self.scorer is not None:
+                self.log.add(self._counters | self.scorer(model, self.folder))
             self.log.draw()
             # Last, so that whatever a crash cuts short above is made again on resuming.
             seconds = self.stopwatch.seconds()

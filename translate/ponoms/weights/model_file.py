@@ -12,7 +12,7 @@ from ponoms.data.domain import Domain
 from ponoms.errors import PonomsError
 from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
-from ponoms.networks.generators import make_generator
+from ponoms.networks.generators import GENERATORS, make_generator
 from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
@@ -44,6 +44,15 @@ class ModelSpec(BaseModel):
             f"{self.method}, {arch.generator} of width {arch.width} with {depth}, "
             f"norm {arch.norm}, shortcut {arch.shortcut}, {self.size} px"
         )
+
+    @property
+    def styled(self) -> bool:
+        return GENERATORS[self.architecture.generator].style_size > 0
+
+    @property
+    def training_scale(self) -> int | None:
+        """The shorter side that gives an image the scale seen in training, if images were resized."""
+        return self.size if self.crop == "resize" else None
 
     def make_generators(self) -> nn.ModuleDict:
         ways = {"a_to_b": (self.a, self.b), "b_to_a": (self.b, self.a)}

@@ -1,0 +1,45 @@
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ponoms.errors import PonomsError
+
+
+def demo(
+    *runs: str,
+    host: str = "127.0.0.1",
+    port: Annotated[int | None, Parameter(validator=validators.Number(gt=0, lt=2**16))] = None,
+    auth: Annotated[str | None, Parameter(env_var="PONOMS_AUTH")] = None,
+    max_megapixels: float = 16,
+    max_upload_mb: int = 50,
+    device: str = "auto",
+) -> None:
+    """Serve a page that shows results with and without PONO-MS side by side.
+
+    Parameters
+    ----------
+    runs
+        Runs, models, or folders that hold runs. The shipped models are always offered too.
+    host
+        The address to listen on.
+    port
+        Default: the first free one from 7860.
+    auth
+        USER:PASSWORD that visitors must give.
+    max_megapixels
+        Refuse larger images.
+    max_upload_mb
+        Refuse larger files.
+    device
+        auto, cpu, mps, cuda or cuda:N.
+    """
+    user, _, password = (auth or "").partition(":")
+    if auth is not None and not (user and password):
+        raise PonomsError("--auth takes USER:PASSWORD.")
+
+    from ponoms.devices import choose_device
+    from ponoms.web.pairs import find_pairs
+    from ponoms.web.server import serve
+
+    pairs = find_pairs(list(runs), choose_device(device))
+    serve(pairs, host, port, (user, password) if auth else None, max_megapixels, max_upload_mb)

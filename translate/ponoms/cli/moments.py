@@ -1,0 +1,60 @@
+from pathlib import Path
+
+from ponoms.cli.flags import Side
+from ponoms.errors import PonomsError
+from ponoms.files import write_atomically
+
+BACKBONE_SIDE = 448
+
+
+def moments(
+    image: Path,
+    /,
+    *,
+    out: Path,
+    backbone: str | None = None,
+    model: str | None = None,
+    weights: Path | None = None,
+    resize: Side = None,
+    reverse: bool = False,
+) -> None:
+    """Draw PONO's mean and standard deviation before each downsampling.
+
+    Parameters
+    ----------
+    image
+        The image to look at.
+    out
+        The PNG to write.
+    backbone
+        A timm model with ImageNet weights, such as vgg19, resnet152 or densenet161.
+    model
+        One of our models, in place of a backbone.
+    weights
+        A local file of the backbone's weights, in place of the download.
+    resize
+        The shorter side in pixels (default: at most 448, or a model's scale of training).
+    reverse
+        Use the model's other direction.
+    """
+    if (backbone is None) == (model is None):
+        raise PonomsError("Give either --backbone NAME or --model MODEL.")
+    if out.suffix.lower() != ".png" or out.resolve() == image.resolve():
+        raise PonomsError(f"--out {out} should end in .png, and not be the input.")
+
+    from ponoms.data.picture import resize_shorter_side
+    from ponoms.data.reading import read_picture
+    from ponoms.evaluation.moments import backbone_taps, draw_moments, generator_taps, load_backbone
+    from ponoms.inference.translator import Translator
+
+    pixels = read_picture(image).pixels
+    at_most = min(*pixels.shape[:2], BACKBONE_SIDE)
+    if model is not None:
+        network = Translator.open(model).network(reverse)
+        pixels = resize_shorter_side(pixels, resize or network.spec.training_scale or at_most)
+        figure = draw_moments(pixels, generator_taps(network, pixels), network.source)
+    else:
+        pixels = resize_shorter_side(pixels, resize or at_most)
+        figure = draw_moments(pixels, backbone_taps(load_backbone(str(backbone), weights), pixels))
+    write_atomically(out, figure)
+    print(f"Wrote {out}.")

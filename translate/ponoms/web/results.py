@@ -1,0 +1,156 @@
+"""What the page computes. Each request writes to a folder of its own, and shares no state."""
+
+import shutil
+import tempfile
+import time
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ponoms.data.domain import Domain, displayable
+from ponoms.data.formats import FORMATS
+from ponoms.data.picture import Picture, resize_shorter_side
+from ponoms.data.reading import UnreadableImage, read_picture
+from ponoms.data.writing import write_picture
+from ponoms.errors import PonomsError
+from ponoms.evaluation.moments import draw_moments, generator_taps
+from ponoms.files import write_atomically
+from ponoms.inference.job import Job, Options
+from ponoms.web.pairs import Pair, Twin
+
+KEEP_SECONDS = 3600
+LARGEST_SHOWN = 1024
+LARGEST_FOR_MOMENTS = 384
+DIFFERENCE_GAIN = 2
+MOST_FILES = 200
+
+
+@dataclass(frozen=True)
+class Shown:
+    input: Path
+    outputs: list[Path | None]  # without and with
+    slider: tuple[Path, Path]
+    difference: Path | None
+    moments: Path
+    downloads: list[Path]
+    seconds: dict[str, float]
+
+
+class Request:
+    def __init__(
+        self, pair: Pair, reverse: bool, at_training_scale: bool, scratch: Path, megapixels: float
+    ) -> None:
+        for old in scratch.glob("request-*"):
+            if old.stat().st_mtime < time.time() - KEEP_SECONDS:
+                shutil.rmtree(old)
+        self.folder = Path(tempfile.mkdtemp(prefix="request-", dir=scratch))
+        self.pair, self.reverse, self.megapixels = pair, reverse, megapixels
+        self.resize = pair.spec.training_scale if at_training_scale else None
+
+    def read(self, path: Path) -> Picture:
+        try:
+            picture = read_picture(path, self.megapixels)
+        except UnreadableImage as error:
+            raise PonomsError(f"{path.name}: {error.cause}.") from error
+        height, width = picture.pixels.shape[:2]
+        # Resizing enlarges a thin strip beyond any limit on the upload.
+        if (self.resize or 0) ** 2 * max(height / width, width / height) > self.megapixels * 1e6:
+            raise PonomsError(f"{path.name}: {width}×{height} is too thin for the model's scale.")
+        return replace(picture, tiff_options={})
+
+    def compare(self, picture: Picture, name: str) -> Shown:
+        views, downloads, seconds = {}, [], {}
+        for twin in self.pair.twins:
+            target = twin.translator.network(self.reverse).target  # loading is not timed
+            began = time.perf_counter()
+            (output,) = self._translate(twin, picture)
+            seconds[twin.shortcut] = time.perf_counter() - began
+            downloads.append(self._lossless(output, f"{name}_{twin.shortcut}"))
+            views[twin.shortcut] = self._view(output, target)
+        network = self.pair.twins[-1].translator.network(self.reverse)
+        shown = {key: self._png(pixels, key) for key, pixels in views.items()}
+        source = self._png(self._view(picture, network.source), "input")
+        difference = None
+        if len(views) == 2:
+            without, with_ = (pixels.astype(int) for pixels in views.values())
+            gap = (DIFFERENCE_GAIN * abs(without - with_)).clip(max=255).astype(np.uint8)
+            difference = self._png(gap, "difference")
+        side = self.resize or min(*picture.pixels.shape[:2], LARGEST_FOR_MOMENTS)
+        small = resize_shorter_side(picture.pixels, side)
+        moments = self.folder / "moments.png"
+        write_atomically(
+            moments, draw_moments(small, generator_taps(network, small), network.source)
+        )
+        *_, left, right = source, *shown.values()
+        outputs = [twin and shown[twin.shortcut] for twin in self.pair.slots()]
+        return Shown(source, outputs, (left, right), difference, moments, downloads, seconds)
+
+    def styles(
+        self, picture: Picture, count: int, seed: int, example: Picture | None
+    ) -> list[list[Path]]:
+        """A row without and a row with PONO-MS, from the same codes, or from the same example."""
+        options = Options(style_image=example) if example else Options(styles=count, seed=seed)
+        rows: list[list[Path]] = [[], []]
+        for row, twin in zip(rows, self.pair.slots(), strict=True):
+            if twin is not None:
+                target = twin.translator.network(self.reverse).target
+                for number, output in enumerate(self._translate(twin, picture, options), 1):
+                    row.append(
+                        self._png(self._view(output, target), f"{twin.shortcut}_style{number}")
+                    )
+        return rows
+
+    def archive(self, paths: list[Path]) -> tuple[Path, list[Path], list[str]]:
+        """A zip with a folder for each twin, the files that are in it, and the failures."""
+        if len(paths) > MOST_FILES:
+            raise PonomsError(
+                f"At most {MOST_FILES} files at once; for more, use ponoms translate."
+            )
+        archive, done, failures = self.folder / "translated.zip", [], []
+        names: set[str] = set()
+        with zipfile.ZipFile(archive, "w") as zipped:
+            for path in paths:
+                try:
+                    picture = self.read(path)
+                    outputs = [self._translate(twin, picture)[0] for twin in self.pair.twins]
+                except PonomsError as error:
+                    failures.append(f"{path.name}: {str(error).removeprefix(f'{path.name}: ')}")
+                    continue
+                name = path.stem
+                while name.casefold() in names:
+                    name += "_"
+                names.add(name.casefold())
+                for twin, output in zip(self.pair.twins, outputs, strict=True):
+                    file = self._lossless(output, "entry")
+                    zipped.write(file, f"{twin.shortcut}/{name}{file.suffix}")
+                    file.unlink()
+                done.append(path)
+        return archive, done, failures
+
+    def _translate(
+        self, twin: Twin, picture: Picture, options: Options | None = None
+    ) -> list[Picture]:
+        network = twin.translator.network(self.reverse)
+        # The deeper of the two, so that a download loses neither the input's depth nor the model's.
+        depth = max(picture.pixels.dtype, np.dtype(network.target.depth), key=lambda d: d.itemsize)
+        options = replace(options or Options(), resize=self.resize, depth=depth.name)
+        return Job(network, options, twin.translator.warned).translate([picture])[0]
+
+    def _view(self, picture: Picture, domain: Domain) -> np.ndarray:
+        small = resize_shorter_side(picture.pixels, min(*picture.pixels.shape[:2], LARGEST_SHOWN))
+        return displayable(domain.encode(small))
+
+    def _png(self, pixels: np.ndarray, name: str) -> Path:
+        path = self.folder / "shown" / f"{name}.png"
+        write_picture(path, Picture(pixels))
+        return path
+
+    def _lossless(self, picture: Picture, name: str) -> Path:
+        pixels = picture.pixels
+        fits = pixels.dtype.name in (FORMATS["png"].depths or ()) and pixels.shape[2] in (1, 3)
+        format = "png" if fits else "tiff"
+        path = self.folder / f"{name}{FORMATS[format].suffixes[0]}"
+        write_picture(path, replace(picture, format=format))
+        return path

@@ -1,0 +1,66 @@
+"""Serving the page, privately by default."""
+
+import logging
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import gradio as gr
+
+from ponoms.errors import PonomsError, first_line
+from ponoms.interrupts import stop_requests
+from ponoms.web.handlers import Handlers
+from ponoms.web.page import Page
+from ponoms.web.pairs import Pair
+
+log = logging.getLogger(__name__)
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def serve(
+    pairs: dict[str, Pair],
+    host: str,
+    port: int | None,
+    auth: tuple[str, str] | None,
+    megapixels: float,
+    upload_megabytes: int,
+) -> None:
+    """Until Ctrl-C or SIGTERM. Uploads and results live in one folder, which goes with it."""
+    if host not in LOOPBACK and auth is None:
+        log.warning(
+            "Anyone who can reach %s can use the page; --auth USER:PASSWORD stops that.", host
+        )
+    with tempfile.TemporaryDirectory(prefix="ponoms-page-") as scratch, stop_requests() as stop:
+        os.environ["GRADIO_TEMP_DIR"] = scratch
+        blocks = Page(Handlers(pairs, Path(scratch), megapixels)).blocks
+        try:
+            _, url, _ = blocks.launch(
+                server_name=host,
+                server_port=port,
+                auth=auth,
+                max_file_size=f"{upload_megabytes}mb",
+                share=False,
+                enable_monitoring=False,
+                run_history=False,
+                ssr_mode=False,
+                mcp_server=False,
+                footer_links=["api"],
+                # System fonts, since the default ones can come from Google's servers.
+                theme=gr.themes.Default(
+                    primary_hue="sky", font=["system-ui", "sans-serif"], font_mono=["monospace"]
+                ),
+                css_paths=Path(__file__).with_name("page.css"),
+                quiet=True,
+                prevent_thread_lock=True,
+            )
+        except OSError as error:
+            raise PonomsError(
+                f"Cannot serve on {host}, port {port or 7860}; change --port or --host. "
+                f"({first_line(error).partition('.')[0]})"
+            ) from error
+        log.info("Open %s in a browser. Ctrl-C stops it.", url)
+        while not stop.signal_number:
+            time.sleep(0.2)
+        blocks.close(verbose=False)
