@@ -1,7 +1,6 @@
 """The one reader of image files. It goes by a file's content, never by its name."""
 
 import logging
-import math
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,12 @@ import numpy as np
 import pyvips
 import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.PngImagePlugin import PngImageFile
 
 from ponoms.choices import MAX_MEGAPIXELS
 from ponoms.data.formats import FOREIGN_SUFFIXES
 from ponoms.data.picture import Picture
+from ponoms.data.tiff import SIGNATURES, Tiff
 from ponoms.errors import PonomsError
 
 pyvips.cache_set_max(0)  # its cache would hold on to pixels, and to files that have since changed
@@ -23,7 +24,6 @@ _VIPS_FORMATS = {
     "png": "png", "jpeg": "jpeg", "uhdr": "jpeg", "tiff": "tiff", "webp": "webp", "heif": "avif",
     "gif": "gif",
 }  # fmt: skip
-_GEOTIFF_TAGS = {33550, 33922, 34264, 34735, 34736, 34737}
 
 
 class UnreadableImage(PonomsError):
@@ -48,10 +48,14 @@ def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> Picture:
             raise _Refusal("the file is empty")
         if start == b"BM" or start in {b"P%d" % kind for kind in range(1, 7)}:
             return _read_with_pillow(path, max_megapixels)
+        if start in SIGNATURES:
+            return _read_tiff(path, max_megapixels)
         return _read_with_vips(path, max_megapixels)
     except _Refusal as refusal:
         raise UnreadableImage(path, str(refusal)) from None
-    except (pyvips.Error, OSError, ValueError, IndexError) as error:
+    except (PonomsError, MemoryError):
+        raise
+    except Exception as error:  # each decoder has errors of its own for damaged files
         cause = getattr(error, "strerror", None) or "the image is truncated or damaged"
         if path.suffix.lower() in FOREIGN_SUFFIXES:
             cause = "this format cannot be read; convert it to PNG or TIFF"
@@ -88,7 +92,30 @@ def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
         raise _Refusal("too many pixels for this format; convert it to TIFF") from None
 
 
+def _read_tiff(path: Path, max_megapixels: float) -> Picture:
+    with tifffile.TiffFile(path) as file:
+        tiff = Tiff(file)
+        _check_size(path, tiff.page.imagewidth, tiff.page.imagelength, max_megapixels)
+        _check_pages(tiff.page_count())
+        plain = tiff.holds_plain_samples()
+        pixels = tiff.samples() if plain else _vips_pixels(_open_with_vips(path, "random")[0])
+        from_end = tiff.alpha_from_end()
+        alpha = None if from_end is None else pixels.shape[2] - from_end
+        return _with_alpha_apart(pixels, alpha, "tiff", tiff.kept_options())
+
+
 def _read_with_vips(path: Path, max_megapixels: float) -> Picture:
+    image, format = _open_with_vips(path, "sequential")
+    _check_size(path, image.width, image.height, max_megapixels)
+    if format == "png":  # vips does not know of animated PNG
+        with PngImageFile(path) as png:
+            _check_pages(png.n_frames)
+    _check_pages(image.get_n_pages())
+    pixels = _vips_pixels(image)
+    return _with_alpha_apart(pixels, pixels.shape[2] - 1 if image.hasalpha() else None, format)
+
+
+def _open_with_vips(path: Path, access: str) -> tuple[pyvips.Image, str]:
     # From a source, because vips takes square brackets in a file name for options.
     source = pyvips.Source.new_from_file(str(path))
     found = pyvips.vips_lib.vips_foreign_find_load_source(source.pointer)
@@ -98,24 +125,13 @@ def _read_with_vips(path: Path, max_megapixels: float) -> Picture:
         if path.suffix.lower() in FOREIGN_SUFFIXES:
             raise ValueError(path.suffix)
         raise _Refusal("not an image file")
-    image = pyvips.Image.new_from_source(source, "", fail_on="truncated", access="sequential")
-    _check_size(path, image.width, image.height, max_megapixels)
+    return pyvips.Image.new_from_source(source, "", fail_on="truncated", access=access), format
 
-    options: dict[str, Any] = {}
-    if format == "tiff":
-        pages, alpha_from_end, options = _tiff_facts(path)
-    else:
-        pages = image.get_n_pages()
-        alpha_from_end = 1 if image.hasalpha() else None
-    if pages > 1:
-        raise _Refusal(f"it holds {pages} pages or frames; save each as a file of its own")
 
+def _vips_pixels(image: pyvips.Image) -> np.ndarray:
     if image.get_typeof("orientation") and image.get("orientation") != 1:
         image = image.copy_memory().autorot()
-    pixels = _in_display_colours(image).numpy()
-    pixels = pixels.reshape(image.height, image.width, -1)
-    alpha_band = None if alpha_from_end is None else pixels.shape[2] - alpha_from_end
-    return _with_alpha_apart(pixels, alpha_band, format, options)
+    return _in_display_colours(image).numpy().reshape(image.height, image.width, -1)
 
 
 def _in_display_colours(image: pyvips.Image) -> pyvips.Image:
@@ -131,24 +147,9 @@ def _in_display_colours(image: pyvips.Image) -> pyvips.Image:
     return image
 
 
-def _tiff_facts(path: Path) -> tuple[int, int | None, dict[str, Any]]:
-    """The page count, the alpha band counted from the end, and the tags that outputs keep.
-
-    vips guesses alpha from the band count, which would take near-infrared for transparency.
-    """
-    with tifffile.TiffFile(path) as tiff:
-        first = tiff.pages.first
-        pages = 1 + sum(not page.aspage().is_reduced for page in tiff.pages[1:]
-                        if not page.aspage().is_mask)  # fmt: skip
-        if tiff.is_imagej:  # its large stacks have one directory for all their pages
-            pages = max(pages, math.prod(tiff.series[0].shape) // first.size)
-        extras = first.extrasamples
-        alpha = next((len(extras) - index for index, kind in enumerate(extras) if kind), None)
-        tags = [(t.code, t.dtype, t.count, t.value) for t in first.tags if t.code in _GEOTIFF_TAGS]
-        options: dict[str, Any] = {"extratags": tags}
-        if all(value > 0 for value in first.resolution):
-            options |= {"resolution": first.resolution, "resolutionunit": first.resolutionunit}
-    return pages, alpha, options
+def _check_pages(pages: int) -> None:
+    if pages > 1:
+        raise _Refusal(f"it holds {pages} pages or frames; save each as a file of its own")
 
 
 def _check_size(path: Path, width: int, height: int, max_megapixels: float) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyvips
-import tifffile
 from PIL import Image
 
 from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture
+from ponoms.data.tiff import write_tiff
 from ponoms.errors import PonomsError, first_line
 from ponoms.files import atomic
 
@@ -35,7 +35,7 @@ def write_picture(path: Path, picture: Picture) -> None:
     pixels = picture.pixels if alpha is None else np.dstack([picture.pixels, alpha])
     with atomic(path, durable=False) as partial:
         if picture.format == "tiff":
-            _write_tiff(partial, pixels, bands, picture.tiff_options)
+            write_tiff(partial, pixels, bands, picture.tiff_options)
         else:
             partial.write_bytes(encode(pixels, picture.format))
 
@@ -64,19 +64,3 @@ def encode(pixels: np.ndarray, format: str) -> bytes:
 
 def to_pillow(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-
-
-def _write_tiff(path: Path, pixels: np.ndarray, bands: int, options: dict[str, Any]) -> None:
-    colour_bands = 3 if bands == 3 else 1
-    extras = ["unspecified"] * (bands - colour_bands) + ["unassalpha"] * (pixels.shape[2] - bands)
-    tifffile.imwrite(
-        path,
-        pixels if pixels.shape[2] > 1 else pixels[..., 0],
-        photometric="rgb" if bands == 3 else "minisblack",
-        planarconfig="contig" if pixels.shape[2] > 1 else None,
-        extrasamples=extras or None,
-        compression="zlib",
-        bigtiff=pixels.nbytes > 3.5e9,
-        metadata=None,
-        **options,
-    )

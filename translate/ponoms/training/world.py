@@ -60,6 +60,7 @@ def joined_world(device_name: str) -> Iterator[World]:
         if not world.writes:
             logging.getLogger("ponoms").setLevel(logging.ERROR)
         yield world
+        world.gather("no rank leaves until the files are written")
     finally:
         if ours:
             distributed.destroy_process_group()

@@ -48,15 +48,29 @@ class Page:
             with gr.Tab("Image", id="image"):
                 self.image = _upload("Upload or paste an image", "upload", 260)
                 self.gallery = gr.Gallery(
-                    label="Examples", columns=4, allow_preview=False, interactive=False, buttons=[],
-                    format="png", height="auto", show_label=False, elem_id="examples",
-                )  # fmt: skip
+                    label="Examples",
+                    columns=4,
+                    allow_preview=False,
+                    interactive=False,
+                    buttons=[],
+                    format="png",
+                    height="auto",
+                    show_label=False,
+                    elem_id="examples",
+                )
             with gr.Tab("Paint") as self.paint_tab:
                 self.canvas = gr.ImageEditor(
-                    type="filepath", format="png", sources=(), transforms=(), layers=False,
-                    canvas_size=(CANVAS, CANVAS), show_label=False, buttons=["fullscreen"],
-                    height=420, elem_id="canvas",
-                )  # fmt: skip
+                    type="filepath",
+                    format="png",
+                    sources=(),
+                    transforms=(),
+                    layers=False,
+                    canvas_size=(CANVAS, CANVAS),
+                    show_label=False,
+                    buttons=["fullscreen"],
+                    height=420,
+                    elem_id="canvas",
+                )
                 self.legend = gr.HTML(padding=False)
                 self.paint_button = gr.Button("Translate the painting", variant="primary")
             with gr.Tab("Files"):
@@ -76,10 +90,17 @@ class Page:
         self.timing = gr.HTML(padding=False, elem_id="timing")
         with gr.Column() as self.style_section, gr.Accordion("Styles, from the same codes"):
             self.style_rows = [
-                gr.Gallery(label=title, columns=4, format="png", interactive=False, height="auto",
-                           buttons=["download"], elem_classes="styles")
+                gr.Gallery(
+                    label=title,
+                    columns=4,
+                    format="png",
+                    interactive=False,
+                    height="auto",
+                    buttons=["download"],
+                    elem_classes="styles",
+                )
                 for title in ("Without PONO-MS", "With PONO-MS")
-            ]  # fmt: skip
+            ]
             with gr.Row():
                 with gr.Column():
                     self.style_count = gr.Slider(1, 8, 4, step=1, label="Styles")
@@ -91,35 +112,61 @@ class Page:
             with gr.Column(min_width=300), gr.Tabs():
                 with gr.Tab("Slider"):
                     self.slider = gr.ImageSlider(
-                        format="png", type="filepath", label="Without | with", interactive=False,
-                        buttons=["fullscreen"], elem_id="slider", elem_classes="picture",
-                    )  # fmt: skip
+                        format="png",
+                        type="filepath",
+                        label="Without | with",
+                        interactive=False,
+                        buttons=["fullscreen"],
+                        elem_id="slider",
+                        elem_classes="picture",
+                    )
                 with gr.Tab("Difference") as self.difference_tab:
                     self.difference = _result(f"|with − without| × {DIFFERENCE_GAIN}", "difference")
             with gr.Column(min_width=300):
                 self.about = gr.HTML(padding=False, elem_id="about")
                 self.downloads = gr.File(
-                    file_count="multiple", label="Lossless results", interactive=False,
+                    file_count="multiple",
+                    label="Lossless results",
+                    interactive=False,
                     elem_id="downloads",
-                )  # fmt: skip
+                )
         with gr.Accordion("Moment maps: PONO's mean and standard deviation in the encoder"):
             self.moments = gr.Image(
-                format="png", show_label=False, interactive=False, buttons=["download", "fullscreen"],
+                format="png",
+                show_label=False,
+                interactive=False,
+                buttons=["download", "fullscreen"],
                 elem_id="moments",
-            )  # fmt: skip
+            )
 
     def _connect(self) -> None:
         handlers = self.handlers
         choices = [self.pair, self.direction, self.training_scale]
-        self.results = [self.input, *self.outputs, self.slider, self.difference, self.moments,
-                        self.downloads, self.timing]  # fmt: skip
+        self.results = [
+            self.input,
+            *self.outputs,
+            self.slider,
+            self.difference,
+            self.moments,
+            self.downloads,
+            self.timing,
+        ]
         single = [self.image, *choices]
         styled = [*single, self.style_count, self.style_seed, self.style_image]
-        self.paint_button.click(handlers.translate_painting, [self.canvas, *choices], self.results,
-                                api_name="translate_painting", **IN_TURN)  # fmt: skip
-        self.files_button.click(handlers.translate_files, [self.files, *choices],
-                                [self.archive, self.archive_report, *self.results],
-                                api_name="translate_files", **IN_TURN)  # fmt: skip
+        self.paint_button.click(
+            handlers.translate_painting,
+            [self.canvas, *choices],
+            self.results,
+            api_name="translate_painting",
+            **IN_TURN,
+        )
+        self.files_button.click(
+            handlers.translate_files,
+            [self.files, *choices],
+            [self.archive, self.archive_report, *self.results],
+            api_name="translate_files",
+            **IN_TURN,
+        )
         # In the page a change runs these two only if there is something to do; in the API, always.
         unseen = gr.Button(visible=False)
         unseen.click(handlers.translate, single, self.results, api_name="translate", **IN_TURN)
@@ -134,9 +181,15 @@ class Page:
 
         for event in (self.image.change, self.direction.input, self.training_scale.input):
             refresh(event)
-        gr.on([self.style_count.release, self.style_seed.change, self.style_image.change],
-              self._styles_if_ready, styled, self.style_rows, trigger_mode="always_last",
-              **PRIVATE, **IN_TURN)  # fmt: skip
+        gr.on(
+            [self.style_count.release, self.style_seed.change, self.style_image.change],
+            self._styles_if_ready,
+            styled,
+            self.style_rows,
+            trigger_mode="always_last",
+            **PRIVATE,
+            **IN_TURN,
+        )
         adapting = list(self._adapt(next(iter(handlers.pairs)), None))
         adapt = (self._adapt, [self.pair, self.image], adapting)
         self.blocks.load(*adapt, show_progress="hidden", **PRIVATE)
@@ -186,9 +239,15 @@ class Page:
 
 def _upload(label: str, elem_id: str, height: int) -> gr.Image:
     image = gr.Image(
-        type="filepath", image_mode=None, sources=["upload", "clipboard"], label=label,
-        format="png", height=height, buttons=[], elem_id=elem_id,
-    )  # fmt: skip
+        type="filepath",
+        image_mode=None,
+        sources=["upload", "clipboard"],
+        label=label,
+        format="png",
+        height=height,
+        buttons=[],
+        elem_id=elem_id,
+    )
     # Gradio would open the file with Pillow first, and fail where our reader succeeds or explains.
     vars(image)["preprocess"] = lambda payload: payload and payload.path
     return image
@@ -196,6 +255,11 @@ def _upload(label: str, elem_id: str, height: int) -> gr.Image:
 
 def _result(label: str, elem_id: str) -> gr.Image:
     return gr.Image(
-        label=label, format="png", interactive=False, buttons=["fullscreen"], min_width=90,
-        elem_id=elem_id, elem_classes="picture",
-    )  # fmt: skip
+        label=label,
+        format="png",
+        interactive=False,
+        buttons=["fullscreen"],
+        min_width=90,
+        elem_id=elem_id,
+        elem_classes="picture",
+    )

@@ -51,7 +51,7 @@ class ModelSpec(BaseModel):
 
     @property
     def training_scale(self) -> int | None:
-        """The shorter side that gives an image the scale seen in training, if images were resized."""
+        """The shorter side that gives the scale seen in training, if images were resized."""
         return self.size if self.crop == "resize" else None
 
     def make_generators(self) -> nn.ModuleDict:

@@ -1,0 +1,63 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+import torch
+from helpers import joined_folder, train
+
+from ponoms.cli.main import run
+from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
+from ponoms.progress import show_messages
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _surroundings(tmp_path_factory):
+    os.environ["PONOMS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    torch.set_num_threads(1)  # quicker for tiny networks, and the same as in child processes
+    show_messages()
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def pairs(tmp_path_factory):
+    return joined_folder(tmp_path_factory.mktemp("pairs"))
+
+
+@pytest.fixture(scope="session")
+def twin_run(tmp_path_factory, pairs):
+    return train(pairs, tmp_path_factory.mktemp("runs") / "twins", twin=True, steps=20, lr=2e-3)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Skips the test where a model's real weights cannot be had."""
+
+    def require(repository):
+        try:
+            return hub_weights(repository, None, "")
+        except WeightsUnavailable:
+            pytest.skip(f"{repository} cannot be downloaded here")
+
+    return require
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    def refuse(*arguments, **options):
+        raise FileNotFoundError("no network")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    monkeypatch.setattr("torch.hub.load_state_dict_from_url", refuse)
+    monkeypatch.setattr(
+        "torch_fidelity.feature_extractor_inceptionv3.load_state_dict_from_url", refuse
+    )

@@ -1,0 +1,132 @@
+import json
+import shutil
+
+import lpips
+import numpy as np
+import pytest
+import scipy.linalg
+import torch
+import torchvision
+from helpers import model_file, photo, save
+from PIL import Image
+from skimage import metrics
+
+import ponoms
+from ponoms import PonomsError
+from ponoms.evaluation.distances import frechet_distance, kernel_distance, pixel_score
+from ponoms.networks.dino import REPOSITORY
+from ponoms.networks.perceptual import Lpips
+
+
+def scores_of(cli, tmp_path, *arguments):
+    result = cli("evaluate", *arguments, "--json", tmp_path / "scores.json")
+    assert result.status == 0, result.err
+    return json.loads((tmp_path / "scores.json").read_text()), result
+
+
+@pytest.fixture(scope="module")
+def alexnet(tmp_path_factory):
+    """Random weights in torchvision's form: good for the plumbing, and for nothing else."""
+    network, path = torchvision.models.alexnet(), tmp_path_factory.mktemp("trunk") / "alexnet.pth"
+    torch.save(network.features.state_dict(prefix="features."), path)
+    return network, path
+
+
+def test_pixel_scores_match_scikit_image(twin_run, pairs, tmp_path, cli):
+    shutil.copytree(pairs / "val", tmp_path / "data/test")
+    scores, result = scores_of(
+        cli, tmp_path, twin_run / "ms", tmp_path / "data", "--metrics", "l1,psnr,ssim"
+    )
+    expected = {"l1": [], "psnr": [], "ssim": []}
+    for path in (pairs / "val").iterdir():
+        source, target = np.hsplit(np.asarray(Image.open(path)), 2)
+        pair = ponoms.load(twin_run / "ms").translate(source) / 255, target / 255
+        expected["l1"].append(np.abs(pair[0] - pair[1]).mean())
+        expected["psnr"].append(metrics.peak_signal_noise_ratio(*pair, data_range=1))
+        window = {"gaussian_weights": True, "use_sample_covariance": False}
+        expected["ssim"].append(
+            metrics.structural_similarity(*pair, data_range=1, channel_axis=2, **window)
+        )
+    assert scores["l1"] == pytest.approx(np.mean(expected["l1"]), rel=1e-5)
+    assert scores["psnr"] == pytest.approx(np.mean(expected["psnr"]), rel=1e-5)
+    assert scores["ssim"] == pytest.approx(np.mean(expected["ssim"]), abs=0.05)  # borders differ
+    assert "4 images" in result.out
+    assert "small sample" in result.err
+
+
+def test_structure_ignores_brightness_but_not_content():
+    first, second = (
+        torch.from_numpy(photo(n) / 255).float().permute(2, 0, 1)[None] for n in (0, 1)
+    )
+    assert pixel_score("structure", first - 0.8, first) == pytest.approx(1, abs=1e-3)
+    assert pixel_score("structure", second, first) < 0.7
+
+
+@pytest.mark.parametrize(("count", "length"), [(40, 5), (10, 60)])
+def test_set_distances_follow_their_equations(count, length):
+    x, y = np.random.default_rng(0).normal(size=(2, count, length)) * [[[1]], [[2]]] + [
+        [[0]],
+        [[1]],
+    ]
+    cx, cy = np.cov(x.T), np.cov(y.T)
+    root = scipy.linalg.sqrtm(cx @ cy).real
+    frechet = np.square(x.mean(0) - y.mean(0)).sum() + np.trace(cx + cy - 2 * root)
+    xx, yy, xy = ((a @ b.T / length + 1) ** 3 for a, b in ((x, x), (y, y), (x, y)))
+    kernel = (xx + yy)[~np.eye(count, dtype=bool)].mean() - 2 * xy.mean()
+    assert frechet_distance(torch.tensor(x), torch.tensor(y)) == pytest.approx(frechet, rel=1e-4)
+    assert kernel_distance(torch.tensor(x), torch.tensor(y)) == pytest.approx(kernel)
+
+
+def test_our_lpips_is_the_packages_with_the_same_trunk(alexnet, monkeypatch, tmp_path):
+    network, path = alexnet
+    first, second = torch.rand(2, 2, 3, 64, 64) * 2 - 1
+    ours = Lpips("alex", path)(first, second)
+    monkeypatch.setattr(torchvision.models, "alexnet", lambda pretrained: network)
+    torch.testing.assert_close(
+        ours, lpips.LPIPS(net="alex", verbose=False)(first, second).flatten()
+    )
+    torch.save({"features.0.weight": torch.ones(1)}, tmp_path / "wrong.pth")
+    with pytest.raises(PonomsError, match="does not hold"):
+        Lpips("alex", tmp_path / "wrong.pth")
+
+
+def test_missing_weights_are_reported_or_by_name_an_error(twin_run, pairs, tmp_path, cli, offline):
+    scores, result = scores_of(cli, tmp_path, twin_run / "ms", pairs)
+    assert list(scores) == ["l1", "psnr", "ssim"]
+    for network in ("alexnet", "inception", "dino", "resnet50"):
+        assert f"--{network}-weights FILE" in result.out
+    asked = cli("evaluate", twin_run / "ms", pairs, "--metrics", "l1,fid")
+    assert asked.status == 1
+    assert "fid is unavailable" in asked.err
+
+
+def test_inception_loads_from_a_local_file(twin_run, pairs, tmp_path, cli, monkeypatch, offline):
+    from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3 as Net
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Net, "load_state_dict", lambda *a, **k: None)
+        patch.setattr(torch, "load", lambda *a, **k: {})
+        torch.save(Net("stand-in", ["2048"], "unused").state_dict(), tmp_path / "stand-in.pth")
+    command = [twin_run / "ms", pairs, "--metrics", "fid,kid", "--inception-weights"]
+    assert list(scores_of(cli, tmp_path, *command, tmp_path / "stand-in.pth")[0]) == ["fid", "kid"]
+    assert "does not hold" in cli("evaluate", *command, twin_run / "ms/config.toml").err
+
+
+def test_unpaired_data_gets_structure_distances_and_diversity(tmp_path, cli, hub, alexnet):
+    for repository in (REPOSITORY, "timm/resnet50.a1_in1k"):
+        hub(repository)
+    for number in range(2):
+        save(tmp_path / f"testA/a{number}.png", photo(number))
+        save(tmp_path / f"testB/b{number}.png", photo(number + 9))
+    model = model_file(tmp_path / "m.safetensors", "munit", spec={"trained_against": ("dino",)})
+    names = "structure,fd_dino,kd_resnet50,diversity,diversity_dino"
+    scores, result = scores_of(
+        cli, tmp_path, model, tmp_path, "--metrics", names, "--alexnet-weights", alexnet[1]
+    )
+    assert all(scores[name] > 0 for name in ("fd_dino", "diversity", "diversity_dino"))
+    marked = [line.split()[0] for line in result.out.splitlines()[1:-1] if "*" in line]
+    assert marked == ["fd_dino", "diversity_dino"]
+    assert "needs pairs" in cli("evaluate", model, tmp_path, "--metrics", "l1").err
+    for number in range(2):  # matching names make pairs, whatever the model
+        (tmp_path / f"testB/b{number}.png").rename(tmp_path / f"testB/a{number}.png")
+    assert cli("evaluate", model, tmp_path, "--metrics", "l1").status == 0

@@ -1,0 +1,125 @@
+"""Small data, models and runs for the tests."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from PIL import Image
+
+import ponoms
+from ponoms.methods.judges import Judges
+from ponoms.networks.architecture import Architecture
+from ponoms.training.config import TrainConfig
+from ponoms.training.learner import Learner
+from ponoms.training.plan import complete
+from ponoms.training.world import World
+from ponoms.weights.model_file import Model, ModelSpec
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+
+CPU = torch.device("cpu")
+METHODS = ["pix2pix", "cyclegan", "munit", "drit"]
+STYLED = ("munit", "drit")
+TINY = {"recipe": "paper", "size": 32, "width": 4, "blocks": 1, "device": "cpu"}
+
+
+def flags(settings):
+    return [part for k, v in settings.items() for part in (f"--{k.replace('_', '-')}", str(v))]
+
+
+def photo(seed=0, height=40, width=40, bands=3):
+    """Smooth colours with some grain."""
+    random = np.random.default_rng(seed)
+    coarse = torch.from_numpy(random.uniform(0, 255, (1, bands, 4, 4)))
+    smooth = torch.nn.functional.interpolate(coarse, (height, width), mode="bilinear")
+    grain = random.normal(0, 8, (height, width, bands))
+    return (smooth[0].permute(1, 2, 0).numpy() + grain).clip(0, 255).astype(np.uint8)
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.squeeze(pixels) if pixels.shape[2:] == (1,) else pixels).save(
+        path, **options
+    )
+    return path
+
+
+def joined_folder(root, train=8, val=4):
+    """B is the negative of A."""
+    for split, numbers in (("train", range(train)), ("val", range(100, 100 + val))):
+        for number in numbers:
+            save(root / split / f"{number}.png", np.hstack([photo(number), 255 - photo(number)]))
+    return root
+
+
+def train(data, out, **settings):
+    length = {} if {"epochs", "minutes"} & settings.keys() else {"steps": 2}
+    return ponoms.train({"data": data, "out": out} | TINY | length | settings)
+
+
+def state(run):
+    return safetensors.torch.load_file(run / "state.safetensors")
+
+
+def assert_identical(first, second):
+    assert first.keys() == second.keys()
+    assert [key for key in first if not torch.equal(first[key], second[key])] == []
+
+
+def grey_levels_apart(first, second):
+    return np.abs(np.asarray(first).astype(float) - np.asarray(second)).max()
+
+
+def random_model(generator="resnet", seed=0, spec=None, **architecture):
+    """Untrained, but with every weight and running statistic away from its neutral value."""
+    arch = Architecture(
+        **{"generator": generator, "width": 4, "blocks": 1, "levels": 4} | architecture
+    )
+    spec = ModelSpec(**{"method": "pix2pix", "architecture": arch, "size": 40} | (spec or {}))
+    torch.manual_seed(seed)
+    tensors = spec.make_generators().state_dict()
+    for tensor in tensors.values():
+        if tensor.ndim == 1:
+            tensor += torch.rand_like(tensor) * 0.3
+    return Model(spec, tensors)
+
+
+def model_file(path, *arguments, **options):
+    random_model(*arguments, **options).save(path)
+    return path
+
+
+def make_learner(method, world=None, judges=None, **settings):
+    size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
+    config = complete(TrainConfig.checked(TINY | size | settings), method)
+    arch = Architecture(
+        generator=method if method in STYLED else config.generator,
+        levels=5,
+        **config.model_dump(include={"shortcut", "norm", "width", "blocks", "dropout"}),
+    )
+    spec = ModelSpec(
+        method=method, architecture=arch, size=config.size, two_way=method != "pix2pix"
+    )
+    world = world or World(CPU)
+    return Learner(config, spec, judges or Judges.for_recipe(config, world.device), world)
+
+
+def batch_for(learner, seed=0):
+    random = torch.Generator().manual_seed(seed)
+    shape = (2, learner.samples_per_step, 3, learner.config.size, learner.config.size)
+    return tuple(torch.rand(shape, generator=random) * 2 - 1)
+
+
+def gradients(learner):
+    return {name: p.grad for name, p in learner.method.named_parameters()}
+
+
+def single_threaded():
+    """The environment for child processes whose results are compared bit for bit."""
+    return os.environ | {"OMP_NUM_THREADS": "1"}

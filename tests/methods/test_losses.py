@@ -1,0 +1,162 @@
+"""Each method's losses, written out again from the papers' equations."""
+
+import pytest
+import torch
+from helpers import batch_for, make_learner
+from torch.distributions import Normal, kl_divergence
+from torch.nn.functional import softplus
+
+from ponoms.networks.dino import REPOSITORY
+
+
+class Watching:
+    """Step tools that update nothing, and keep each loss that they are given."""
+
+    def __init__(self):
+        self.losses = {}
+
+    def update(self, group, loss):
+        self.losses.setdefault(group, []).append(loss)
+
+    def each(self, network, *inputs):
+        return [network(x) for x in inputs]
+
+    def both(self, first, second):
+        return first(), second()
+
+
+def watch(name, **settings):
+    learner, tools = make_learner(name, **settings), Watching()
+    batch = batch_for(learner)
+    torch.manual_seed(0)
+    for module in learner.method.adversaries.modules():  # scores far enough from 0 to tell apart
+        if isinstance(module, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(module.weight)
+    terms = learner.method.step(*batch, tools)
+    return learner.method, batch, terms, tools.losses
+
+
+def l1(first, second):
+    return (first - second).abs().mean()
+
+
+def squares(scores, target):
+    return sum(((scale - target) ** 2).mean() for scale in scores)
+
+
+def logistic(scores, target):
+    return sum((target * softplus(-x) + (1 - target) * softplus(x)).mean() for x in scores)
+
+
+def same(ours, expected):
+    torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.fixture
+def noise(monkeypatch):
+    """Every normal draw gives this one value."""
+    monkeypatch.setattr(torch, "randn", lambda shape, device: torch.full(shape, 0.7))
+    monkeypatch.setattr(torch, "randn_like", lambda x: torch.full_like(x, 0.7))
+    return torch.full((1, 8), 0.7)
+
+
+def test_pix2pix():
+    method, (a, b), _, losses = watch("pix2pix")
+    fake, judge = method.generators.a_to_b(a), method.adversaries.b.discriminator
+    on_fake, on_real = judge(torch.cat([a, fake], 1)), judge(torch.cat([a, b], 1))
+    assert list(losses) == ["discriminators", "generators"]
+    same(losses["generators"], [logistic(on_fake, 1) + 100 * l1(fake, b)])
+    same(losses["discriminators"], [(logistic(on_real, 1) + logistic(on_fake, 0)) / 2])
+
+
+def test_the_critic_and_the_perceptual_loss(hub):
+    hub(REPOSITORY)
+    method, (a, b), terms, losses = watch(
+        "pix2pix", recipe="fast", diff_augment=False, dino_size=28
+    )
+    fake, real = method.judges.dino(method.generators.a_to_b(a)), method.judges.dino(b)
+    head = method.adversaries.b.critic
+    on_fake, on_real = [head(fake[:, 4])], [head(real[:, 4])]
+    cosine = (fake * real).sum(-1) / (fake.norm(dim=-1) * real.norm(dim=-1))
+    extra = 0.5 * logistic(on_fake, 1) + 10 * (1 - cosine[:, :4]).mean()
+    same(losses["generators"], [terms["gan"] + 20 * terms["l1"] + extra])
+    same(terms["critic_head"], logistic(on_real, 0.8) + logistic(on_fake, 0))
+
+
+def test_cyclegan():
+    method, (a, b), _, losses = watch("cyclegan")
+    g, f = method.generators.a_to_b, method.generators.b_to_a
+    d_a, d_b = method.adversaries.a.discriminator, method.adversaries.b.discriminator
+    adversarial = squares(d_b(g(a)), 1) + squares(d_a(f(b)), 1)
+    cycle, identity = l1(f(g(a)), a) + l1(g(f(b)), b), l1(g(b), b) + l1(f(a), a)
+    same(losses["generators"], [adversarial + 10 * cycle + 5 * identity])
+    judged = squares(d_a(a) + d_b(b), 1) + squares(d_a(f(b)) + d_b(g(a)), 0)
+    same(losses["discriminators"], [judged / 2])
+
+
+@pytest.mark.parametrize(("shortcut", "cycle"), [("none", 0), ("ms", 10)])
+def test_munit(noise, shortcut, cycle):
+    method, (a, b), _, losses = watch("munit", shortcut=shortcut, loss_weights={"cycle": cycle})
+    g, f = method.generators.a_to_b, method.generators.b_to_a
+    generators = discriminators = 0
+    for there, back, x, y, side in ((g, f, a, b, "b"), (f, g, b, a, "a")):
+        judge, content = method.adversaries[side].discriminator, there.content(x)
+        fake = there.decode(content, noise)
+        again = back.content(fake)
+        moments = list(map(l1, again.moment_maps(), content.moment_maps()))
+        assert (len(moments), len(judge(fake))) == (6 if shortcut == "ms" else 0, 3)
+        generators += squares(judge(fake), 1) + 10 * l1(back.decode(content, back.style(x)), x)
+        generators += l1(again.code, content.code) + sum(moments) + l1(there.style(fake), noise)
+        generators += cycle * l1(back.decode(again, back.style(x)), x)
+        discriminators += squares(judge(y), 1) + squares(judge(fake), 0)
+    same(losses["generators"], [generators])
+    same(losses["discriminators"], [discriminators])
+
+
+@pytest.mark.parametrize("shortcut", ["none", "ms"])
+def test_drit(noise, shortcut):
+    method, (all_a, all_b), terms, losses = watch("drit", shortcut=shortcut)
+    into = {"a": method.generators.b_to_a, "b": method.generators.a_to_b}
+    content_of = {"a": into["b"].content, "b": into["a"].content}
+    real, other = {"a": all_a[2:], "b": all_b[2:]}, {"a": "b", "b": "a"}
+
+    def posterior(side, x):
+        mean, log_variance = into[side].style(x).chunk(2, 1)
+        return Normal(mean, (log_variance / 2).exp())
+
+    def attribute(side, x):
+        return posterior(side, x).mean + noise * posterior(side, x).stddev
+
+    def domain_scores(side, x):
+        return [method.content_discriminator(content_of[side](x))]
+
+    content = {side: content_of[side](x) for side, x in real.items()}
+    swapped = {s: into[s].decode(content[other[s]], attribute(s, real[s])) for s in real}
+    generators = discriminators = 0
+    for side, x in real.items():
+        decode, random = into[side].decode, into[side].decode(content[other[side]], noise)
+        twice = decode(
+            content_of[other[side]](swapped[other[side]]), attribute(side, swapped[side])
+        )
+        generators += 10 * l1(twice, x) + 10 * l1(decode(content[side], attribute(side, x)), x)
+        generators += 10 * l1(posterior(side, random).mean, noise)
+        generators += 0.01 * kl_divergence(posterior(side, x), Normal(0, 1)).sum()
+        generators += 0.01 * content[side].code.square().mean()
+        generators += logistic(domain_scores(side, x), 0.5)
+        for kind, fake in (("swapped", swapped[side]), ("random", random)):
+            judge = method.adversaries[f"{kind}_{side}"].discriminator
+            generators += logistic(judge(fake), 1)
+            discriminators += logistic(judge(x), 1) + logistic(judge(fake), 0)
+    same(losses["generators"], [generators])
+    same(losses["discriminators"], [discriminators])
+    thirds = zip(all_a.chunk(3), all_b.chunk(3), strict=True)
+    expected = [
+        logistic(domain_scores("a", a), 0) + logistic(domain_scores("b", b), 1) for a, b in thirds
+    ]
+    same(losses["content"], expected)
+
+    attribute_encoder = [*into["a"].style.parameters()]
+    assert set(torch.autograd.grad(terms["latent"], attribute_encoder, allow_unused=True)) == {None}
+    assert into["a"].first_block is into["b"].first_block
+    assert content_of["a"].blocks[-1] is content_of["b"].blocks[-1]
+    assert (method.groups()["content"].rate_factor, method.groups()["content"].clip) == (0.4, 5)

@@ -1,0 +1,144 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import (
+    METHODS,
+    ROOT,
+    TINY,
+    assert_identical,
+    batch_for,
+    flags,
+    gradients,
+    make_learner,
+    needs_cuda,
+    single_threaded,
+    state,
+    train,
+)
+
+from ponoms.run_log import read_log
+from ponoms.training.acceleration import accelerate, repays_compiling
+from ponoms.training.config import TrainConfig
+from ponoms.training.step import Acceleration, Step
+from ponoms.training.world import World
+
+
+def one_step(method, how, device="cpu", **settings):
+    # A tiny rate, since Adam would turn rounding errors into whole steps between the updates.
+    learner = make_learner(method, World(torch.device(device)), lr=1e-9, batch_size=2, **settings)
+    run = accelerate(Step(learner, how), how, batch_for(learner, 1))
+    learner.begin_step(0, 10)
+    losses = run(*batch_for(learner))
+    return losses, torch.cat([gradient.flatten() for gradient in gradients(learner).values()])
+
+
+def assert_alike(first, second, losses, gradient):
+    torch.testing.assert_close(first[0], second[0], rtol=losses, atol=losses)
+    assert (first[1] - second[1]).norm() < gradient * second[1].norm()
+
+
+@pytest.mark.parametrize("norm", ["instance", "batch", "bcn"])
+@pytest.mark.parametrize("method", METHODS)
+def test_batched_passes_change_nothing(method, norm):
+    plain = one_step(method, Acceleration(), norm=norm)
+    assert_alike(one_step(method, Acceleration(batch_passes=True), norm=norm), plain, 1e-5, 1e-3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_bf16_is_close(method, monkeypatch):
+    monkeypatch.setattr(torch, "randn_like", torch.zeros_like)  # its draws depend on the type
+    assert_alike(
+        one_step(method, Acceleration(bf16=True)), one_step(method, Acceleration()), 0.05, 0.5
+    )
+
+
+def test_compiled_regions_have_no_breaks_and_change_nothing(monkeypatch, caplog):
+    compile = torch.compile
+    monkeypatch.setattr(  # the same tracing, without minutes in the C++ compiler
+        torch,
+        "compile",
+        lambda f, **options: compile(f, backend="aot_eager", fullgraph=True, **options),
+    )
+    compiled = one_step("pix2pix", Acceleration(batch_passes=True, compile=True))
+    assert "not possible" not in caplog.text
+    assert_alike(compiled, one_step("pix2pix", Acceleration()), 1e-5, 1e-3)
+
+
+def test_a_failing_compiler_costs_one_line_and_nothing_else(monkeypatch, caplog):
+    def broken(*arguments):
+        raise RuntimeError("no compiler\nand a long story")
+
+    monkeypatch.setattr(torch, "compile", lambda *arguments, **options: broken)
+    result = one_step("cyclegan", Acceleration(compile=True))
+    assert "torch.compile is not possible here (no compiler); going on without." in caplog.text
+    assert all(map(torch.equal, result, one_step("cyclegan", Acceleration())))
+
+
+@needs_cuda
+@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("method", METHODS)
+def test_the_cuda_graph_changes_nothing(method, compile, caplog):
+    how = Acceleration(batch_passes=True, streams=True, graph=True, compile=compile)
+    graphed = one_step(method, how, "cuda")
+    assert "not possible" not in caplog.text
+    assert_alike(graphed, one_step(method, Acceleration(), "cuda"), 1e-2, 0.1)
+
+
+def test_only_long_runs_are_compiled():
+    assert repays_compiling(TrainConfig(steps=10_000, batch_size=2))
+    assert repays_compiling(TrainConfig(minutes=5))
+    assert not repays_compiling(TrainConfig(steps=600, batch_size=4, size=64))
+    assert not repays_compiling(TrainConfig(minutes=1))
+
+
+def torchrun(*arguments):
+    command = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
+    result = subprocess.run(
+        [*command, *map(str, arguments)],
+        env=single_threaded(),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_two_processes_agree_match_one_on_the_joined_batch_and_resume(pairs, tmp_path):
+    output = torchrun(ROOT / "tests/training/two_ranks.py", pairs, tmp_path)
+    assert output.count("Method: pix2pix") == 1
+
+    ranks = [torch.load(tmp_path / f"weights-{rank}.pt") for rank in (0, 1)]
+    assert_identical(*ranks)
+
+    # After one step, Adam's first moment is half the gradient.
+    alone = state(train(pairs, tmp_path / "alone", steps=1, batch_size=4, lr=1e-9))
+    together = state(tmp_path / "one-step")
+    first, second = (
+        torch.cat([tensors[key].flatten() for key in alone if key.endswith("exp_avg")])
+        for tensors in (alone, together)
+    )
+    assert (first - second).norm() < 1e-4 * first.norm()
+    assert [row["images"] for row in read_log(tmp_path / "one-step")] == [4]
+
+    assert_identical(state(tmp_path / "whole"), state(tmp_path / "resumed"))
+    assert any(key.startswith("rank1.") for key in state(tmp_path / "whole"))
+
+
+def test_train_py_runs_under_torchrun(pairs, tmp_path):
+    torchrun(ROOT / "train.py", pairs, "--out", tmp_path, "--twin", "--steps", 2, *flags(TINY))
+    assert [row["images"] for row in read_log(tmp_path / "ms")] == [4]

@@ -1,0 +1,256 @@
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+import torch
+from helpers import (
+    METHODS,
+    STYLED,
+    TINY,
+    assert_identical,
+    batch_for,
+    flags,
+    make_learner,
+    photo,
+    save,
+    single_threaded,
+    state,
+    train,
+)
+from PIL import Image
+
+import ponoms
+from ponoms import PonomsError
+from ponoms.methods.pix2pix import Pix2Pix
+from ponoms.networks.dino import REPOSITORY
+from ponoms.run_log import read_log
+from ponoms.training.learner import rate_factor
+from ponoms.training.run_folder import SavedState, claimed
+from ponoms.training.step import Acceleration, Step
+from ponoms.training.trainee import Trainee
+from ponoms.weights.model_file import Model
+
+STATEFUL = {"dropout": True, "ema": 0.9, "diff_augment": True, "norm": "bcn"}
+
+
+def config_of(run):
+    return tomllib.loads((run / "config.toml").read_text())
+
+
+def losses_of(run):
+    return [{k: v for k, v in row.items() if k != "seconds"} for row in read_log(run)]
+
+
+def at_step(monkeypatch, number, action):
+    step = Trainee.step
+
+    def step_and_act(trainee, *arguments):
+        step(trainee, *arguments)
+        if trainee.steps_done == number:
+            action(trainee)
+
+    monkeypatch.setattr(Trainee, "step", step_and_act)
+
+
+def test_a_run_holds_its_files_and_has_learnt(twin_run):
+    for twin in ("none", "ms"):
+        run = twin_run / twin
+        assert config_of(run)["shortcut"] == twin
+        assert Model.read(run / "model.safetensors").spec.architecture.shortcut == twin
+        first, last = read_log(run)
+        assert (last["step"], last["images"]) == (20, 20)
+        assert last["l1"] < first["l1"]
+        for picture in ("losses.png", "previews/step-0000020.png"):
+            assert np.asarray(Image.open(run / picture)).std() > 10
+
+
+@pytest.mark.parametrize(
+    ("method", "shortcut"), [*((method, "ms") for method in METHODS), ("pix2pix", "dms")]
+)
+def test_twins_start_equal(method, shortcut):
+    without, with_ = (make_learner(method, shortcut=s).state_dict() for s in ("none", shortcut))
+    assert_identical(without, {key: with_[key] for key in without})
+    assert all(".dms." in key or "moment_conv" in key for key in with_.keys() - without.keys())
+
+
+def test_pono_ms_is_the_only_difference_between_twins(pairs, tmp_path, monkeypatch):
+    settings = STATEFUL | {
+        "method": "cyclegan",
+        "twin": True,
+        "steps": 4,
+        "batch_size": 25,
+        "size": 16,
+    }
+    real = train(pairs, tmp_path / "real", **settings)
+    assert losses_of(real / "none") != losses_of(real / "ms")
+    monkeypatch.setattr("ponoms.layers.positional.pono", lambda x, eps: (x, 0.0, 1.0))
+    disabled = train(pairs, tmp_path / "disabled", **settings)
+    assert_identical(state(disabled / "none"), state(disabled / "ms"))
+
+
+def test_neither_a_twin_nor_the_workers_change_a_run_but_the_seed_does(pairs, tmp_path, twin_run):
+    assert_identical(
+        state(train(pairs, tmp_path / "a", steps=20, lr=2e-3, workers=3)), state(twin_run / "ms")
+    )
+    seeds = train(pairs, tmp_path / "b", seeds=2, seed=5)
+    assert losses_of(seeds / "seed-5") != losses_of(seeds / "seed-6")
+
+
+@pytest.mark.parametrize(
+    ("method", "number"), list(zip(METHODS, [signal.SIGINT, signal.SIGTERM] * 2, strict=True))
+)
+def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch, method, number):
+    sizes = {"size": 64, "blocks": 2} if method in STYLED else {"size": 16, "batch_size": 25}
+    settings = TINY | {"method": method, "steps": 5, "ema": 0.9, "norm": "bcn"} | sizes
+    command = ["train", pairs, *flags(settings), "--dropout", "--diff-augment", "--out"]
+    assert cli(*command, tmp_path / "whole").status == 0
+    at_step(monkeypatch, 3, lambda _: os.kill(os.getpid(), number))
+    stopped = cli(*command, tmp_path / "cut")
+    assert stopped.status == 128 + number
+    assert "ponoms resume" in stopped.err
+    assert SavedState.read(tmp_path / "cut").spec.step == 3
+    assert cli("resume", tmp_path / "cut").status == 0
+    assert_identical(state(tmp_path / "cut"), state(tmp_path / "whole"))
+
+
+def test_resuming_after_kill_9_is_exact(pairs, tmp_path, cli):
+    settings = TINY | {"steps": 60, "save_every": 20, "ema": 0.9}
+    run = tmp_path / "killed"
+    command = [sys.executable, "-m", "ponoms", "train", pairs, "--twin", "--out", run]
+    with subprocess.Popen([*command, *flags(settings)], env=single_threaded()) as process:
+        while process.poll() is None and not (run / "none/state.safetensors").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    with (run / "ms/log.jsonl").open("a") as log:
+        log.write('{"step": 3')
+    (run / "ms/.ponoms-cut.part").touch()
+    assert cli("resume", run).status == 0
+    whole = train(pairs, tmp_path / "whole", twin=True, **settings)
+    for twin in ("none", "ms"):
+        assert_identical(state(run / twin), state(whole / twin))
+        assert losses_of(run / twin) == losses_of(whole / twin)
+    assert not list(run.rglob("*.part"))
+
+
+def test_a_full_disk_keeps_the_last_save(pairs, tmp_path, cli, monkeypatch):
+    def write_half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        at_step(patch, 4, lambda _: patch.setattr(Path, "write_bytes", write_half))
+        with pytest.raises(PonomsError, match=r"model.safetensors: No space left.*ponoms resume"):
+            train(pairs, tmp_path / "full", steps=4, save_every=2)
+    assert Model.read(tmp_path / "full/model.safetensors").spec.step == 2
+    assert cli("resume", tmp_path / "full").status == 0
+    assert_identical(state(tmp_path / "full"), state(train(pairs, tmp_path / "whole", steps=4)))
+
+
+@pytest.mark.parametrize(("poisoned_at", "kind"), [(3, "loss"), (4, "weight")])
+def test_non_finite_numbers_stop_the_run_and_keep_the_last_save(
+    pairs, tmp_path, monkeypatch, poisoned_at, kind
+):
+    at_step(
+        monkeypatch,
+        poisoned_at,
+        lambda t: next(t.learner.method.parameters()).data.fill_(torch.nan),
+    )
+    with pytest.raises(PonomsError, match=f"{kind} is not finite at step 4.*step 2 is kept"):
+        train(pairs, tmp_path, steps=6, save_every=2)
+    assert all(tensor.isfinite().all() for tensor in state(tmp_path).values())
+    assert Model.read(tmp_path / "model.safetensors").spec.step == 2
+
+
+def test_running_out_of_memory_names_the_flags(pairs, tmp_path, monkeypatch):
+    def too_large(*arguments):
+        raise torch.OutOfMemoryError("CUDA")
+
+    monkeypatch.setattr(Pix2Pix, "step", too_large)
+    with pytest.raises(PonomsError, match="--batch-size, --size or --width"):
+        train(pairs, tmp_path)
+
+
+def test_nothing_that_exists_is_overwritten(pairs, twin_run, cli):
+    with pytest.raises(PonomsError, match="ponoms resume"):
+        train(pairs, twin_run)
+    with pytest.raises(PonomsError, match="not an empty folder"):
+        train(pairs, pairs)
+    with claimed(twin_run / "ms"):
+        assert "Another process" in cli("resume", twin_run).err
+
+
+def test_lengths_become_steps_and_runs_extend(pairs, tmp_path, cli, monkeypatch):
+    run = train(pairs, tmp_path / "run", epochs=1, batch_size=2, twin=True)
+    assert config_of(run / "ms")["steps"] == 4
+    assert cli("resume", run, "--epochs", 2).status == 0
+    assert [(row["step"], row["lr"]) for row in read_log(run / "none")] == [(4, 1e-4), (8, 5e-5)]
+    assert "has reached step 8" in cli("resume", run, "--steps", 5).err
+    assert config_of(run)["steps"] == 8
+
+    monkeypatch.setattr("ponoms.training.loop.TIMING_SECONDS", 0.05)
+    timed = train(pairs, tmp_path / "timed", minutes=0.003, twin=True)
+    steps = config_of(timed)["steps"]
+    assert "minutes" not in config_of(timed)
+    assert_identical(state(timed / "ms"), state(train(pairs, tmp_path / "counted", steps=steps)))
+
+
+def test_the_rate_falls_over_the_second_half():
+    assert [rate_factor(step, 8) for step in range(8)] == [1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+
+
+def test_the_model_holds_the_moving_average():
+    learner, key = make_learner("pix2pix", ema=0.6), "a_to_b.head.conv.weight"
+    live, expected = learner.method.generators.state_dict()[key], 0
+    for number, decay in ((0, 0), (10, 0.5), (90, 0.6)):
+        learner.begin_step(number, 1000)
+        Step(learner, Acceleration())(*batch_for(learner))
+        expected = decay * expected + (1 - decay) * live
+    torch.testing.assert_close(learner.model(0).tensors[key], expected, rtol=0, atol=1e-7)
+    assert (expected - live).abs().max() > 1e-5
+
+
+def test_missing_weights_stop_the_fast_recipe_before_it_starts(pairs, tmp_path, offline):
+    with pytest.raises(PonomsError, match=r"--dino-weights FILE.*--recipe paper"):
+        train(pairs, tmp_path / "run", recipe="fast")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_fast_recipe_takes_a_local_file_and_grey_and_many_bands(tmp_path, hub, request, caplog):
+    torch.save(hub(REPOSITORY), tmp_path / "dino.pt")
+    request.getfixturevalue("offline")
+    (tmp_path / "B").mkdir()
+    for number in range(2):
+        save(tmp_path / f"A/{number}.png", photo(number, bands=1).astype(np.uint16) * 16)
+        bands = photo(number, bands=5).astype(np.float32) + 1000
+        tifffile.imwrite(tmp_path / f"B/{number}.tif", bands, planarconfig="contig", photometric=1)
+    run = train(
+        tmp_path, tmp_path / "run", recipe="fast", size=16, dino_weights=tmp_path / "dino.pt"
+    )
+    assert "--method pix2pix" in caplog.text
+    assert "averaged in three groups" in caplog.text
+    assert {"critic", "cycle"} <= read_log(run)[0].keys()
+    assert "identity" not in read_log(run)[0]
+    assert ponoms.load(run).translate(bands, reverse=True).shape == (40, 40, 1)
+
+
+def test_tensorboard_and_scores_follow_the_run(pairs, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    run = train(pairs, tmp_path / "run", steps=4, save_every=2, tensorboard=True, score="l1,psnr")
+    events = EventAccumulator(str(run / "tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("val_l1")] == [2, 4]
+    assert (
+        json.loads((run / "scores.json").read_text())["scores"]["l1"] == read_log(run)[-1]["val_l1"]
+    )
+    assert_identical(state(run), state(train(pairs, tmp_path / "unscored", steps=4)))

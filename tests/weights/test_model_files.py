@@ -1,0 +1,201 @@
+import copy
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import safetensors.torch
+import torch
+from helpers import (
+    ROOT,
+    SHARED,
+    grey_levels_apart,
+    model_file,
+    needs_shared,
+    photo,
+    random_model,
+    train,
+)
+from PIL import Image
+from torch import nn
+
+import ponoms
+from ponoms import PonomsError
+from ponoms.data.domain import Domain
+from ponoms.networks.discriminators import PatchGAN
+from ponoms.weights import exporting
+from ponoms.weights.model_file import FORMAT, Model
+from ponoms.weights.tensor_file import write_tensor_file
+
+VERSION_1 = ROOT / "tests/formats/v1"
+
+
+@pytest.mark.parametrize("name", ["run/none", "run/ms", "unet", "munit", "drit"])
+def test_version_1_models_give_their_stored_outputs(name):
+    output = ponoms.load(VERSION_1 / name).translate(VERSION_1 / "input.png")
+    assert grey_levels_apart(output, Image.open(VERSION_1 / name / "output.png")) <= 1
+
+
+def test_a_version_1_run_resumes(tmp_path, cli):
+    run = shutil.copytree(VERSION_1 / "run", tmp_path / "run")
+    assert cli("resume", run, "--steps", 41).status == 0
+    before, after = (
+        Model.read(folder / "ms/model.safetensors") for folder in (VERSION_1 / "run", run)
+    )
+    assert (before.spec.step, after.spec.step) == (40, 41)
+    assert 0 < max((after.tensors[k] - t).abs().max() for k, t in before.tensors.items()) < 0.01
+
+
+def test_batch_norm_trained_at_batch_one_uses_each_images_statistics(pairs, tmp_path):
+    for size, own in ((1, True), (2, False)):
+        run = train(pairs, tmp_path / str(size), norm="batch", batch_size=size)
+        model, x = Model.read(run / "model.safetensors"), torch.rand(1, 3, 32, 32)
+        as_in_training = model.spec.make_generators()
+        as_in_training.load_state_dict(model.tensors)
+        assert torch.allclose(model.generator()(x), as_in_training.a_to_b(x), atol=1e-5) == own
+
+
+def test_bad_files_say_what_they_are(tmp_path, twin_run):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    whole = model_file(tmp_path / "whole.safetensors").read_bytes()
+    (tmp_path / "cut.safetensors").write_bytes(whole[:-9])
+    (tmp_path / "cut.pth").write_bytes(b"PK\x03\x04")
+    torch.save({"weight": Trap()}, tmp_path / "trap.pth")
+    torch.save(nn.Linear(2, 2).state_dict(), tmp_path / "other.pth")
+    judge = PatchGAN(3, 4, "instance", 256).layers.state_dict(prefix="model.")
+    torch.save(judge, tmp_path / "latest_net_D.pth")
+    write_tensor_file(tmp_path / "newer.safetensors", FORMAT, 2, {}, {})
+    safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "foreign.safetensors")
+    model = random_model()
+    Model(model.spec, dict(list(model.tensors.items())[1:])).save(tmp_path / "short.safetensors")
+    causes = {
+        "cut.safetensors": "damaged", "cut.pth": "damaged", "trap.pth": "unsafe",
+        "other.pth": "not a ResNet or U-Net", "latest_net_D.pth": "is a discriminator",
+        "newer.safetensors": "newer format", "foreign.safetensors": "not a ponoms-model",
+        "short.safetensors": "do not fit", twin_run / "ms/state.safetensors": "ponoms-state",
+    }  # fmt: skip
+    for name, cause in causes.items():
+        with pytest.raises(PonomsError, match=f"{Path(name).name}.*{cause}"):
+            ponoms.load(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_hub_names_are_fetched_but_mistyped_paths_are_not(tmp_path, monkeypatch):
+    model, asked = model_file(tmp_path / "m.safetensors"), []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a: asked.append(a) or model)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    ponoms.load("someone/zebras")
+    ponoms.load("hf://someone/zebras/ms")
+    with pytest.raises(PonomsError, match="does not exist"):
+        ponoms.load("runs/typo")
+    assert asked == [
+        ("someone/zebras", "model.safetensors"),
+        ("someone/zebras", "ms/model.safetensors"),
+    ]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "name",
+    [
+        "resnet6_batch_dropout",
+        "resnet9_instance",
+        "resnet9_pono_dms",
+        "resnet9_pono_ms",
+        "unet256_batch_dropout",
+    ],
+)
+def test_reference_checkpoints_match_their_outputs(tmp_path, cli, name):
+    folder = SHARED / "reference"
+    assert cli("import", folder / f"{name}.pth", "--out", tmp_path / "m.safetensors").status == 0
+    for model in (folder / f"{name}.pth", tmp_path / "m.safetensors"):
+        output = ponoms.load(model).translate(folder / "input.png")
+        assert grey_levels_apart(output, Image.open(folder / f"{name}.png")) <= 1
+
+
+class ForeignBlock(nn.Module):
+    def __init__(self, stage):
+        super().__init__()
+        self.conv_block = nn.Sequential(*stage, nn.ReLU(), *map(copy.deepcopy, stage))
+
+    def forward(self, x):
+        return x + self.conv_block(x)
+
+
+def foreign_resnet(inputs, outputs, norm):
+    """A network with that project's keys, under DataParallel's prefix."""
+    bias = norm is not nn.Identity and norm is not nn.BatchNorm2d
+
+    def stage(conv):
+        return [conv, norm(conv.out_channels), nn.ReLU()]
+
+    inner = [nn.ReflectionPad2d(1), nn.Conv2d(16, 16, 3, bias=bias), norm(16)]
+    layers = [nn.ReflectionPad2d(3), *stage(nn.Conv2d(inputs, 4, 7, bias=bias))]
+    layers += [x for c in (4, 8) for x in stage(nn.Conv2d(c, 2 * c, 3, 2, 1, bias=bias))]
+    layers += [ForeignBlock(copy.deepcopy(inner)) for _ in range(2)]
+    layers += [
+        x for c in (8, 4) for x in stage(nn.ConvTranspose2d(2 * c, c, 3, 2, 1, 1, bias=bias))
+    ]
+    network = nn.Sequential(*layers, nn.ReflectionPad2d(3), nn.Conv2d(4, outputs, 7), nn.Tanh())
+    return network, network.state_dict(prefix="module.model.")
+
+
+@pytest.mark.parametrize(
+    "norm",
+    [nn.BatchNorm2d, nn.Identity, lambda c: nn.InstanceNorm2d(c, track_running_stats=True)],
+    ids=["batch", "none", "old instance"],
+)
+def test_a_foreign_cyclegan_run_imports_both_ways(tmp_path, cli, norm):
+    networks = {}
+    for name, channels in (("G_A", (1, 3)), ("G_B", (3, 1))):
+        networks[name], tensors = foreign_resnet(*channels, norm)
+        torch.save(tensors, tmp_path / f"latest_net_{name}.pth")
+    assert cli("import", tmp_path, "--out", tmp_path / "m.safetensors").status == 0
+    model = Model.read(tmp_path / "m.safetensors")
+    assert model.domains() == (Domain(channels=1), Domain(channels=3))
+    for name, x in (("G_A", torch.rand(1, 1, 24, 32)), ("G_B", torch.rand(1, 3, 24, 32))):
+        ours = model.generator(reverse=name == "G_B")(x)
+        torch.testing.assert_close(ours, networks[name](x), atol=1e-4, rtol=0)
+    assert "--overwrite" in cli("import", tmp_path, "--out", tmp_path / "m.safetensors").err
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("resnet", {"shortcut": "dms"}),
+        ("unet", {"norm": "bcn", "levels": 3}),
+        ("munit", {}),
+        ("drit", {}),
+    ],
+)
+def test_onnx_matches_the_translator_at_any_size(tmp_path, cli, kind, options):
+    model = model_file(tmp_path / "m.safetensors", kind, **options)
+    assert cli("export", model, "--out", tmp_path / "m.onnx").status == 0
+    assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    for height, width in ((3, 5), (50, 23)):
+        image = photo(height=height, width=width)
+        inputs = {"image": Domain().encode(image)[None], "style": np.zeros((1, 8), np.float32)}
+        (output,) = session.run(None, {x.name: inputs[x.name] for x in session.get_inputs()})
+        assert (
+            grey_levels_apart(
+                Domain().decode(output[0], "uint8"), ponoms.load(model).translate(image)
+            )
+            <= 1
+        )
+
+
+def test_an_export_that_differs_is_not_written(tmp_path, monkeypatch):
+    run = onnxruntime.InferenceSession.run
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *a: [run(*a)[0] + 0.02])
+    with pytest.raises(PonomsError, match="differs from PyTorch"):
+        exporting.export_onnx(
+            random_model(norm="none", shortcut="none", blocks=0), tmp_path / "m.onnx"
+        )
+    assert not (tmp_path / "m.onnx").exists()
