@@ -32,9 +32,10 @@ import ponoms
 from ponoms import PonomsError
 from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.networks.dino import REPOSITORY
+from ponoms.run_folders import claimed
 from ponoms.run_log import read_log
 from ponoms.training.learner import rate_factor
-from ponoms.training.run_folder import SavedState, claimed
+from ponoms.training.state_file import SavedState
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.trainee import Trainee
 from ponoms.weights.model_file import Model

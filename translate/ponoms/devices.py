@@ -1,5 +1,7 @@
 """Choosing where to compute."""
 
+import zlib
+
 import torch
 
 from ponoms.errors import PonomsError
@@ -19,6 +21,17 @@ def choose_device(name: str = "auto") -> torch.device:
     if int(index or 0) >= present[kind]:
         raise PonomsError(f"--device {name} is not available on this machine; use --device auto.")
     return torch.device(name)
+
+
+def reseed(device: torch.device, *numbers: int) -> None:
+    """Make the device's next random numbers a function of these, so that no state needs saving."""
+    seed = zlib.crc32(" ".join(map(str, numbers)).encode())
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
@@ -17,6 +17,7 @@ from ponoms.cli import (
     import_,
     moments,
     resume,
+    study,
     train,
     translate,
 )
@@ -25,7 +26,7 @@ from ponoms.interrupts import Stopped
 from ponoms.progress import show_messages
 from ponoms.training.config import explain
 
-COMMANDS = (
+COMMANDS: tuple[Callable[..., None], ...] = (
     train.train,
     resume.resume,
     translate.translate,
@@ -36,6 +37,7 @@ COMMANDS = (
     import_.import_,
     export.export,
     dataset.dataset,
+    study.study,
 )
 
 app = App(

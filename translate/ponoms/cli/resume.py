@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from ponoms.run_folders import STUDY_FILE
+
 
 def resume(
     run: Path,
@@ -12,7 +14,7 @@ def resume(
     device: str | None = None,
     save_every: int | None = None,
 ) -> None:
-    """Go on with an interrupted run, or extend a finished one.
+    """Go on with an interrupted run or study, or extend a finished run.
 
     Parameters
     ----------
@@ -31,8 +33,20 @@ def resume(
     save_every
         Steps between saves and previews.
     """
-    from ponoms.training import runs
+    changes = {
+        "steps": steps,
+        "epochs": epochs,
+        "minutes": minutes,
+        "data": data,
+        "device": device,
+        "save_every": save_every,
+    }
+    given = {name: value for name, value in changes.items() if value is not None}
+    if (run / STUDY_FILE).exists():
+        from ponoms.study.studies import resume_study
 
-    changes = {"steps": steps, "epochs": epochs, "minutes": minutes, "data": data,
-               "device": device, "save_every": save_every}  # fmt: skip
-    runs.resume(run, {name: value for name, value in changes.items() if value is not None})
+        resume_study(run, given)
+    else:
+        from ponoms.training import runs
+
+        runs.resume(run, given)

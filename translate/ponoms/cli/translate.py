@@ -80,7 +80,7 @@ def translate(
         depth=depth,
         input_range=input_range,
         styles=styles,
-        style_image=style_image and read_picture(style_image),
+        style_image=read_picture(style_image) if style_image else None,
         seed=seed,
     )
     tasks = plan_tasks(input, out, suffix, styles)

@@ -1,22 +1,21 @@
 """Training batches as a pure function of the seed and the sample's position in the run."""
 
-import threading
 from functools import lru_cache
 
-import albumentations
 import numpy as np
 import torch
 from torch import Tensor
 
 from ponoms.choices import Flips
+from ponoms.data.augmenter import Augmenter, crop_and_flip
 from ponoms.data.picture import centre_crop, resize_shorter_side
 from ponoms.data.survey import Dataset
 
 
 class Batches:
     def __init__(self, data: Dataset, size: int, flips: Flips, seed: int, pin: bool) -> None:
-        self.data, self.size, self.flips, self.seed, self.pin = data, size, flips, seed, pin
-        self._per_thread = threading.local()
+        self.data, self.size, self.seed, self.pin = data, size, seed, pin
+        self.geometry = Augmenter(lambda: crop_and_flip(size, flips))
 
     def take(self, first: int, count: int) -> tuple[Tensor, Tensor]:
         """The samples from position `first` on, as one tensor for each side."""
@@ -42,15 +41,10 @@ class Batches:
 
     def _augment(self, images: list[np.ndarray], position: int) -> list[np.ndarray]:
         """One crop and flip for all the images."""
-        if not hasattr(self._per_thread, "geometry"):
-            self._per_thread.geometry = _geometry(self.size, self.flips)
-        geometry = self._per_thread.geometry
-        geometry.set_random_seed(self.seed * 2**40 + position)
         # Resized partners can differ by a pixel of rounding.
         height, width = (min(image.shape[axis] for image in images) for axis in (0, 1))
         fitted = [_at_least(image[:height, :width], self.size) for image in images]
-        result = geometry(**dict(zip(("image", "partner"), fitted, strict=False)))
-        return [np.atleast_3d(image) for image in result.values()]
+        return self.geometry(self.seed, position, *fitted)
 
 
 def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor]:
@@ -63,18 +57,6 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor
         crops = [centre_crop(resize_shorter_side(image, shorter), size) for image in images]
         sides.append(torch.from_numpy(np.stack([domain.encode(_at_least(c, size)) for c in crops])))
     return sides[0], sides[1]
-
-
-def _geometry(size: int, flips: Flips) -> albumentations.Compose:
-    turns = {
-        "none": [],
-        "horizontal": [albumentations.HorizontalFlip()],
-        "all": [albumentations.SquareSymmetry()],
-    }
-    return albumentations.Compose(
-        [albumentations.RandomCrop(size, size), *turns[flips]],
-        additional_targets={"partner": "image"},
-    )
 
 
 def _at_least(pixels: np.ndarray, size: int) -> np.ndarray:

@@ -4,13 +4,14 @@ import hashlib
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 from ponoms.choices import Crop
+from ponoms.data.facts import ImageFacts, measure
 from ponoms.data.layouts import Source
 from ponoms.data.picture import resize_shorter_side
 from ponoms.data.reading import UnreadableImage, read_picture
@@ -18,17 +19,6 @@ from ponoms.files import cache_folder, write_atomically
 
 CACHE_VERSION = 1
 KEEP_SECONDS = 30 * 24 * 3600
-
-
-@dataclass(frozen=True)
-class ImageFacts:
-    """About an image as it is in its file."""
-
-    height: int
-    width: int
-    depth: str
-    low: list[float]  # per band
-    high: list[float]
 
 
 def read_source(source: Source) -> np.ndarray:
@@ -76,15 +66,22 @@ class ImageCache:
             stat = source.path.stat()
         except OSError as error:
             raise UnreadableImage(source.path, str(error.strerror)) from error
-        key = (CACHE_VERSION, source.path.absolute(), stat.st_size, stat.st_mtime_ns,
-               stat.st_ctime_ns, source.half is None, self.shorter_side)  # fmt: skip
+        key = (
+            CACHE_VERSION,
+            source.path.absolute(),
+            stat.st_size,
+            stat.st_mtime_ns,
+            stat.st_ctime_ns,
+            source.half is None,
+            self.shorter_side,
+        )
         return self.folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npy"
 
     def _fill(self, source: Source, entry: Path) -> list[dict]:
         parts = _parts(source)
         content = BytesIO()
         np.save(content, np.stack([resize_shorter_side(part, self.shorter_side) for part in parts]))
-        facts = [asdict(_measure(part)) for part in parts]
+        facts = [asdict(measure(part)) for part in parts]
         write_atomically(entry, content.getvalue(), durable=False)
         write_atomically(entry.with_suffix(".json"), json.dumps(facts), durable=False)
         return facts
@@ -98,12 +95,3 @@ def _parts(source: Source) -> list[np.ndarray]:
     if half == 0:
         raise UnreadableImage(source.path, "too narrow to be a joined A|B image")
     return [pixels[:, :half], pixels[:, -half:]]
-
-
-def _measure(pixels: np.ndarray) -> ImageFacts:
-    low, high = [], []
-    for band in np.moveaxis(pixels, 2, 0):
-        finite = band[np.isfinite(band)] if pixels.dtype.kind == "f" else band
-        low.append(float(finite.min()) if finite.size else np.inf)
-        high.append(float(finite.max()) if finite.size else -np.inf)
-    return ImageFacts(pixels.shape[0], pixels.shape[1], pixels.dtype.name, low, high)

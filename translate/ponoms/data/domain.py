@@ -11,10 +11,15 @@ from ponoms.errors import PonomsError
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
+def bands_fit(bands: int, channels: int) -> bool:
+    """Grey and RGB stand in for each other."""
+    return bands == channels or {bands, channels} == {1, 3}
+
+
 class Domain(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    channels: int = Field(3, gt=0)
+    channels: int = Field(default=3, gt=0)
     depth: str = "uint8"
     # The values that become -1 and 1 in files of that depth: one for all bands, or one for each.
     low: tuple[float, ...] = (0.0,)
@@ -39,7 +44,7 @@ class Domain(BaseModel):
         return np.array(low, np.float32), np.array(high, np.float32)
 
     def check_bands(self, bands: int) -> None:
-        if bands != self.channels and {bands, self.channels} != {1, 3}:
+        if not bands_fit(bands, self.channels):
             raise PonomsError(f"the image has {bands} bands, but the model takes {self.channels}")
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:

@@ -9,8 +9,13 @@ from ponoms.choices import Direction
 from ponoms.data.formats import find_images
 from ponoms.errors import PonomsError, abridged
 
-SIDE_FOLDERS = ("{split}{side}", "{split}_{side}", "{split}-{side}", "{split}/{side}",
-                "{side}/{split}")  # fmt: skip
+SIDE_FOLDERS = (
+    "{split}{side}",
+    "{split}_{side}",
+    "{split}-{side}",
+    "{split}/{side}",
+    "{side}/{split}",
+)
 HELD_OUT_SPLITS = ("val", "valid", "validation", "test")
 
 
@@ -68,8 +73,12 @@ def find_layout(root: Path) -> Layout:
     held_out = next(filter(None, (_find_split(root, name) for name in HELD_OUT_SPLITS)), None)
     train = _find_split(root, "train")
     # A/ and B/ are the training split only if they are not just the parents of other splits.
-    splits = [path for side in "AB" for name in HELD_OUT_SPLITS
-              if (path := _child(root, f"{side}/{name}"))]  # fmt: skip
+    splits = [
+        path
+        for side in "AB"
+        for name in HELD_OUT_SPLITS
+        if (path := child_folder(root, f"{side}/{name}"))
+    ]
     train = train or _two_folders(root, "A", "B", skip=splits) or _joined(root, root)
     if train is None and held_out is None:
         raise PonomsError(
@@ -84,8 +93,8 @@ def _find_split(root: Path, split: str) -> Split | None:
         a, b = (pattern.format(split=split, side=side) for side in "AB")
         if found := _two_folders(root, a, b, required=split == "train"):
             return found
-    folder = _child(root, split)
-    has_sides = _child(root, f"{split}/A") or _child(root, f"{split}/B")
+    folder = child_folder(root, split)
+    has_sides = child_folder(root, f"{split}/A") or child_folder(root, f"{split}/B")
     return _joined(root, folder) if folder and not has_sides else None
 
 
@@ -94,7 +103,7 @@ def _two_folders(
 ) -> Split | None:
     sides = []
     for name in (a, b):
-        folder = _child(root, name)
+        folder = child_folder(root, name)
         paths = find_images(folder, skip=skip or ()) if folder else []
         sides.append([Source(path, _name(path, folder or root)) for path in paths])
     if required and any(sides) and not all(sides):
@@ -111,7 +120,7 @@ def _joined(root: Path, folder: Path) -> Split | None:
     return Split(a, b, place, joined=True) if paths else None
 
 
-def _child(root: Path, relative: str) -> Path | None:
+def child_folder(root: Path, relative: str) -> Path | None:
     """The folder of that name in any letter case."""
     for part in relative.lower().split("/"):
         match = [path for path in root.iterdir() if path.name.lower() == part and path.is_dir()]

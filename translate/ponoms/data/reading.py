@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyvips
@@ -21,9 +21,14 @@ for chatty in ("pyvips", "tifffile"):  # they log every private tag
     logging.getLogger(chatty).setLevel(logging.CRITICAL)
 
 _VIPS_FORMATS = {
-    "png": "png", "jpeg": "jpeg", "uhdr": "jpeg", "tiff": "tiff", "webp": "webp", "heif": "avif",
+    "png": "png",
+    "jpeg": "jpeg",
+    "uhdr": "jpeg",
+    "tiff": "tiff",
+    "webp": "webp",
+    "heif": "avif",
     "gif": "gif",
-}  # fmt: skip
+}
 
 
 class UnreadableImage(PonomsError):
@@ -82,8 +87,7 @@ def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
             _check_size(path, *image.size, max_megapixels)
             # Pillow would cut these to 8 bits without a word.
             if image.mode == "RGB" and image.tile[0].codec_name.startswith("ppm"):
-                *_, maximum = image.tile[0].args or ()
-                if int(maximum) > 255:
+                if cast(tuple, image.tile[0].args)[-1] > 255:
                     raise _Refusal("16-bit colour PPM cannot be read; convert it to PNG or TIFF")
             return from_pillow(image, str(image.format).lower())
     except UnidentifiedImageError:

@@ -1,18 +1,15 @@
-"""Checking every file before training, and finding each side's bands and range."""
+"""Checking every file before training, and holding some out."""
 
 import hashlib
 import logging
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from ponoms.data.cache import ImageCache, ImageFacts
-from ponoms.data.domain import Domain
+from ponoms.data.cache import ImageCache
+from ponoms.data.domain import Domain, bands_fit
+from ponoms.data.facts import ImageFacts, Range, domain_of, usual_bands
 from ponoms.data.layouts import Layout, Source, Split
-from ponoms.data.picture import full_scale
 from ponoms.data.reading import UnreadableImage
 from ponoms.errors import PonomsError, abridged
 from ponoms.prefetch import prefetched
@@ -21,7 +18,6 @@ from ponoms.progress import progress_bar
 log = logging.getLogger(__name__)
 
 MOST_HELD_OUT = 8
-Range = tuple[float, float] | None
 Facts = dict[Source, ImageFacts]
 
 
@@ -63,7 +59,9 @@ def survey(
                 "Give partners the same name, or use --method cyclegan."
             )
     facts, faults = _inspect(splits, cache)
-    bands = [_usual_bands(side, facts) for side in (splits[0].a, splits[0].b)]
+    bands = [
+        usual_bands([facts[s] for s in side if s in facts]) for side in (splits[0].a, splits[0].b)
+    ]
     for split in splits:
         faults |= _band_faults(split.a, facts, bands[0]) | _band_faults(split.b, facts, bands[1])
         if paired:
@@ -78,7 +76,7 @@ def survey(
     if not held_out.a or not held_out.b:
         train, held_out = hold_out(train)
     a, b = (
-        _domain([facts[source] for source in side], count, given)
+        domain_of([facts[source] for source in side], count, given)
         for side, count, given in zip((train.a, train.b), bands, ranges, strict=True)
     )
     return Dataset(train, held_out, paired, a, b, cache)
@@ -132,19 +130,12 @@ def _inspect(splits: list[Split], cache: ImageCache) -> tuple[Facts, dict[Path, 
     return facts, faults
 
 
-def _usual_bands(side: list[Source], facts: Facts) -> int:
-    counts = Counter(len(facts[source].low) for source in side if source in facts)
-    if counts[3]:  # a side that mixes grey and colour is RGB
-        counts[3] += counts.pop(1, 0)
-    return max(counts, key=counts.__getitem__, default=3)
-
-
 def _band_faults(side: list[Source], facts: Facts, usual: int) -> dict[Path, str]:
     found = {source.path: len(facts[source].low) for source in side if source in facts}
     return {
         path: f"it has {bands} bands, but the others on its side have {usual}"
         for path, bands in found.items()
-        if bands != usual and {bands, usual} != {1, 3}
+        if not bands_fit(bands, usual)
     }
 
 
@@ -166,20 +157,3 @@ def _without(split: Split, faults: dict[Path, str], paired: bool) -> Split:
     a, b = ([s for s in side if s.path not in faults] for side in (split.a, split.b))
     usable = Split(a, b, split.place, split.joined)
     return usable.paired()[0] if paired else usable
-
-
-def _domain(facts: list[ImageFacts], bands: int, given: Range) -> Domain:
-    depth = max(sorted({f.depth for f in facts}), key=lambda name: np.dtype(name).itemsize)
-    if given is not None:
-        return Domain(channels=bands, depth=depth, low=given[:1], high=given[1:])
-    deepest = [f for f in facts if f.depth == depth]
-    low = np.min([np.broadcast_to(f.low, bands) for f in deepest], 0)
-    high = np.max([np.broadcast_to(f.high, bands) for f in deepest], 0)
-    black, white = full_scale(depth)
-    least, most = low.min(), high.max()
-    fills_the_scale = black <= least and most <= white and most - least > (white - black) / 3
-    if fills_the_scale or not least < most:
-        low, high = np.array([black]), np.array([white])
-    elif bands in (1, 3) or not (low < high).all():  # one range keeps the colour balance
-        low, high = np.array([least]), np.array([most])
-    return Domain(channels=bands, depth=depth, low=tuple(low), high=tuple(high))

@@ -1,6 +1,5 @@
 """Sorting runs into the arms of a comparison, and finding the images that they held out."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,9 @@ from ponoms.data.sample import data_folder
 from ponoms.data.survey import survey, training_split
 from ponoms.errors import PonomsError
 from ponoms.evaluation.test_sets import TestSet, directed
+from ponoms.run_folders import CONFIG_FILE
 from ponoms.run_log import read_log
+from ponoms.settings_file import read_toml
 from ponoms.weights.importing import is_foreign_run
 from ponoms.weights.locate import locate, model_files, read_model
 from ponoms.weights.model_file import MODEL_FILE, Model
@@ -31,14 +32,10 @@ class Entry:
 
     @staticmethod
     def read(path: Path) -> "Entry":
-        config = path.with_name("config.toml")
+        config = path.with_name(CONFIG_FILE)
         if path.name != MODEL_FILE or not config.is_file():
             return Entry(path, read_model(path), {}, [])
-        try:
-            settings = tomllib.loads(config.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise PonomsError(f"{config} cannot be read as TOML: {error}") from error
-        return Entry(path, read_model(path), settings, read_log(path.parent))
+        return Entry(path, read_model(path), read_toml(config), read_log(path.parent))
 
     @property
     def seed(self) -> int | None:

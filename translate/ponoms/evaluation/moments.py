@@ -1,14 +1,20 @@
 """PONO's mean and standard deviation before each downsampling, as pictures."""
 
+import math
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.ticker import MaxNLocator
 from torch import Tensor, nn
 
 from ponoms.data.domain import Domain, displayable
+from ponoms.data.facts import domain_of, measure
 from ponoms.errors import PonomsError
 from ponoms.inference.network import Network
 from ponoms.layers import pono
@@ -56,7 +62,7 @@ def load_backbone(name: str, weights: Path | None = None) -> nn.Module:
 
 
 @torch.no_grad()
-def backbone_taps(backbone: nn.Module, pixels: np.ndarray) -> list[Tap]:
+def backbone_taps(backbone: Any, pixels: np.ndarray) -> list[Tap]:
     """timm gives the last features at each stride. No downsampling follows the very last."""
     image = as_three_channels(torch.from_numpy(_own_domain(pixels).encode(pixels))[None])
     config = backbone.pretrained_cfg
@@ -79,12 +85,13 @@ def backbone_taps(backbone: nn.Module, pixels: np.ndarray) -> list[Tap]:
 @torch.no_grad()
 def generator_taps(network: Network, pixels: np.ndarray) -> list[Tap]:
     """After each of the encoder's convs, whether or not this twin has a PONO there."""
-    generator, taps = network.generator, []
+    generator = network.generator
+    taps: list[Tap] = []
     stages = [module for module in generator.modules() if isinstance(module, EncoderStage)]
 
     def note(conv: nn.Module, inputs: object, features: Tensor) -> None:
         passed = stages[len(taps)].pono is not None
-        title = f"1/{2 ** sum(s.conv.stride[0] - 1 for s in stages[: len(taps) + 1])} size"
+        title = f"1/{math.prod(s.conv.stride[0] for s in stages[: len(taps) + 1])} size"
         taps.append(Tap.of(title + (", shortcut" if passed else ""), features))
 
     hooks = [stage.conv.register_forward_hook(note) for stage in stages]
@@ -100,31 +107,36 @@ def generator_taps(network: Network, pixels: np.ndarray) -> list[Tap]:
 
 def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = None) -> bytes:
     """The input, then means above standard deviations. Each map has its own colour scale."""
-    from matplotlib.figure import Figure
+    # Placed by hand, in inches: automatic layout would take the page a second for each image.
+    side, tall = 1.9, 1.9 * min(max(pixels.shape[0] / pixels.shape[1], 0.3), 2)
+    size = np.array([(side + 0.65) * (len(taps) + 1) - 0.2, 2 * tall + 0.75])
+    figure = Figure(tuple(size), dpi=130)
 
-    shape = min(max(pixels.shape[0] / pixels.shape[1], 0.3), 2)
-    figure = Figure((2.5 * (len(taps) + 1), 4.1 * shape + 0.7), dpi=130, layout="constrained")
-    axes = figure.subplots(2, len(taps) + 1, squeeze=False)
-    for cell in axes.flat:
-        cell.set(xticks=[], yticks=[], frame_on=False)
-    axes[0, 0].imshow(displayable((domain or _own_domain(pixels)).encode(pixels)))
-    axes[0, 0].set_title("input", fontsize=10)
+    def cell(row: int, column: int, values: np.ndarray, title: str) -> AxesImage:
+        left, bottom = (
+            0.1 + column * (side + 0.65) - 0.3 * bool(column),
+            0.1 + (1 - row) * (tall + 0.15),
+        )
+        axes = figure.add_axes(tuple(np.array([left, bottom, side, tall]) / np.tile(size, 2)))
+        axes.set_axis_off()
+        axes.text(0.5, 1.03, title, ha="center", va="bottom", transform=axes.transAxes)
+        return axes.imshow(values, interpolation="nearest")
+
+    cell(0, 0, displayable((domain or _own_domain(pixels)).encode(pixels)), "input")
     for column, tap in enumerate(taps, 1):
-        axes[0, column].set_title(tap.title, fontsize=10)
         for row, (name, values) in enumerate((("mean", tap.mean), ("std", tap.std))):
-            shown = axes[row, column].imshow(values, interpolation="nearest")
-            bar = figure.colorbar(shown, shrink=0.8, pad=0.02)
+            shown = cell(row, column, values, "" if row else tap.title)
+            axes = shown.axes
+            bar = figure.colorbar(shown, axes.inset_axes((1.03, 0, 0.04, 1)), ticks=MaxNLocator(3))
             bar.ax.tick_params(labelsize=7)
-            axes[row, 1].set_ylabel(name)
+            if column == 1:
+                axes.text(
+                    -0.03, 0.5, name, rotation=90, ha="right", va="center", transform=axes.transAxes
+                )
     content = BytesIO()
     figure.savefig(content, format="png")
     return content.getvalue()
 
 
 def _own_domain(pixels: np.ndarray) -> Domain:
-    """With no model to give a range, deep files are stretched over their own."""
-    finite = pixels[np.isfinite(pixels)]
-    if pixels.dtype == np.uint8 or not finite.size or finite.min() == finite.max():
-        return Domain(channels=pixels.shape[2])
-    limits = {"low": (float(finite.min()),), "high": (float(finite.max()),)}
-    return Domain(channels=pixels.shape[2], depth=pixels.dtype.name, **limits)
+    return domain_of([measure(pixels)], pixels.shape[2])

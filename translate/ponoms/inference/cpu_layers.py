@@ -96,7 +96,7 @@ class ChannelsLastNorm(GroupNorm):
     """Spares the two changes of memory layout that the plain layer makes for accuracy's sake."""
 
     def __init__(self, norm: GroupNorm) -> None:
-        super().__init__(norm.groups, 0, affine=False)
+        super().__init__(norm.groups, norm.channels, affine=False)
         self.weight, self.bias = norm.weight, norm.bias
 
     def forward(self, x: Tensor) -> Tensor:
@@ -110,7 +110,7 @@ class ChannelsLastNorm(GroupNorm):
 
 def speed_up_for_cpu(generator: nn.Module) -> None:
     """In place, for inference only."""
-    generator.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    generator.to(memory_format=torch.channels_last)
     for name, layer in list(generator.named_modules()):
         if type(layer) is GroupNorm:
             generator.set_submodule(name, ChannelsLastNorm(layer).eval())

@@ -51,7 +51,7 @@ class StoredMap:
         values = np.empty((len(window[0]), len(window[1]), self.channels), np.float32)
         for row, line in zip(window[0], values, strict=True):
             self._seek(row, window[1].start)
-            self.file.readinto(line)
+            self.file.readinto(line.data)
         return torch.from_numpy(values)[None].permute(0, 3, 1, 2)
 
     def statistics(self) -> tuple[Tensor, Tensor]:

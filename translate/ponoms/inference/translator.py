@@ -58,8 +58,14 @@ class Translator:
         """
         network = self.network(reverse)
         example = None if style_image is None else _picture(style_image, network.target.channels)
-        options = Options(resize=resize, tile=tile, input_range=input_range, styles=styles,
-                          style_image=example, seed=seed)  # fmt: skip
+        options = Options(
+            resize=resize,
+            tile=tile,
+            input_range=input_range,
+            styles=styles,
+            style_image=example,
+            seed=seed,
+        )
         job = Job(network, options, self.warned)
         (outputs,) = job.translate([_picture(image, network.source.channels)])
         results = [_like(image, output) for output in outputs]

@@ -3,6 +3,7 @@
 from ponoms.layers.bcn import BatchChannelNorm2d
 from ponoms.layers.positional import PONO, pono
 from ponoms.layers.shortcuts import DynamicMomentShortcut, MomentShortcut, moment_shortcut
+from ponoms.layers.swapping import swap_norms
 
 __all__ = [
     "PONO",
@@ -11,4 +12,5 @@ __all__ = [
     "MomentShortcut",
     "moment_shortcut",
     "pono",
+    "swap_norms",
 ]

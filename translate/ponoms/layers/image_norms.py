@@ -34,7 +34,7 @@ class GroupNorm(WholeImageNorm):
 
     def __init__(self, groups: int, channels: int, affine: bool = True) -> None:
         super().__init__()
-        self.groups = groups
+        self.groups, self.channels = groups, channels
         self.weight = nn.Parameter(torch.ones(channels)) if affine else None
         self.bias = nn.Parameter(torch.zeros(channels)) if affine else None
 

@@ -1,5 +1,7 @@
 """Moment shortcuts: giving a decoder the moments that PONO took from the encoder."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -28,7 +30,7 @@ class DynamicMomentShortcut(nn.Module):
     def __init__(self, channels: int, norm: NormName = "instance") -> None:
         super().__init__()
         self.channels = channels
-        self.predict = nn.Sequential(
+        self.predict: Any = nn.Sequential(
             nn.ConvTranspose2d(2, channels, 3, stride=2, padding=1, output_padding=1),
             make_norm(norm, channels),
             nn.ReLU(),

@@ -54,8 +54,9 @@ class Method(nn.Module):
     def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
         super().__init__()
         self.recipe, self.judges = recipe, judges
-        self.generators = spec.make_generators()
-        self.adversaries = nn.ModuleDict()
+        # Typed as Any, because a ModuleDict's items would lose their own methods.
+        self.generators: Any = spec.make_generators()
+        self.adversaries: Any = nn.ModuleDict()
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:

@@ -65,12 +65,11 @@ class Drit(Method):
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         *early, (real_a, real_b) = zip(real_a.chunk(3), real_b.chunk(3), strict=True)
-        for images in early:
+        for early_a, early_b in early:
             with torch.no_grad():
-                contents = [
-                    self._from(side).content(x) for side, x in zip("ab", images, strict=True)
-                ]
-            self._update_content_discriminator(*contents, tools)
+                content_a = self._from("a").content(early_a)
+                content_b = self._from("b").content(early_b)
+            self._update_content_discriminator(content_a, content_b, tools)
 
         a, b = tools.both(lambda: self._encode("a", real_a), lambda: self._encode("b", real_b))
         content_loss = self._update_content_discriminator(a.content, b.content, tools)

@@ -12,9 +12,9 @@ class Architecture(BaseModel):
     generator: str = "resnet"
     shortcut: Shortcut = "ms"
     norm: NormName = "instance"
-    width: int = Field(64, gt=0)
-    blocks: int = Field(9, ge=0)
-    levels: int = Field(8, ge=2)  # of the U-Net
+    width: int = Field(default=64, gt=0)
+    blocks: int = Field(default=9, ge=0)
+    levels: int = Field(default=8, ge=2)  # of the U-Net
     dropout: bool = False
 
 

@@ -1,6 +1,7 @@
 """Frozen DINOv2-small: the features behind the critic, the perceptual loss and some scores."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,10 +39,15 @@ class Dino(Region):
         super().__init__()
         self.size = size
         self.prepare = ImageNetInput()
-        self.vit = VisionTransformer(
-            size, PATCH, num_classes=0, embed_dim=FEATURES, num_heads=6, init_values=1.0,
+        self.vit: Any = VisionTransformer(
+            size,
+            PATCH,
+            num_classes=0,
+            embed_dim=FEATURES,
+            num_heads=6,
+            init_values=1.0,
             weight_init="skip",
-        )  # fmt: skip
+        )
         tensors = _in_timm_form(hub_weights(REPOSITORY, weights, FLAG), size // PATCH)
         load_frozen(self.vit, tensors, REPOSITORY, FLAG)
 

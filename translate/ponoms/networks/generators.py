@@ -1,5 +1,7 @@
 """The table of generators, and running one on any size."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
@@ -29,7 +31,8 @@ def seeded_styles(generator: Generator, count: int, seed: int = 0) -> list[Tenso
 
 def padded_length(generator: Generator, length: int) -> int:
     multiple = generator.size_multiple
-    return torch.sym_max((length + multiple - 1) // multiple * multiple, generator.smallest_size)
+    rounded = (length + multiple - 1) // multiple * multiple
+    return cast(int, torch.sym_max(rounded, generator.smallest_size))  # symbolic in an export
 
 
 def mirrored(start: int, stop: int, length: int, device: torch.device | None = None) -> Tensor:

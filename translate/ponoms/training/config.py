@@ -1,20 +1,18 @@
 """The one definition of a run's settings, behind both the flags and the TOML file."""
 
 import difflib
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import tomli_w
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from ponoms.choices import Crop, Direction, Flips, GeneratorName, MethodName, NormName, Shortcut
-from ponoms.errors import PonomsError, newer_format
+from ponoms.errors import PonomsError
 from ponoms.evaluation.catalogue import WeightFiles, metric_names
 from ponoms.methods.recipe import Recipe
+from ponoms.settings_file import read_toml
 
-FORMAT_VERSION = 1
 LENGTHS = ("steps", "epochs", "minutes")
 
 
@@ -110,11 +108,6 @@ class TrainConfig(WeightFiles, Recipe, RunSettings):
     def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
         return self.checked(overlay(defaults, self.given()))
 
-    def as_toml(self) -> str:
-        """Every setting is spelt out, so that a later change of defaults cannot alter the run."""
-        settings = self.model_dump(mode="json", exclude_none=True, exclude={"out"})
-        return tomli_w.dumps({"format_version": FORMAT_VERSION} | settings)
-
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A new length replaces the old one in any unit, and loss weights change one by one."""
@@ -126,15 +119,7 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise PonomsError(f"{path} cannot be read as TOML: {cause}") from error
-    version = table.pop("format_version", FORMAT_VERSION)
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise newer_format(path, version, FORMAT_VERSION)
-    settings = {key.replace("-", "_"): value for key, value in table.items()}
+    settings = read_toml(path)
     try:
         TrainConfig.checked(settings)
     except PonomsError as error:

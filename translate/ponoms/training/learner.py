@@ -1,11 +1,11 @@
 """One model in training: its method, optimisers and weight average."""
 
 import copy
-import zlib
 
 import torch
 from torch import Tensor
 
+from ponoms.devices import reseed
 from ponoms.errors import PonomsError
 from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
@@ -73,13 +73,7 @@ class Learner:
                 settings["lr"] = rate
         # The average forgets quickly at first, or a short run would end near its random start.
         self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))
-        seed = zlib.crc32(f"{self.config.seed} {step} {self.world.rank}".encode())
-        if self.world.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        elif self.world.device.type == "mps":
-            torch.mps.manual_seed(seed)
-        else:
-            torch.default_generator.manual_seed(seed)
+        reseed(self.world.device, self.config.seed, step, self.world.rank)
 
     @torch.no_grad()
     def update_average(self) -> None:
@@ -94,7 +88,9 @@ class Learner:
         state = {f"method.{key}": value for key, value in self.method.state_dict().items()}
         if self.config.ema:
             state |= {f"averaged.{key}": value for key, value in self.averaged.state_dict().items()}
-        names = {parameter: name for name, parameter in self.method.named_parameters()}
+        names: dict[Tensor, str] = {
+            parameter: name for name, parameter in self.method.named_parameters()
+        }
         for optimiser in self.optimisers.values():
             for parameter, moments in optimiser.state.items():
                 state |= {f"adam.{names[parameter]}.{key}": t for key, t in moments.items()}

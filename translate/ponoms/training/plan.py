@@ -163,12 +163,18 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
         return f"{len(split.a)} pairs" if data.paired else f"{len(split.a)} + {len(split.b)} images"
 
     source, target = config.direction.split("to")
-    log.info("Training on %s; held out: %s from %s.", count(data.train), count(data.held_out),
-             data.held_out.place)  # fmt: skip
+    log.info(
+        "Training on %s; held out: %s from %s.",
+        count(data.train),
+        count(data.held_out),
+        data.held_out.place,
+    )
     log.info("Input: %s (%s). Output: %s (%s).", source, data.a, target, data.b)
     judged = [data.b] if data.paired else [data.a, data.b]
     if (config.critic or config.perceptual != "none") and any(
         domain.channels not in (1, 3) for domain in judged
     ):
-        log.info("The pretrained networks take three channels, so they see the bands averaged in "
-                 "three groups. All other losses see every band.")  # fmt: skip
+        log.info(
+            "The pretrained networks take three channels, so they see the bands averaged in "
+            "three groups. All other losses see every band."
+        )

@@ -12,17 +12,18 @@ from typing import Any
 from ponoms.data.survey import Dataset
 from ponoms.devices import is_out_of_memory
 from ponoms.errors import PonomsError
-from ponoms.files import write_atomically
 from ponoms.interrupts import Stopped, stop_requests
 from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
+from ponoms.run_folders import CONFIG_FILE, claimed, require_unused
+from ponoms.settings_file import write_toml
 from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.config import TrainConfig, read_settings
 from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import Loop
 from ponoms.training.plan import Member, prepare
-from ponoms.training.run_folder import CONFIG_FILE, SavedState, claimed, require_unused
+from ponoms.training.state_file import SavedState
 from ponoms.training.trainee import Trainee
 from ponoms.training.world import World, joined_world
 
@@ -61,8 +62,12 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
         data, reached = _saved_so_far(run, data)
         stack.enter_context(_naming_remedies(folder))
         how = choose_acceleration(run.config, world.device)
-        log.info("Recipe: %s. Device: %s%s.", config.recipe, world.device,
-                 f", in {world.size} processes" if world.size > 1 else "")  # fmt: skip
+        log.info(
+            "Recipe: %s. Device: %s%s.",
+            config.recipe,
+            world.device,
+            f", in {world.size} processes" if world.size > 1 else "",
+        )
         for index, seed in enumerate(run.seeds()):
             trainees = [Trainee(twin, data, judges, world, how, scorer) for twin in seed.twins()]
             loop = Loop(trainees, seed.config)
@@ -73,8 +78,11 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
             with stop_requests() as stop:
                 if signal_number := loop.run(run.config.steps, stop, f"{seed.folder.name} {title}"):
                     raise Stopped(f"Stopped and saved. {_how_to_resume(folder)}", signal_number)
-    log.info("Finished at step %d. Look at the result: ponoms demo %s", run.config.steps,
-             shlex.quote(str(folder)))  # fmt: skip
+    log.info(
+        "Finished at step %d. Look at the result: ponoms demo %s",
+        run.config.steps,
+        shlex.quote(str(folder)),
+    )
 
 
 def _check_machine(config: TrainConfig, world: World) -> None:
@@ -120,7 +128,7 @@ def _settle_length(run: Member, loop: Loop, reached: int, world: World) -> Membe
         )
     if world.writes:
         for member in run.family():
-            write_atomically(member.folder / CONFIG_FILE, member.config.as_toml())
+            write_toml(member.folder / CONFIG_FILE, member.config)
     return run
 
 

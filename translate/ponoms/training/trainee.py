@@ -16,7 +16,7 @@ from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
 from ponoms.training.plan import Member, model_spec
 from ponoms.training.previews import PREVIEW_ROWS, preview
-from ponoms.training.run_folder import SavedState, state_of_all_ranks
+from ponoms.training.state_file import SavedState, state_of_all_ranks
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import Stopwatch
 from ponoms.training.world import World

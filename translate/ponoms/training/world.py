@@ -55,8 +55,9 @@ def joined_world(device_name: str) -> Iterator[World]:
     if ours:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        world = World(device if device.type == "cuda" else torch.device("cpu"),
-                      distributed.get_rank(), size)  # fmt: skip
+        world = World(
+            device if device.type == "cuda" else torch.device("cpu"), distributed.get_rank(), size
+        )
         if not world.writes:
             logging.getLogger("ponoms").setLevel(logging.ERROR)
         yield world

@@ -35,7 +35,7 @@ class Handlers:
     ) -> Values:
         """Translate a painted label map."""
         with self._request(pair, direction, training_scale) as request:
-            path = _required(painting and painting["composite"])
+            path = _required((painting or {}).get("composite"))
             request.read(path)  # for its limits
             with Image.open(path) as painted:
                 background = next(iter(request.pair.palette().values()), "black")
@@ -62,7 +62,7 @@ class Handlers:
         training_scale: bool,
         count: int,
         seed: int,
-        style_image: str | None,
+        style_image: str | None = None,
     ) -> Values:
         """A row of styles from each twin of a MUNIT or DRIT pair, drawn with the same codes."""
         with self._request(pair, direction, training_scale) as request:

@@ -1,6 +1,7 @@
 """The page's layout, and what happens on which event."""
 
 import shutil
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -21,13 +22,10 @@ class Page:
     def __init__(self, handlers: Handlers) -> None:
         self.handlers = handlers
         # Copies, because Gradio may serve only what is in its own folder.
-        self.examples = {
-            name: [
-                shutil.copyfile(path, handlers.scratch / f"{index}-{path.name}").as_posix()
-                for path in pair.examples()
-            ]
-            for index, (name, pair) in enumerate(handlers.pairs.items())
-        }
+        self.examples = {}
+        for name, pair in handlers.pairs.items():
+            folder = tempfile.mkdtemp(prefix="examples-", dir=handlers.scratch)
+            self.examples[name] = [shutil.copy(path, folder) for path in pair.examples()]
         with gr.Blocks(
             title="ponoms", analytics_enabled=False, delete_cache=(600, KEEP_SECONDS)
         ) as self.blocks:

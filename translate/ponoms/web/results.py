@@ -84,7 +84,7 @@ class Request:
             moments, draw_moments(small, generator_taps(network, small), network.source)
         )
         *_, left, right = source, *shown.values()
-        outputs = [twin and shown[twin.shortcut] for twin in self.pair.slots()]
+        outputs = [shown[twin.shortcut] if twin else None for twin in self.pair.slots()]
         return Shown(source, outputs, (left, right), difference, moments, downloads, seconds)
 
     def styles(

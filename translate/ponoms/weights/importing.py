@@ -17,8 +17,15 @@ from ponoms.weights.model_file import Model, ModelSpec
 
 CHECKPOINT_SUFFIXES = (".pth", ".pt")
 # In the order in which they run; the last is the dynamic moment shortcuts.
-SECTIONS = ("model", "reflection_block", "down_model", "res_block", "up_model", "out_block",
-            "stat_convs")  # fmt: skip
+SECTIONS = (
+    "model",
+    "reflection_block",
+    "down_model",
+    "res_block",
+    "up_model",
+    "out_block",
+    "stat_convs",
+)
 
 Tensors = dict[str, Tensor]
 

@@ -1,20 +1,14 @@
-"""The files of a run folder, and saving and restoring a learner there."""
+"""The training state file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 from torch import Tensor
 
-from ponoms.errors import PonomsError
-from ponoms.files import PARTIAL_FILES
 from ponoms.training.learner import Learner
 from ponoms.weights.model_file import ModelSpec
 from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
 
-CONFIG_FILE = "config.toml"
 STATE_FILE = "state.safetensors"
 STATE_FORMAT = "ponoms-state"
 STATE_VERSION = 1
@@ -59,26 +53,3 @@ def state_of_all_ranks(learner: Learner) -> dict[str, Tensor]:
         for rank, buffers in enumerate(learner.world.gather(own)[1:], 1):
             state |= {f"rank{rank}.{key}": tensor for key, tensor in buffers.items()}
     return state
-
-
-def require_unused(folder: Path) -> None:
-    if (folder / CONFIG_FILE).exists():
-        raise PonomsError(
-            f"{folder} already holds a run. Continue it with `ponoms resume`, or change --out."
-        )
-    if folder.is_file() or any(p.is_file() and p.name[0] != "." for p in folder.rglob("*")):
-        raise PonomsError(f"{folder} exists and is not an empty folder. Choose another --out.")
-
-
-@contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keep other processes out, and sweep up what a killed one left half written."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise PonomsError(f"Another process is training in {folder}. Stop it first.") from None
-    with lock:
-        for partial in folder.glob(PARTIAL_FILES):
-            partial.unlink()
-        yield

@@ -1,0 +1,37 @@
+"""albumentations, seeded per sample, so that no result depends on which thread did the work."""
+
+import threading
+from collections.abc import Callable
+
+import albumentations
+import numpy as np
+
+from ponoms.choices import Flips
+
+Transforms = list[albumentations.BasicTransform]
+
+
+class Augmenter:
+    def __init__(self, transforms: Callable[[], Transforms]) -> None:
+        self.transforms = transforms
+        self._per_thread = threading.local()  # transforms hold their random state
+
+    def __call__(self, seed: int, position: int, *images: np.ndarray) -> list[np.ndarray]:
+        """Change one image, or two alike."""
+        if not hasattr(self._per_thread, "pipeline"):
+            targets = {"partner": "image"}
+            self._per_thread.pipeline = albumentations.Compose(
+                self.transforms(), additional_targets=targets
+            )
+        self._per_thread.pipeline.set_random_seed(seed * 2**40 + position)
+        result = self._per_thread.pipeline(**dict(zip(("image", "partner"), images, strict=False)))
+        return [np.atleast_3d(image) for image in result.values()]
+
+
+def crop_and_flip(size: int, flips: Flips) -> Transforms:
+    turns = {
+        "none": [],
+        "horizontal": [albumentations.HorizontalFlip()],
+        "all": [albumentations.SquareSymmetry()],
+    }
+    return [albumentations.RandomCrop(size, size), *turns[flips]]

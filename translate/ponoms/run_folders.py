@@ -1,0 +1,36 @@
+"""Claiming the folder of a run or a study, so that nothing in it is overwritten."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from ponoms.errors import PonomsError
+from ponoms.files import PARTIAL_FILES
+
+CONFIG_FILE = "config.toml"
+STUDY_FILE = "study.toml"
+
+
+def require_unused(folder: Path) -> None:
+    if (folder / CONFIG_FILE).exists() or (folder / STUDY_FILE).exists():
+        raise PonomsError(
+            f"{folder} already holds a run. Continue it with `ponoms resume`, or change --out."
+        )
+    if folder.is_file() or any(p.is_file() and p.name[0] != "." for p in folder.rglob("*")):
+        raise PonomsError(f"{folder} exists and is not an empty folder. Choose another --out.")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other processes out, and sweep up what a killed one left half written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise PonomsError(f"Another process is training in {folder}. Stop it first.") from None
+    with lock:
+        for partial in folder.glob(PARTIAL_FILES):
+            partial.unlink()
+        yield

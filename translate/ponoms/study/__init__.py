@@ -1,0 +1,1 @@
+"""The classification study: which norm is best on a set of class folders."""

@@ -1,0 +1,87 @@
+"""Running a study: every arm with every seed, going on from wherever it had got to."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from ponoms.devices import choose_device, is_out_of_memory
+from ponoms.errors import PonomsError
+from ponoms.run_folders import STUDY_FILE, claimed, require_unused
+from ponoms.settings_file import read_toml, write_toml
+from ponoms.study.backbones import SMALLEST_SIZES
+from ponoms.study.config import StudyConfig
+from ponoms.study.feeding import Feeder
+from ponoms.study.labelled import load_labelled, set_name
+from ponoms.study.results import Histories, summary, write_results
+from ponoms.study.trial import Trial
+
+log = logging.getLogger(__name__)
+
+# These add or drop trials, or move the work, without changing any trial.
+FREE_TO_CHANGE = {"norms", "pono", "batch_size", "seeds", "seed", "device"}
+
+
+def run_study(config: StudyConfig, folder: Path) -> None:
+    if config.data is None:
+        raise PonomsError("Name the DATA: class folders, or cifar10, cifar100 or svhn.")
+    source = config.data if set_name(config.data) else config.data.absolute()
+    config = config.model_copy(update={"data": source})
+    arms, device = config.arms(), choose_device(config.device)
+    _require_same_study(config, folder)
+    smallest = SMALLEST_SIZES.get(config.arch, 32)
+    if config.size is not None and config.size < smallest:
+        raise PonomsError(f"--arch {config.arch} needs --size {smallest} or more.")
+    data = load_labelled(source, config.per_class, config.size, smallest)
+    if max(arm.batch_size for arm in arms) > len(data.train):
+        raise PonomsError(f"--batch-size is above the {len(data.train)} training images.")
+    log.info(
+        "%d classes; %d training and %d validation images (%s) at %d px. Device: %s.",
+        data.classes,
+        len(data.train),
+        len(data.test),
+        data.domain,
+        data.size,
+        device,
+    )
+
+    feeder = Feeder(data, config.flips, device)
+    histories: Histories = {}
+    with claimed(folder):
+        write_toml(folder / STUDY_FILE, config)
+        # Seed by seed, so that a study cut short has every arm.
+        for seed in range(config.seed, config.seed + config.seeds):
+            for arm in arms:
+                try:
+                    history = Trial(config, arm, seed, feeder).run(
+                        folder / f"{arm}-seed{seed}.safetensors"
+                    )
+                except (RuntimeError, MemoryError) as error:
+                    if not is_out_of_memory(error):
+                        raise
+                    raise PonomsError("Out of memory. Lower --batch-size or --size.") from error
+                histories.setdefault(arm, {})[seed] = history
+                write_results(folder, config, histories)
+    log.info("%s\nWrote results.csv and curves.png in %s.", summary(histories), folder)
+
+
+def resume_study(folder: Path, changes: dict[str, Any]) -> None:
+    if fixed := sorted(changes.keys() - {"device"}):
+        raise PonomsError(f"A study cannot change --{fixed[0].replace('_', '-')} as it resumes.")
+    run_study(_stored(folder).model_copy(update=changes), folder)
+
+
+def _stored(folder: Path) -> StudyConfig:
+    try:
+        return StudyConfig.model_validate(read_toml(folder / STUDY_FILE))
+    except ValueError as error:
+        raise PonomsError(f"{folder / STUDY_FILE} is not valid; undo any edit to it.") from error
+
+
+def _require_same_study(config: StudyConfig, folder: Path) -> None:
+    if not (folder / STUDY_FILE).exists():
+        require_unused(folder)
+        return
+    for name, value in _stored(folder):
+        if name not in FREE_TO_CHANGE and value != getattr(config, name):
+            flag = "DATA" if name == "data" else f"--{name.replace('_', '-')}"
+            raise PonomsError(f"{folder} holds a study with {flag} {value}. Choose another --out.")
