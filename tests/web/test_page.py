@@ -24,7 +24,7 @@ from ponoms.data.picture import Picture
 from ponoms.data.reading import read_picture
 from ponoms.data.writing import write_picture
 from ponoms.web.pairs import find_pairs
-from ponoms.web.results import Request
+from ponoms.web.results import fresh_folder
 
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -184,9 +184,9 @@ def test_two_runs_make_a_pair_and_old_results_are_swept(tmp_path):
     pairs = find_pairs([str(run) for run in runs], CPU)
     assert list(pairs) == ["new and old", "facades"]
     assert [twin.shortcut for twin in pairs["new and old"].twins] == ["none", "ms"]
-    old, recent = (Request(pairs["facades"], False, True, tmp_path, 1).folder for _ in range(2))
+    old, recent = (fresh_folder(tmp_path) for _ in range(2))
     os.utime(old, (0, 0))
-    Request(pairs["facades"], False, True, tmp_path, 1)
+    fresh_folder(tmp_path)
     assert (old.exists(), recent.exists()) == (False, True)
 
 

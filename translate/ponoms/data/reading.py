@@ -86,9 +86,9 @@ def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
         with Image.open(path, formats=["BMP", "PPM"]) as image:
             _check_size(path, *image.size, max_megapixels)
             # Pillow would cut these to 8 bits without a word.
-            if image.mode == "RGB" and image.tile[0].codec_name.startswith("ppm"):
-                if cast(tuple, image.tile[0].args)[-1] > 255:
-                    raise _Refusal("16-bit colour PPM cannot be read; convert it to PNG or TIFF")
+            codec, _, _, arguments = image.tile[0]
+            if image.mode == "RGB" and "ppm" in codec and cast(tuple, arguments)[-1] > 255:
+                raise _Refusal("16-bit colour PPM cannot be read; convert it to PNG or TIFF")
             return from_pillow(image, str(image.format).lower())
     except UnidentifiedImageError:
         raise _Refusal("not an image file") from None
@@ -121,7 +121,7 @@ def _read_with_vips(path: Path, max_megapixels: float) -> Picture:
 
 def _open_with_vips(path: Path, access: str) -> tuple[pyvips.Image, str]:
     # From a source, because vips takes square brackets in a file name for options.
-    source = pyvips.Source.new_from_file(str(path))
+    source = pyvips.Source.new_from_file(bytes(path))
     found = pyvips.vips_lib.vips_foreign_find_load_source(source.pointer)
     loader = pyvips.ffi.string(found).decode().lower() if found else ""
     format = next((ours for theirs, ours in _VIPS_FORMATS.items() if theirs in loader), None)

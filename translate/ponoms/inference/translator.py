@@ -74,7 +74,6 @@ class Translator:
 
 def _picture(image: AnyImage, channels: int) -> Picture:
     if isinstance(image, Image.Image):
-        # Pillow has cut 16-bit colour to 8 bits by now, but that is the caller's image.
         return from_pillow(image)
     if isinstance(image, str | os.PathLike):
         return read_picture(Path(image))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -50,6 +51,7 @@ def accelerate(step: Step, acceleration: Acceleration, example: Batch) -> RunSte
     if step.device.type == "cuda":
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high")
+        warnings.filterwarnings("ignore", ".*capturable=True")  # warming up is outside the graph
         if step.second_stream is not None:  # both streams add to the same gradients, on purpose
             torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
     if acceleration.compile:

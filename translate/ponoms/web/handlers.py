@@ -1,5 +1,6 @@
-"""The page's functions, which are also its API endpoints: their argument names are public."""
+"""The page's functions. Most are also its API endpoints, whose argument names are public."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
@@ -13,7 +14,7 @@ from ponoms.data.reading import from_pillow
 from ponoms.errors import PonomsError
 from ponoms.web import texts
 from ponoms.web.pairs import Pair
-from ponoms.web.results import Request, Shown
+from ponoms.web.results import Request, Shown, fresh_folder
 
 Values = tuple[Any, ...]
 
@@ -71,6 +72,11 @@ class Handlers:
                 request.read(_required(image)), int(count), int(seed or 0), example
             )
             return tuple([str(path) for path in row] for row in rows)
+
+    def examples(self, pair: str) -> list[str]:
+        """Fresh copies, because Gradio serves only its own folder, and clears it of old files."""
+        folder = fresh_folder(self.scratch)
+        return [shutil.copy(path, folder) for path in self.pairs[pair].examples()]
 
     @contextmanager
     def _request(self, pair: str, direction: str, training_scale: bool) -> Iterator[Request]:

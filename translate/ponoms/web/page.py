@@ -1,7 +1,5 @@
 """The page's layout, and what happens on which event."""
 
-import shutil
-import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -21,11 +19,6 @@ PRIVATE: dict[str, Any] = {"api_visibility": "private"}
 class Page:
     def __init__(self, handlers: Handlers) -> None:
         self.handlers = handlers
-        # Copies, because Gradio may serve only what is in its own folder.
-        self.examples = {}
-        for name, pair in handlers.pairs.items():
-            folder = tempfile.mkdtemp(prefix="examples-", dir=handlers.scratch)
-            self.examples[name] = [shutil.copy(path, folder) for path in pair.examples()]
         with gr.Blocks(
             title="ponoms", analytics_enabled=False, delete_cache=(600, KEEP_SECONDS)
         ) as self.blocks:
@@ -202,11 +195,11 @@ class Page:
         return self.handlers.styles(image, pair, *choices) if ready else (None, None)
 
     def _pick_example(self, pair: str, event: gr.SelectData) -> str:
-        return self.examples[pair][event.index]
+        return self.handlers.examples(pair)[event.index]
 
     def _adapt(self, name: str, image: str | None) -> dict[Any, Any]:
         """Show only what this pair can do."""
-        pair, examples = self.handlers.pairs[name], self.examples[name]
+        pair, examples = self.handlers.pairs[name], self.handlers.examples(name)
         palette, (a, b) = pair.palette(), pair.spec.direction.split("to")
         colours: list[Any] = list(palette.values()) or ["black"]
         ways = [(f"{a} → {b}", "forward"), (f"{b} → {a}", "reverse")]

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import time
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,14 +39,20 @@ class Shown:
     seconds: dict[str, float]
 
 
+def fresh_folder(scratch: Path) -> Path:
+    """Also sweeps up the old ones."""
+    for old in scratch.glob("request-*"):
+        with suppress(FileNotFoundError):  # another request may be doing the same
+            if old.stat().st_mtime < time.time() - KEEP_SECONDS:
+                shutil.rmtree(old)
+    return Path(tempfile.mkdtemp(prefix="request-", dir=scratch))
+
+
 class Request:
     def __init__(
         self, pair: Pair, reverse: bool, at_training_scale: bool, scratch: Path, megapixels: float
     ) -> None:
-        for old in scratch.glob("request-*"):
-            if old.stat().st_mtime < time.time() - KEEP_SECONDS:
-                shutil.rmtree(old)
-        self.folder = Path(tempfile.mkdtemp(prefix="request-", dir=scratch))
+        self.folder = fresh_folder(scratch)
         self.pair, self.reverse, self.megapixels = pair, reverse, megapixels
         self.resize = pair.spec.training_scale if at_training_scale else None
 

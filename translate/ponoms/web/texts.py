@@ -9,7 +9,7 @@ from ponoms.web.pairs import Pair
 
 HEADER = """
 <h1>ponoms</h1>
-<p class="quiet">One image through two models that differ only in Positional Normalization with
+<p class="quiet">Image-to-image translation, with and without Positional Normalization and
 Moment Shortcuts (PONO-MS).</p>
 """
 
