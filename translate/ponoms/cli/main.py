@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
@@ -75,6 +76,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main(*command: str) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a name or an arrow must not crash a narrow terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run([*command, *sys.argv[1:]]))
 
 

@@ -13,8 +13,7 @@ from ponoms.evaluation.test_sets import TestSet, directed
 from ponoms.run_folders import CONFIG_FILE
 from ponoms.run_log import read_log
 from ponoms.settings_file import read_toml
-from ponoms.weights.importing import is_foreign_run
-from ponoms.weights.locate import locate, model_files, read_model
+from ponoms.weights.locate import model_paths, read_model
 from ponoms.weights.model_file import MODEL_FILE, Model
 
 # These do not change what a run learns, or they are what its twins and seeds differ in.
@@ -55,7 +54,7 @@ class Arm:
 
 def find_arms(runs: list[str]) -> list[Arm]:
     """The first arm is the baseline. Twin runs that differ only in their seeds are pooled."""
-    groups = [_entries(run) for run in runs]
+    groups = [[Entry.read(path) for path in model_paths(run)] for run in runs]
     everything = [entry for group in groups for entry in group]
     identities = {(entry.seed, entry.model.spec.architecture.shortcut) for entry in everything}
     if (
@@ -94,12 +93,6 @@ def held_out_set(entry: Entry, reverse: bool, resize: int | None) -> TestSet:
         train = training_split(layout, root).directed(spec.direction)
         split = survey(train, None, cache, paired=not spec.two_way).held_out
     return TestSet.of(directed(split, "AtoB", reverse), resize, f"{root.name}, {split.place}")
-
-
-def _entries(run: str) -> list[Entry]:
-    path = locate(run)
-    files = model_files(path) if path.is_dir() and not is_foreign_run(path) else [path]
-    return [Entry.read(file) for file in files]
 
 
 def _by_shortcut(entries: list[Entry]) -> dict[str, list[Entry]]:

@@ -7,11 +7,9 @@ from pathlib import Path
 import torch
 
 from ponoms.data.formats import find_images
-from ponoms.errors import PonomsError
 from ponoms.evaluation.summary import StoredScores
 from ponoms.inference.translator import Translator
-from ponoms.weights.importing import is_foreign_run
-from ponoms.weights.locate import SHIPPED, locate, model_files, read_model, shipped_names
+from ponoms.weights.locate import SHIPPED, model_paths, read_model
 from ponoms.weights.model_file import MODEL_FILE, ModelSpec
 
 TWIN_FOLDERS = ("none", "ms", "dms")
@@ -64,20 +62,14 @@ class Pair:
 
 def find_pairs(names: list[str], device: torch.device) -> dict[str, Pair]:
     """The runs and models in the given places, then the shipped ones."""
-    given = _grouped([file for name in names for file in _files(locate(name))], device)
+    given = _grouped([file for name in names for file in model_paths(name)], device)
     lone = [pair.twins[0] for pair in given.values() if len(pair.twins) == 1]
     if len(names) == len(lone) == len(given) == 2:  # two runs, one with and one without
         joined = Pair(sorted(lone, key=lambda twin: twin.shortcut != "none"), lone[0].path.parent)
         if all(joined.slots()) and _same_task(*lone):
             given = {" and ".join(given): joined}
-    shipped = _grouped(model_files(SHIPPED), device) if shipped_names() else {}
-    if not given and not shipped:
-        raise PonomsError("Name a run or a model: ponoms demo RUN")
-    return given | {name: pair for name, pair in shipped.items() if name not in given}
-
-
-def _files(path: Path) -> list[Path]:
-    return model_files(path) if path.is_dir() and not is_foreign_run(path) else [path]
+    shipped = _grouped(model_paths(SHIPPED), device).items()
+    return given | {f"{name} (shipped)" if name in given else name: pair for name, pair in shipped}
 
 
 def _grouped(files: list[Path], device: torch.device) -> dict[str, Pair]:
@@ -88,9 +80,8 @@ def _grouped(files: list[Path], device: torch.device) -> dict[str, Pair]:
         siblings = groups.get(place.parent, [])
         fits = all((other.shortcut == "none") != (twin.shortcut == "none") for other in siblings)
         fits = fits and all(_same_task(twin, other) for other in siblings)
-        groups.setdefault(
-            place.parent if place.name in TWIN_FOLDERS and fits else place, []
-        ).append(twin)
+        home = place.parent if place.name in TWIN_FOLDERS and fits else place
+        groups.setdefault(home, []).append(twin)
     pairs: dict[str, Pair] = {}
     for place, twins in groups.items():
         # The last parts of the path alone, since visitors need not see this machine's folders.

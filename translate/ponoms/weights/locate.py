@@ -18,14 +18,11 @@ HUB_PREFIX = "hf://"
 
 
 def open_model(name: str | os.PathLike[str]) -> Model:
-    path = locate(name)
-    if path.is_dir() and not is_foreign_run(path):
-        files = model_files(path)
-        chosen = next((file for file in files if file.parent.name != "none"), files[0])
-        if len(files) > 1:
-            log.info("%s holds %d models; using %s.", name, len(files), chosen.parent)
-        path = chosen
-    return read_model(path)
+    paths = model_paths(name)
+    chosen = next((path for path in paths if path.parent.name != "none"), paths[0])
+    if len(paths) > 1:
+        log.info("%s holds %d models; using %s.", name, len(paths), chosen.parent)
+    return read_model(chosen)
 
 
 def read_model(path: Path) -> Model:
@@ -56,8 +53,11 @@ def locate(name: str | os.PathLike[str]) -> Path:
     )
 
 
-def model_files(folder: Path) -> list[Path]:
-    """The folder's own model, or else those of the runs, seeds and twins below it."""
+def model_paths(name: str | os.PathLike[str]) -> list[Path]:
+    """One model, or those of all the runs, seeds and twins in a folder."""
+    folder = locate(name)
+    if not folder.is_dir() or is_foreign_run(folder):
+        return [folder]
     if (folder / MODEL_FILE).is_file():
         return [folder / MODEL_FILE]
     files = [file for depth in (1, 2, 3) for file in folder.glob("*/" * depth + MODEL_FILE)]
