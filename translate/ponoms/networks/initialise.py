@@ -21,6 +21,10 @@ def initialise(network: nn.Module, seed: int) -> None:
             centre = 1.0
         else:
             continue
+        if layer in kaiming:
+            # Both domains start from one content space. Unrelated ones often settle on negatives
+            # of each other, which no loss of MUNIT or DRIT objects to.
+            name = name.replace("b_to_a", "a_to_b")
         random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
         if layer in kaiming and layer.weight.ndim > 1:
             nn.init.kaiming_normal_(layer.weight, generator=random)
