@@ -7,6 +7,7 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -238,7 +239,11 @@ def test_in_a_real_browser(page, twin_run, tmp_path):
         tab.get_by_role("tab", name="Paint").click()
         canvas = tab.locator("#canvas canvas").first
         expect(canvas).to_be_visible()
-        tab.wait_for_timeout(2000)  # the editor gives no sign of being ready
+        for _ in range(60):  # the editor is ready once it shows the wall
+            view = Image.open(BytesIO(canvas.screenshot())).convert("RGB")
+            if view.getpixel((view.width // 2, view.height // 2)) == (0, 48, 255):
+                break
+            tab.wait_for_timeout(500)
         box = canvas.bounding_box()
         tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 - 30)
         tab.mouse.down()

@@ -201,7 +201,7 @@ class Page:
         """Show only what this pair can do."""
         pair, examples = self.handlers.pairs[name], self.handlers.examples(name)
         palette, (a, b) = pair.palette(), pair.spec.direction.split("to")
-        colours: list[Any] = list(palette.values()) or ["black"]
+        colours: list[Any] = list(palette.values()) or ["white", "black"]
         ways = [(f"{a} → {b}", "forward"), (f"{b} → {a}", "reverse")]
         updates = {
             self.direction: gr.update(choices=ways, value="forward", visible=pair.spec.two_way),
@@ -211,8 +211,8 @@ class Page:
             self.gallery: gr.update(value=examples, visible=bool(examples)),
             self.paint_tab: gr.update(visible=bool(palette)),
             self.canvas: gr.update(
-                value=Image.new("RGB", (CANVAS, CANVAS), colours[min(1, len(colours) - 1)]),
-                brush=gr.Brush(20, colours, colours[min(2, len(colours) - 1)], "fixed"),
+                value=Image.new("RGB", (CANVAS, CANVAS), colours[0]),
+                brush=gr.Brush(20, colours, colours[1], "fixed"),
             ),
             self.legend: texts.legend(palette),
             self.style_section: gr.update(visible=pair.spec.styled),

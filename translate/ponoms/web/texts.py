@@ -27,7 +27,9 @@ def about(pair: Pair) -> str:
         return description + _quiet("No stored scores; ponoms compare RUN stores them.")
     names = [name for name in METRICS if all(name in s.scores for s in stored)]
     marks = {name: flattered(name, pair.spec.trained_against) for name in names}
-    head = _row("th", ["Stored scores", *(twin_title(twin.shortcut) for twin in pair.twins)])
+    head = _row(
+        "th", ["Stored scores", *(twin_title(twin.shortcut).split()[0] for twin in pair.twins)]
+    )
     rows = "".join(
         _row("td", [label(name, marks[name]), *(number(s.scores[name]) for s in stored)])
         for name in names

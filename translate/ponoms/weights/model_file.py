@@ -40,8 +40,9 @@ class ModelSpec(BaseModel):
     def __str__(self) -> str:
         arch = self.architecture
         depth = f"{arch.levels} levels" if arch.generator == "unet" else f"{arch.blocks} blocks"
+        kind = ", ".join(dict.fromkeys([self.method, arch.generator]))
         return (
-            f"{self.method}, {arch.generator} of width {arch.width} with {depth}, "
+            f"{kind} of width {arch.width} with {depth}, "
             f"norm {arch.norm}, shortcut {arch.shortcut}, {self.size} px"
         )
 
