@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import METHODS, STYLED, batch_for, gradients, make_learner
+from helpers import METHODS, STYLED, assert_identical, batch_for, gradients, make_learner
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -30,6 +30,12 @@ def test_every_variant_takes_a_step_that_reaches_every_parameter(method, generat
     assert [name for name, p in weights if not p.grad.any()] == []
     moved = {p for name, p in weights if not torch.equal(p, before[name])}
     assert all(moved.intersection(group.parameters) for group in learner.groups.values())
+
+
+@pytest.mark.parametrize("method", STYLED)
+def test_both_domains_start_from_one_content_space(method):
+    generators = make_learner(method).method.generators
+    assert_identical(generators.a_to_b.state_dict(), generators.b_to_a.state_dict())
 
 
 class Recording(TorchDispatchMode):

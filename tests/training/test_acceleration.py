@@ -47,8 +47,7 @@ def test_batched_passes_change_nothing(method, norm):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_bf16_is_close(method, monkeypatch):
-    monkeypatch.setattr(torch, "randn_like", torch.zeros_like)  # its draws depend on the type
+def test_bf16_is_close(method):
     assert_alike(
         one_step(method, Acceleration(bf16=True)), one_step(method, Acceleration()), 0.05, 0.5
     )

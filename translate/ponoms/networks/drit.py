@@ -21,7 +21,9 @@ from ponoms.networks.styled import (
 class NoisyContentEncoder(ContentEncoder):
     def forward(self, x: Tensor) -> Content:
         code, moments = super().forward(x)
-        return Content(code + torch.randn_like(code) if self.training else code, moments)
+        if self.training:  # not randn_like, whose draws depend on the type and the memory layout
+            code = code + torch.randn(code.shape, device=code.device)
+        return Content(code, moments)
 
 
 class DritGenerator(StyledGenerator):

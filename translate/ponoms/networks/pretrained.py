@@ -55,7 +55,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 def hub_weights(repository: str, local: Path | None, flag: str) -> dict[str, Tensor]:
     if local is not None:
         return read_tensors(local / "model.safetensors" if local.is_dir() else local)
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     with suppress(FileNotFoundError):  # once the weights are here, the network is left alone
         return read_tensors(
@@ -63,6 +63,8 @@ def hub_weights(repository: str, local: Path | None, flag: str) -> dict[str, Ten
         )
     logging.getLogger(__name__).info("Downloading %s from the Hugging Face Hub.", repository)
     try:
+        # One try first, since the download itself retries for half a minute when offline.
+        get_hf_file_metadata(hf_hub_url(repository, "model.safetensors"), timeout=20)
         path = hf_hub_download(repository, "model.safetensors")
     except Exception as error:
         raise unavailable(repository, flag, error) from error
