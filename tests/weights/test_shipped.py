@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
+from helpers import ROOT, SHARED, needs_shared
 from PIL import Image
 
 import ponoms
-from helpers import ROOT, SHARED, needs_shared
 from ponoms.data.picture import resize
 
 

@@ -50,14 +50,18 @@ class Domain(BaseModel):
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         """From height × width × bands to float32 channels × height × width."""
         self.check_bands(pixels.shape[2])
-        low, high = self.limits(pixels.dtype)
-        values = pixels.astype(np.float32)
-        if values.shape[2] != self.channels:
-            values = values.repeat(3, 2) if self.channels == 3 else (values @ LUMA)[..., None]
-        values = (values - low) * (2 / (high - low)) - 1
+        low, high = (limit[..., None, None] for limit in self.limits(pixels.dtype))
+        values = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        if len(values) != self.channels:
+            values = (
+                values.repeat(3, 0) if self.channels == 3 else np.tensordot(LUMA, values, 1)[None]
+            )
+        values -= low
+        values *= 2 / (high - low)
+        values -= 1
         if pixels.dtype.kind == "f":  # one no-data pixel would spread through every norm
-            values = np.nan_to_num(values, copy=False, nan=-1.0, posinf=1.0, neginf=-1.0)
-        return values.clip(-1, 1, out=values).transpose(2, 0, 1)
+            np.nan_to_num(values, copy=False, nan=-1.0)
+        return values.clip(-1, 1, out=values)
 
     def decode(self, values: np.ndarray, depth: np.dtype | str) -> np.ndarray:
         low, high = self.limits(depth)

@@ -4,6 +4,8 @@ Direct float32 convolution already runs at the processor's limit, so these do le
 waste less of each vector register. They agree with the plain layers to about 1e-5.
 """
 
+import threading
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -24,6 +26,22 @@ _A = torch.tensor(
     [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 ).float()
 _PATCH_IN, _KERNEL_IN, _PATCH_OUT = (torch.kron(matrix, matrix) for matrix in (_B, _G, _A))
+
+
+_per_thread = threading.local()
+
+
+def _workspace(length: int) -> Tensor:
+    """Two buffers that are used again and again: fresh memory costs more than the arithmetic."""
+    if not hasattr(_per_thread, "buffers") or _per_thread.buffers.shape[1] < length:
+        with torch.inference_mode(False):  # or no later call outside that mode could write to them
+            _per_thread.buffers = torch.empty(2, length)
+    return _per_thread.buffers
+
+
+def _product(left: Tensor, right: Tensor, buffer: Tensor) -> Tensor:
+    shape = torch.Size([*left.shape[:-1], right.shape[-1]])
+    return torch.matmul(left, right, out=buffer[: shape.numel()].view(shape))
 
 
 class _Replacement(nn.Conv2d):
@@ -60,11 +78,13 @@ class WinogradConv(_Replacement):
         output = input.new_empty(count, rows, 4, columns, 4, self.out_channels)
         band = max(PATCHES_AT_ONCE // (count * columns), 1)
         for top in range(0, rows, band):
-            taps = patches[:, top : top + band].permute(4, 5, 0, 1, 2, 3).reshape(36, -1)
-            products = (_PATCH_IN @ taps).view(36, -1, self.in_channels) @ self.kernels
-            blocks = (_PATCH_OUT @ products.view(36, -1)).view(
-                4, 4, count, -1, columns, self.out_channels
-            )
+            taps = patches[:, top : top + band].permute(4, 5, 0, 1, 2, 3)
+            number = taps[0, 0].numel() // self.in_channels
+            first, second = _workspace(36 * number * max(self.in_channels, self.out_channels))
+            gathered = first[: taps.numel()].view(taps.shape).copy_(taps).view(36, -1)
+            transformed = _product(_PATCH_IN, gathered, second).view(36, number, -1)
+            products = _product(transformed, self.kernels, first).view(36, -1)
+            blocks = _product(_PATCH_OUT, products, second).view(4, 4, *taps.shape[2:5], -1)
             bias = 0.0 if self.bias is None else self.bias
             torch.add(blocks.permute(2, 3, 0, 4, 1, 5), bias, out=output[:, top : top + band])
         return output.view(count, 4 * rows, 4 * columns, -1)[:, :height, :width].permute(0, 3, 1, 2)

@@ -55,7 +55,7 @@ class Pair:
         return find_images(self.folder / "examples")
 
     def palette(self) -> dict[str, str]:
-        """Label names and their colours; the canvas starts in the first, and the brush in the second."""
+        """Label names and colours. The canvas starts in the first, the brush in the second."""
         file = self.folder / "palette.json"
         return json.loads(file.read_bytes()) if file.is_file() else {}
 
