@@ -76,7 +76,7 @@ class Handlers:
     def examples(self, pair: str) -> list[str]:
         """Fresh copies, because Gradio serves only its own folder, and clears it of old files."""
         folder = fresh_folder(self.scratch)
-        return [shutil.copy(path, folder) for path in self.pairs[pair].examples()]
+        return [shutil.copy(path, str(folder)) for path in self.pairs[pair].examples()]
 
     @contextmanager
     def _request(self, pair: str, direction: str, training_scale: bool) -> Iterator[Request]:
