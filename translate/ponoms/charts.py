@@ -28,8 +28,10 @@ def curves(panels: Mapping[str, Mapping[str, Points]], x_label: str, columns: in
             axes.plot(*zip(*points, strict=True), label=label, linewidth=1.2, marker=marker)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
+        axes.locator_params("x", integer=True)
         if index == 0 and any(lines):
-            for text in axes.legend(frameon=False, fontsize="small").get_texts():
+            legend = figure.legend(loc="outside lower center", ncols=2 * columns, frameon=False)
+            for text in legend.get_texts():
                 text.set_parse_math(False)  # labels can be users' folder names
     content = BytesIO()
     figure.savefig(content, format="png")
