@@ -1,4 +1,5 @@
 import csv
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,7 +8,7 @@ import pytest
 import safetensors.torch
 import timm
 import torch
-from helpers import CPU, assert_identical, photo, save
+from helpers import CPU, ROOT, assert_identical, photo, save
 from PIL import Image
 from torch import nn
 
@@ -220,3 +221,13 @@ def test_the_rate_falls_at_the_papers_epochs():
     assert [rate_factor(epoch / 90) for epoch in (10, 75, 76, 86)] == pytest.approx(
         [1, 1, 0.1, 0.01]
     )
+
+
+def test_a_version_1_study_opens(tmp_path, cli, monkeypatch):
+    for name in ("classes", "study"):
+        shutil.copytree(ROOT / "tests/formats/v1" / name, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    written = results(tmp_path / "study")
+    (tmp_path / "study/results.csv").unlink()
+    assert cli("resume", "study").status == 0
+    assert results(tmp_path / "study") == written

@@ -22,9 +22,7 @@ FREE_TO_CHANGE = {"norms", "pono", "batch_size", "seeds", "seed", "device"}
 
 
 def run_study(config: StudyConfig, folder: Path) -> None:
-    if config.data is None:
-        raise PonomsError("Name the DATA: class folders, or cifar10, cifar100 or svhn.")
-    source = config.data if set_name(config.data) else config.data.absolute()
+    source = _source(config)
     config = config.model_copy(update={"data": source})
     arms, device = config.arms(), choose_device(config.device)
     _require_same_study(config, folder)
@@ -70,6 +68,12 @@ def resume_study(folder: Path, changes: dict[str, Any]) -> None:
     run_study(_stored(folder).model_copy(update=changes), folder)
 
 
+def _source(config: StudyConfig) -> Path:
+    if config.data is None:
+        raise PonomsError("Name the DATA: class folders, or cifar10, cifar100 or svhn.")
+    return config.data if set_name(config.data) else config.data.absolute()
+
+
 def _stored(folder: Path) -> StudyConfig:
     try:
         return StudyConfig.model_validate(read_toml(folder / STUDY_FILE))
@@ -81,7 +85,8 @@ def _require_same_study(config: StudyConfig, folder: Path) -> None:
     if not (folder / STUDY_FILE).exists():
         require_unused(folder)
         return
-    for name, value in _stored(folder):
+    stored = _stored(folder)
+    for name, value in stored.model_copy(update={"data": _source(stored)}):
         if name not in FREE_TO_CHANGE and value != getattr(config, name):
             flag = "DATA" if name == "data" else f"--{name.replace('_', '-')}"
             raise PonomsError(f"{folder} holds a study with {flag} {value}. Choose another --out.")
