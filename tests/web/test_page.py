@@ -232,6 +232,7 @@ def test_in_a_real_browser(page, twin_run, tmp_path):
         choose("styled")
         expect(tab.locator(".styles img")).to_have_count(8)
         expect(tab.get_by_label("B → A")).to_be_visible()
+        expect(tab.get_by_role("tab", name="Paint")).to_have_count(0)
 
         choose("facades")
         tab.locator("#examples img").nth(1).click()

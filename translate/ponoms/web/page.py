@@ -49,7 +49,9 @@ class Page:
                     show_label=False,
                     elem_id="examples",
                 )
-            with gr.Tab("Paint") as self.paint_tab:
+            # Gradio misses a change of a tab's visibility while the page is still loading.
+            paintable = bool(self.handlers.pairs[names[0]].palette())
+            with gr.Tab("Paint", visible=paintable) as self.paint_tab:
                 self.canvas = gr.ImageEditor(
                     type="filepath",
                     format="png",
@@ -75,6 +77,7 @@ class Page:
                 self.archive_report = gr.HTML(padding=False)
 
     def _add_results(self) -> None:
+        first = next(iter(self.handlers.pairs.values()))
         with gr.Row(elem_id="sides"):
             self.input = _result("Input", "input")
             self.outputs = [_result("Without PONO-MS", "without"), _result("With PONO-MS", "with")]
@@ -111,7 +114,7 @@ class Page:
                         elem_id="slider",
                         elem_classes="picture",
                     )
-                with gr.Tab("Difference") as self.difference_tab:
+                with gr.Tab("Difference", visible=all(first.slots())) as self.difference_tab:
                     self.difference = _result(f"|with − without| × {DIFFERENCE_GAIN}", "difference")
             with gr.Column(min_width=300):
                 self.about = gr.HTML(padding=False, elem_id="about")
