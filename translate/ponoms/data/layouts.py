@@ -39,22 +39,23 @@ class Split:
         """With the input side as `a`."""
         return self if direction == "AtoB" else Split(self.b, self.a, self.place, self.joined)
 
-    def matching_share(self) -> float:
+    def names_match(self) -> bool:
+        """Whether at least half of the larger side has a partner of the same name."""
         shared = {source.name for source in self.a} & {source.name for source in self.b}
-        return len(shared) / max(len(self.a), len(self.b), 1)
+        return len(shared) / max(len(self.a), len(self.b), 1) >= 0.5
 
     def paired(self) -> tuple["Split", list[Path]]:
         """The pairs, in step on both sides, and the files without a partner."""
+        if self.joined:
+            return self, []
         for side in (self.a, self.b):
             counts = Counter(source.name for source in side)
             rivals = [source.path for source in side if counts[source.name] > 1]
-            if rivals and not self.joined:
+            if rivals:
                 raise PonomsError(
                     f"These files differ only in their suffix, so they cannot be paired: "
                     f"{abridged(rivals)}. Rename or remove one of each."
                 )
-        if self.joined:
-            return self, []
         a, b = ({source.name: source for source in side} for side in (self.a, self.b))
         names = sorted(a.keys() & b.keys())
         orphans = [s.path for s in self.a + self.b if s.name not in a or s.name not in b]

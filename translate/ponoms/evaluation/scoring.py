@@ -203,4 +203,4 @@ class Scorer:
         return self._real_features[source, domain]
 
     def _tensor(self, pixels: np.ndarray, domain: Domain) -> Tensor:
-        return torch.from_numpy(domain.encode(pixels))[None].contiguous().to(self.device)
+        return torch.from_numpy(domain.encode(pixels))[None].to(self.device)

@@ -23,7 +23,7 @@ class TestSet:
 
     @staticmethod
     def of(split: Split, resize: int | None, name: str) -> "TestSet":
-        paired = split.joined or split.matching_share() >= 0.5
+        paired = split.joined or split.names_match()
         return TestSet(pairs_naming_orphans(split) if paired else split, paired, resize, name)
 
 

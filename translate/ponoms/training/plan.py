@@ -151,7 +151,7 @@ def _say_method(method: MethodName, train: Split, config: TrainConfig) -> None:
     found = "joined A|B images in" if train.joined else "separate folders"
     why = "" if config.method else " (chosen for this layout; --method changes it)"
     log.info("Found %s %s. Method: %s%s.", found, train.place, method, why)
-    if not config.method and not train.joined and train.matching_share() >= 0.5:
+    if not config.method and not train.joined and train.names_match():
         log.warning(
             "File names match between the two folders. If partners show the same scene, "
             "--method pix2pix will do much better."
