@@ -32,10 +32,35 @@ def test_every_variant_takes_a_step_that_reaches_every_parameter(method, generat
     assert all(moved.intersection(group.parameters) for group in learner.groups.values())
 
 
+def fresh_generators(method, recipe, **settings):
+    return make_learner(method, recipe=recipe, critic=False, **settings).method.generators.eval()
+
+
+@pytest.mark.parametrize("recipe", ["paper", "fast"])
 @pytest.mark.parametrize("method", STYLED)
-def test_both_domains_start_from_one_content_space(method):
-    generators = make_learner(method).method.generators
+def test_both_domains_and_both_twins_start_from_the_same_weights(method, recipe):
+    generators, twin = (fresh_generators(method, recipe, shortcut=s) for s in ("ms", "none"))
     assert_identical(generators.a_to_b.state_dict(), generators.b_to_a.state_dict())
+    assert_identical(generators.state_dict(), twin.state_dict())
+
+
+@pytest.mark.parametrize("shortcut", ["none", "ms"])
+def test_the_fast_recipe_starts_drit_without_a_checkerboard(shortcut):
+    def unevenness(recipe):
+        generator = fresh_generators("drit", recipe, shortcut=shortcut).a_to_b
+        inside = generator(torch.full((1, 3, 32, 32), 0.5), torch.ones(1, 8))[..., 4:-4, 4:-4]
+        return inside.std((2, 3)).max()
+
+    assert unevenness("fast") < 0.001 < 0.05 < unevenness("paper")
+
+
+def test_the_fast_recipe_starts_munit_with_styles_that_shift_the_code_but_do_not_scramble_it():
+    generator = fresh_generators("munit", "fast").a_to_b
+    styles = torch.randn(100, 8, generator=torch.Generator().manual_seed(0))
+    scales, shifts = generator.mlp(styles).unflatten(1, generator.affine_shape).unbind(3)
+    assert scales.min() > 0
+    assert scales.mean().item() == pytest.approx(1, abs=0.05)
+    assert shifts.std(0).mean() > 0.5
 
 
 class Recording(TorchDispatchMode):

@@ -32,3 +32,6 @@ class Generator(nn.Module):
     def encode_style(self, image: Tensor) -> Tensor:
         """The style of an image of the output domain."""
         raise NotImplementedError
+
+    def shape_initial_weights(self) -> None:
+        """Change freshly drawn weights in place, where plain noise wastes a short run."""

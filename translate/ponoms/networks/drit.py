@@ -48,6 +48,16 @@ class DritGenerator(StyledGenerator):
         self.content.blocks[-1] = other.content.blocks[-1]
         self.first_block = other.first_block
 
+    def shape_initial_weights(self) -> None:
+        """Upsample bilinearly into soft colours: random kernels draw a checkerboard, and a short
+        run is spent on unlearning it."""
+        tent = torch.tensor([0.5, 1.0, 0.5])
+        for stage in self.up.modules():
+            if isinstance(stage, nn.ConvTranspose2d):
+                stage.weight.copy_(stage.weight[:, :, 1:2, 1:2] * tent.outer(tent))
+        for parameter in self.head.parameters():
+            parameter.mul_(0.2)
+
     def decode(self, content: Content, style: Tensor) -> Tensor:
         x = self.blocks(self.append(self.first_block(content.code), style))
         for stage, moments in zip((*self.up, self.head), reversed(content.moments), strict=True):

@@ -71,6 +71,19 @@ class MunitGenerator(StyledGenerator):
         )
         self.head = Head(reflecting_conv(width, outputs, 7))
 
+    def shape_initial_weights(self) -> None:
+        """Keep the way from the content code to the output open. The style acts only on the code,
+        and a decoder with moment shortcuts can learn to do without both."""
+        # AdaIN's scales start near 1, where random ones would scramble the code.
+        weight, bias = self.mlp[-1].parameters()
+        weight.unflatten(0, self.affine_shape)[:, :, 0] *= 0.1
+        bias.view(self.affine_shape)[:, :, 0] = 1
+        # Before a norm, larger weights only learn more slowly. Otherwise Adam's first steps build
+        # up offsets per channel, which a layer norm keeps, and which drown the code.
+        for stage in self.up.modules():
+            if isinstance(stage, nn.Conv2d):
+                stage.weight.mul_(4)
+
     def decode(self, content: Content, style: Tensor) -> Tensor:
         x, affines = content.code, self.mlp(style).unflatten(1, self.affine_shape)
         for index, block in enumerate(self.blocks):

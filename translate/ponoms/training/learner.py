@@ -38,6 +38,10 @@ class Learner:
         self.config, self.spec, self.world = config, spec, world
         self.method = METHODS[config.method](spec, config, judges)
         initialise(self.method, config.seed)
+        if config.recipe == "fast":
+            with torch.no_grad():
+                for generator in self.method.generators.values():
+                    generator.shape_initial_weights()
         self.method.to(world.device)
         if channels_last:
             for weight in self.method.parameters():
