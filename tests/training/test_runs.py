@@ -34,7 +34,9 @@ from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.networks.dino import REPOSITORY
 from ponoms.run_folders import claimed
 from ponoms.run_log import read_log
+from ponoms.training.config import TrainConfig
 from ponoms.training.learner import rate_factor
+from ponoms.training.loop import quicker_flags
 from ponoms.training.state_file import SavedState
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.trainee import Trainee
@@ -255,3 +257,24 @@ def test_tensorboard_and_scores_follow_the_run(pairs, tmp_path):
         json.loads((run / "scores.json").read_text())["scores"]["l1"] == read_log(run)[-1]["val_l1"]
     )
     assert_identical(state(run), state(train(pairs, tmp_path / "unscored", steps=4)))
+
+
+def test_the_hint_for_slow_runs_names_only_settings_that_it_makes_smaller():
+    assert quicker_flags(TrainConfig()) == "--size 64 --width 16 --blocks 4 --minutes 5"
+    assert quicker_flags(TrainConfig(size=64, width=32, blocks=2)) == "--width 16 --minutes 5"
+
+
+def test_resuming_takes_an_edited_rate_and_loss_weight(pairs, tmp_path, cli):
+    for name, edit in (("kept", {}), ("edited", {"l1 = 100.0": "l1 = 0.0"})):
+        config = train(pairs, tmp_path / name, twin=True) / "config.toml"
+        text = config.read_text()
+        for old, new in (edit | {"lr = 0.0002": "lr = 0.001"}).items():
+            assert old in text
+            text = text.replace(old, new)
+        config.write_text(text)
+        assert cli("resume", tmp_path / name, "--steps", 3).status == 0
+    for twin in ("none", "ms"):
+        kept, edited = (tmp_path / name / twin for name in ("kept", "edited"))
+        assert read_log(edited)[-1]["lr"] == pytest.approx(0.001 * rate_factor(2, 3))
+        before, after = state(kept), state(edited)
+        assert any(not torch.equal(before[key], after[key]) for key in before)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 MOST_SECONDS_UNSAVED = 600
 TIMING_SECONDS = 3.0
 LONG_SECONDS = 3600
+SMALL = {"size": 64, "width": 16, "blocks": 4}  # what a CPU trains in minutes
 SHOWN = ("gan", "l1", "cycle", "discriminator")  # the terms that fit beside the bar
 
 
@@ -104,7 +105,9 @@ class Loop:
             return
         log.info("Expect about %s on this %s.", duration(seconds), self.world.device.type.upper())
         if seconds > LONG_SECONDS:
-            log.info(
-                "For a first result without a GPU, try smaller settings: "
-                "--size 64 --width 16 --blocks 4 --minutes 5"
-            )
+            log.info("For a first result without a GPU, try %s", quicker_flags(self.config))
+
+
+def quicker_flags(config: TrainConfig) -> str:
+    smaller = [f"--{name} {small}" for name, small in SMALL.items() if vars(config)[name] > small]
+    return " ".join([*smaller, "--minutes 5"])
