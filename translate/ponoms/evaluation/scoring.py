@@ -117,10 +117,11 @@ class Scorer:
                     per_image[name].append(value)
                 rows.append(row)
                 fakes.append(self._features(output))
-        for source in [split.b[row] for row in rows] if paired else split.b:
-            if real := self._features_of_real(source, network.target):
-                reals.append(real)
-        if not rows or (fakes[0] and min(len(fakes), len(reals)) < FEWEST_FOR_SETS):
+        compares_sets = any(fakes)
+        if compares_sets:
+            sources = [split.b[row] for row in rows] if paired else split.b
+            reals = [real for x in sources if (real := self._features_of_real(x, network.target))]
+        if not rows or (compares_sets and min(len(fakes), len(reals)) < FEWEST_FOR_SETS):
             raise PonomsError(f"Too few images of {self.test_set.name} can be scored.")
         features = {
             name: (torch.cat([x[name] for x in fakes]), torch.cat([x[name] for x in reals]))
