@@ -9,11 +9,12 @@ from ponoms.layers.norms import BATCH_NORMS
 from ponoms.networks.architecture import Generator
 
 
-def initialise(network: nn.Module, seed: int) -> None:
+@torch.no_grad()
+def initialise(network: nn.Module, seed: int, shaped: bool = False) -> None:
     """Draw N(0, 0.02) weights, or Kaiming's in a generator that asks for them. Twins start equal
-    even where one of them has more layers."""
-    asking = [m for m in network.modules() if isinstance(m, Generator) and m.kaiming]
-    kaiming = {layer for generator in asking for layer in generator.modules()}
+    even where one of them has more layers. With `shaped`, each generator then adjusts its own."""
+    generators = [module for module in network.modules() if isinstance(module, Generator)]
+    kaiming = {layer for each in generators if each.kaiming for layer in each.modules()}
     for name, layer in network.named_modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
             centre = 0.0
@@ -32,3 +33,6 @@ def initialise(network: nn.Module, seed: int) -> None:
             nn.init.normal_(layer.weight, centre, 0.02, generator=random)
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)
+    if shaped:
+        for generator in generators:
+            generator.shape_initial_weights()

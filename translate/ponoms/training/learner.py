@@ -37,11 +37,7 @@ class Learner:
         assert config.method is not None
         self.config, self.spec, self.world = config, spec, world
         self.method = METHODS[config.method](spec, config, judges)
-        initialise(self.method, config.seed)
-        if config.recipe == "fast":
-            with torch.no_grad():
-                for generator in self.method.generators.values():
-                    generator.shape_initial_weights()
+        initialise(self.method, config.seed, shaped=config.recipe == "fast")
         self.method.to(world.device)
         if channels_last:
             for weight in self.method.parameters():
