@@ -19,6 +19,7 @@ PRIVATE: dict[str, Any] = {"api_visibility": "private"}
 class Page:
     def __init__(self, handlers: Handlers) -> None:
         self.handlers = handlers
+        self.first_name, self.first_pair = next(iter(handlers.pairs.items()))
         with gr.Blocks(
             title="ponoms", analytics_enabled=False, delete_cache=(600, KEEP_SECONDS)
         ) as self.blocks:
@@ -32,7 +33,7 @@ class Page:
 
     def _add_inputs(self) -> None:
         names = list(self.handlers.pairs)
-        self.pair = gr.Dropdown(names, value=names[0], label="Model pair", filterable=False)
+        self.pair = gr.Dropdown(names, value=self.first_name, label="Model pair", filterable=False)
         self.direction = gr.Radio(["forward", "reverse"], value="forward", label="Direction")
         self.training_scale = gr.Checkbox(True, label="Work at the scale of training")
         with gr.Tabs() as self.sources:
@@ -50,8 +51,7 @@ class Page:
                     elem_id="examples",
                 )
             # Gradio misses a change of a tab's visibility while the page is still loading.
-            paintable = bool(self.handlers.pairs[names[0]].palette())
-            with gr.Tab("Paint", visible=paintable) as self.paint_tab:
+            with gr.Tab("Paint", visible=bool(self.first_pair.palette())) as self.paint_tab:
                 self.canvas = gr.ImageEditor(
                     type="filepath",
                     format="png",
@@ -77,7 +77,6 @@ class Page:
                 self.archive_report = gr.HTML(padding=False)
 
     def _add_results(self) -> None:
-        first = next(iter(self.handlers.pairs.values()))
         with gr.Row(elem_id="sides"):
             self.input = _result("Input", "input")
             self.outputs = [_result("Without PONO-MS", "without"), _result("With PONO-MS", "with")]
@@ -114,7 +113,8 @@ class Page:
                         elem_id="slider",
                         elem_classes="picture",
                     )
-                with gr.Tab("Difference", visible=all(first.slots())) as self.difference_tab:
+                both_twins = all(self.first_pair.slots())
+                with gr.Tab("Difference", visible=both_twins) as self.difference_tab:
                     self.difference = _result(f"|with − without| × {DIFFERENCE_GAIN}", "difference")
             with gr.Column(min_width=300):
                 self.about = gr.HTML(padding=False, elem_id="about")
@@ -184,7 +184,7 @@ class Page:
             **PRIVATE,
             **IN_TURN,
         )
-        adapting = list(self._adapt(next(iter(handlers.pairs)), None))
+        adapting = list(self._adapt(self.first_name, None))
         adapt = (self._adapt, [self.pair, self.image], adapting)
         self.blocks.load(*adapt, show_progress="hidden", **PRIVATE)
         refresh(self.pair.change(*adapt, show_progress="hidden", **PRIVATE).then)
