@@ -77,12 +77,16 @@ class Recording(TorchDispatchMode):
         return operation(*arguments, **(options or {}))
 
 
-@pytest.mark.parametrize("recipe", ["paper", "fast"])
-@pytest.mark.parametrize("method", METHODS)
-def test_a_step_is_fit_for_a_cuda_graph(method, recipe, hub):
+@pytest.mark.parametrize(
+    ("method", "recipe", "optimizer"),
+    [*product(METHODS, ["paper", "fast"], ["adam"]), ("munit", "paper", "muon")],
+)
+def test_a_step_is_fit_for_a_cuda_graph(method, recipe, optimizer, hub):
     if recipe == "fast":
         hub(REPOSITORY)
-    learner = make_learner(method, recipe=recipe, batch_size=1, dino_size=28, dropout=True)
+    learner = make_learner(
+        method, recipe=recipe, optimizer=optimizer, batch_size=1, dino_size=28, dropout=True
+    )
     step, recordings = Step(learner, Acceleration(batch_passes=True)), []
     places = {key: tensor.data_ptr() for key, tensor in learner.state_dict().items()}
     for number in (0, 7):

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Group:
-    """Parameters with an Adam of their own."""
+    """Parameters with an optimiser of their own."""
 
     parameters: list[nn.Parameter]
     rate_factor: float = 1.0

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from ponoms.choices import OptimizerName
+
 
 class Recipe(BaseModel):
     """The defaults here are the papers'; each method lists what its recipes change."""
@@ -19,6 +21,8 @@ class Recipe(BaseModel):
     """Images per step and process (default: by recipe)."""
     lr: PositiveFloat = 2e-4
     """Learning rate; it falls to zero over the second half (default: by recipe)."""
+    optimizer: OptimizerName = "adam"
+    """adam (default), or muon for the weight matrices, which suits small MUNIT runs."""
     ema: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Decay of the weight average that the model file holds; 0 is off (fast: 0.998)."""
     diff_augment: bool = False

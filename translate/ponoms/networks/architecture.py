@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
-from ponoms.choices import NormName, Shortcut
+from ponoms.choices import NormName, OptimizerName, Shortcut
 
 
 class Architecture(BaseModel):
@@ -33,5 +33,5 @@ class Generator(nn.Module):
         """The style of an image of the output domain."""
         raise NotImplementedError
 
-    def shape_initial_weights(self) -> None:
+    def shape_initial_weights(self, optimizer: OptimizerName = "adam") -> None:
         """Change freshly drawn weights in place, where plain noise wastes a short run."""

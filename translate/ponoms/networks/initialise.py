@@ -5,12 +5,15 @@ import zlib
 import torch
 from torch import nn
 
+from ponoms.choices import OptimizerName
 from ponoms.layers.norms import BATCH_NORMS
 from ponoms.networks.architecture import Generator
 
 
 @torch.no_grad()
-def initialise(network: nn.Module, seed: int, shaped: bool = False) -> None:
+def initialise(
+    network: nn.Module, seed: int, shaped: bool = False, optimizer: OptimizerName = "adam"
+) -> None:
     """Draw N(0, 0.02) weights, or Kaiming's in a generator that asks for them. Twins start equal
     even where one of them has more layers. With `shaped`, each generator then adjusts its own."""
     generators = [module for module in network.modules() if isinstance(module, Generator)]
@@ -35,4 +38,4 @@ def initialise(network: nn.Module, seed: int, shaped: bool = False) -> None:
             nn.init.zeros_(layer.bias)
     if shaped:
         for generator in generators:
-            generator.shape_initial_weights()
+            generator.shape_initial_weights(optimizer)

@@ -4,6 +4,7 @@ import math
 
 from torch import Tensor, nn
 
+from ponoms.choices import OptimizerName
 from ponoms.layers import moment_shortcut
 from ponoms.layers.image_norms import GroupNorm
 from ponoms.layers.style import AdaptiveInstanceNorm
@@ -71,7 +72,7 @@ class MunitGenerator(StyledGenerator):
         )
         self.head = Head(reflecting_conv(width, outputs, 7))
 
-    def shape_initial_weights(self) -> None:
+    def shape_initial_weights(self, optimizer: OptimizerName = "adam") -> None:
         """Keep the way from the content code to the output open. The style acts only on the code,
         and a decoder with moment shortcuts can learn to do without both."""
         # AdaIN's scales start near 1, where random ones would scramble the code.
@@ -81,7 +82,7 @@ class MunitGenerator(StyledGenerator):
         # Before a norm, larger weights only learn more slowly. Otherwise Adam's first steps build
         # up offsets per channel, which a layer norm keeps, and which drown the code.
         for stage in self.up.modules():
-            if isinstance(stage, nn.Conv2d):
+            if isinstance(stage, nn.Conv2d) and optimizer == "adam":
                 stage.weight.mul_(4)
 
     def decode(self, content: Content, style: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
 from ponoms.networks.initialise import initialise
 from ponoms.training.config import TrainConfig
+from ponoms.training.optimisers import make_optimisers, set_rate
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec
 
@@ -37,14 +38,19 @@ class Learner:
         assert config.method is not None
         self.config, self.spec, self.world = config, spec, world
         self.method = METHODS[config.method](spec, config, judges)
-        initialise(self.method, config.seed, shaped=config.recipe == "fast")
+        initialise(self.method, config.seed, config.recipe == "fast", config.optimizer)
         self.method.to(world.device)
         if channels_last:
             for weight in self.method.parameters():
                 if weight.ndim == 4:
                     weight.data = weight.data.contiguous(memory_format=torch.channels_last)
         self.groups = self.method.groups()
-        self.optimisers = {name: self._adam(name, fused) for name in self.groups}
+        self.optimisers = {
+            name: make_optimisers(
+                config.optimizer, group.parameters, self.method.weight_decay, fused
+            )
+            for name, group in self.groups.items()
+        }
         live = self.method.generators
         self.averaged = copy.deepcopy(live).requires_grad_(False) if config.ema else live
         self._average_rate = torch.ones((), device=world.device)
@@ -64,13 +70,10 @@ class Learner:
 
     def begin_step(self, step: int, steps: int) -> None:
         """Set all that varies between steps, from outside any graph."""
-        for name, optimiser in self.optimisers.items():
-            rate = self.config.lr * self.groups[name].rate_factor * rate_factor(step, steps)
-            settings = optimiser.param_groups[0]
-            if isinstance(settings["lr"], Tensor):
-                settings["lr"].fill_(rate)
-            else:
-                settings["lr"] = rate
+        for name, group in self.groups.items():
+            rate = self.config.lr * group.rate_factor * rate_factor(step, steps)
+            for optimiser in self.optimisers[name].values():
+                set_rate(optimiser, rate)
         # The average forgets quickly at first, or a short run would end near its random start.
         self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))
         reseed(self.world.device, self.config.seed, step, self.world.rank)
@@ -91,9 +94,10 @@ class Learner:
         names: dict[Tensor, str] = {
             parameter: name for name, parameter in self.method.named_parameters()
         }
-        for optimiser in self.optimisers.values():
-            for parameter, moments in optimiser.state.items():
-                state |= {f"adam.{names[parameter]}.{key}": t for key, t in moments.items()}
+        for optimisers in self.optimisers.values():
+            for kind, optimiser in optimisers.items():
+                for parameter, moments in optimiser.state.items():
+                    state |= {f"{kind}.{names[parameter]}.{key}": t for key, t in moments.items()}
         return state
 
     @torch.no_grad()
@@ -106,23 +110,3 @@ class Learner:
 
     def model(self, step: int) -> Model:
         return Model(self.spec.model_copy(update={"step": step}), self.averaged.state_dict())
-
-    def _adam(self, name: str, fused: bool) -> torch.optim.Adam:
-        group, device = self.groups[name], self.world.device
-        fused = fused and device.type != "mps"
-        capturable = fused and device.type == "cuda"
-        optimiser = torch.optim.Adam(
-            group.parameters,
-            lr=torch.zeros((), device=device) if capturable else 0.0,
-            betas=(0.5, 0.999),
-            weight_decay=self.method.weight_decay,
-            fused=fused,
-            capturable=capturable,
-        )
-        for parameter in group.parameters:
-            optimiser.state[parameter] = {
-                "step": torch.zeros((), device=device if fused else "cpu"),
-                "exp_avg": torch.zeros_like(parameter),
-                "exp_avg_sq": torch.zeros_like(parameter),
-            }
-        return optimiser

@@ -46,14 +46,16 @@ class Step:
         return torch.stack([loss.detach().float() for loss in losses.values()])
 
     def update(self, group: str, loss: Tensor) -> None:
-        members, optimiser = self.learner.groups[group], self.learner.optimisers[group]
+        members, optimisers = self.learner.groups[group], self.learner.optimisers[group].values()
         with self._precision(reduced=False):
-            optimiser.zero_grad()
+            for optimiser in optimisers:
+                optimiser.zero_grad()
             loss.backward(inputs=members.parameters)
             self.learner.world.average([p.grad for p in members.parameters if p.grad is not None])
             if members.clip is not None:
                 torch.nn.utils.clip_grad_norm_(members.parameters, members.clip)
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.step()
 
     def each(self, network: Callable[[Tensor], Any], *inputs: Tensor) -> list[Any]:
         if not self.batch_passes:

@@ -1,0 +1,62 @@
+"""Muon (Jordan and others, 2024): momentum, with each weight matrix's update made orthogonal."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+MOMENTUM = 0.8  # the usual 0.95 lags behind an adversary that keeps moving
+NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+NARROWEST = 8
+
+
+def suits_muon(parameter: Tensor) -> bool:
+    """Biases, norms and the heads to a few bands have too few directions to even out."""
+    return parameter.ndim > 1 and min(parameter.flatten(1).shape) >= NARROWEST
+
+
+class Muon(torch.optim.Optimizer):
+    """A step moves each weight by about `lr` (root mean square), so one rate serves Adam too.
+
+    torch's own Muon takes no convs, and always works in bfloat16, which most CPUs only emulate.
+    """
+
+    def __init__(
+        self, weights: list[nn.Parameter], lr: float | Tensor, weight_decay: float
+    ) -> None:
+        super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
+        self.precision = _quickest_precision(weights[0].device)
+        self.by_shape: dict[torch.Size, list[Any]] = defaultdict(list)
+        for weight in weights:
+            self.state[weight] = {"momentum": torch.zeros_like(weight)}
+            self.by_shape[weight.shape].append(weight)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        from timm.optim.muon import zeropower_via_newtonschulz  # slow to import
+
+        for weights in self.by_shape.values():
+            directions = torch.stack([self._nesterov(weight).flatten(1) for weight in weights])
+            orthogonal = zeropower_via_newtonschulz(
+                directions, len(NEWTON_SCHULZ), NEWTON_SCHULZ, dtype=self.precision
+            )
+            moves = orthogonal.float() * (
+                self.param_groups[0]["lr"] * max(directions.shape[1:]) ** 0.5
+            )
+            for weight, move in zip(weights, moves, strict=True):
+                weight.sub_(move.reshape(weight.shape))
+
+    def _nesterov(self, weight: Any) -> Tensor:
+        gradient = weight.grad.add(weight, alpha=self.param_groups[0]["weight_decay"])
+        return gradient.lerp_(
+            self.state[weight]["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM
+        )
+
+
+def _quickest_precision(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32

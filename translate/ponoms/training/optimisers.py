@@ -1,0 +1,41 @@
+"""A parameter group's optimisers, with all their state made before the first step."""
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
+
+from ponoms.choices import OptimizerName
+from ponoms.training.muon import Muon, suits_muon
+
+
+def make_optimisers(
+    choice: OptimizerName, parameters: list[nn.Parameter], weight_decay: float, fused: bool
+) -> dict[str, Optimizer]:
+    """By the name that their state has in a save. Adam takes whatever Muon does not."""
+    device = parameters[0].device
+    fused = fused and device.type != "mps"
+    capturable = fused and device.type == "cuda"
+    rate = torch.zeros((), device=device) if capturable else 0.0
+    for_muon = {p: choice == "muon" and suits_muon(p) for p in parameters}
+
+    rest = [p for p in parameters if not for_muon[p]]
+    adam = Adam(
+        rest, rate, (0.5, 0.999), weight_decay=weight_decay, fused=fused, capturable=capturable
+    )
+    for parameter in rest:
+        adam.state[parameter] = {
+            "step": torch.zeros((), device=device if fused else "cpu"),
+            "exp_avg": torch.zeros_like(parameter),
+            "exp_avg_sq": torch.zeros_like(parameter),
+        }
+    if matrices := [p for p in parameters if for_muon[p]]:
+        return {"adam": adam, "muon": Muon(matrices, rate, weight_decay)}
+    return {"adam": adam}
+
+
+def set_rate(optimiser: Optimizer, rate: float) -> None:
+    settings = optimiser.param_groups[0]
+    if isinstance(settings["lr"], Tensor):  # a CUDA graph reads it from there
+        settings["lr"].fill_(rate)
+    else:
+        settings["lr"] = rate
