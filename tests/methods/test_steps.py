@@ -63,6 +63,15 @@ def test_the_fast_recipe_starts_munit_with_styles_that_shift_the_code_but_do_not
     assert shifts.std(0).mean() > 0.5
 
 
+def test_munits_decoder_convs_are_slowed_down_for_adam_alone():
+    adam, muon, paper = (
+        fresh_generators("munit", recipe, optimizer=optimizer).a_to_b.up[0].conv.weight
+        for recipe, optimizer in (("fast", "adam"), ("fast", "muon"), ("paper", "adam"))
+    )
+    assert torch.equal(muon, paper)
+    assert torch.equal(adam, 4 * paper)
+
+
 class Recording(TorchDispatchMode):
     """Every operation with its shapes and constants: all that a CUDA graph would keep."""
 

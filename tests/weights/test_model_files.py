@@ -38,11 +38,12 @@ def test_version_1_models_give_their_stored_outputs(name):
     assert grey_levels_apart(output, Image.open(VERSION_1 / name / "output.png")) <= 1
 
 
-def test_a_version_1_run_resumes(tmp_path, cli):
-    run = shutil.copytree(VERSION_1 / "run", tmp_path / "run")
+@pytest.mark.parametrize(("name", "model"), [("run", "ms"), ("muon-run", ".")])
+def test_a_version_1_run_resumes(tmp_path, cli, name, model):
+    run = shutil.copytree(VERSION_1 / name, tmp_path / name)
     assert cli("resume", run, "--steps", 41).status == 0
     before, after = (
-        Model.read(folder / "ms/model.safetensors") for folder in (VERSION_1 / "run", run)
+        Model.read(folder / model / "model.safetensors") for folder in (VERSION_1 / name, run)
     )
     assert (before.spec.step, after.spec.step) == (40, 41)
     assert 0 < max((after.tensors[k] - t).abs().max() for k, t in before.tensors.items()) < 0.01

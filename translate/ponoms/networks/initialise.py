@@ -15,7 +15,8 @@ def initialise(
     network: nn.Module, seed: int, shaped: bool = False, optimizer: OptimizerName = "adam"
 ) -> None:
     """Draw N(0, 0.02) weights, or Kaiming's in a generator that asks for them. Twins start equal
-    even where one of them has more layers. With `shaped`, each generator then adjusts its own."""
+    even where one of them has more layers. With `shaped`, each generator then adjusts its own,
+    to suit the optimiser."""
     generators = [module for module in network.modules() if isinstance(module, Generator)]
     kaiming = {layer for each in generators if each.kaiming for layer in each.modules()}
     for name, layer in network.named_modules():

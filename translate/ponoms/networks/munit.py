@@ -81,9 +81,10 @@ class MunitGenerator(StyledGenerator):
         bias.view(self.affine_shape)[:, :, 0] = 1
         # Before a norm, larger weights only learn more slowly. Otherwise Adam's first steps build
         # up offsets per channel, which a layer norm keeps, and which drown the code.
-        for stage in self.up.modules():
-            if isinstance(stage, nn.Conv2d) and optimizer == "adam":
-                stage.weight.mul_(4)
+        if optimizer == "adam":
+            for stage in self.up.modules():
+                if isinstance(stage, nn.Conv2d):
+                    stage.weight.mul_(4)
 
     def decode(self, content: Content, style: Tensor) -> Tensor:
         x, affines = content.code, self.mlp(style).unflatten(1, self.affine_shape)

@@ -1,7 +1,6 @@
 """Muon (Jordan and others, 2024): momentum, with each weight matrix's update made orthogonal."""
 
 from collections import defaultdict
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -27,13 +26,13 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
         self.precision = _quickest_precision(weights[0].device)
-        self.by_shape: dict[torch.Size, list[Any]] = defaultdict(list)
+        self.by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for weight in weights:
             self.state[weight] = {"momentum": torch.zeros_like(weight)}
             self.by_shape[weight.shape].append(weight)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
+    def step(self) -> None:  # type: ignore[override]
         from timm.optim.muon import zeropower_via_newtonschulz  # slow to import
 
         for weights in self.by_shape.values():
@@ -41,17 +40,15 @@ class Muon(torch.optim.Optimizer):
             orthogonal = zeropower_via_newtonschulz(
                 directions, len(NEWTON_SCHULZ), NEWTON_SCHULZ, dtype=self.precision
             )
-            moves = orthogonal.float() * (
-                self.param_groups[0]["lr"] * max(directions.shape[1:]) ** 0.5
-            )
-            for weight, move in zip(weights, moves, strict=True):
+            scale = self.param_groups[0]["lr"] * max(directions.shape[1:]) ** 0.5
+            for weight, move in zip(weights, orthogonal.float() * scale, strict=True):
                 weight.sub_(move.reshape(weight.shape))
 
-    def _nesterov(self, weight: Any) -> Tensor:
+    def _nesterov(self, weight: Tensor) -> Tensor:
+        assert weight.grad is not None
         gradient = weight.grad.add(weight, alpha=self.param_groups[0]["weight_decay"])
-        return gradient.lerp_(
-            self.state[weight]["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM
-        )
+        momentum = self.state[weight]["momentum"].lerp_(gradient, 1 - MOMENTUM)
+        return gradient.lerp_(momentum, MOMENTUM)
 
 
 def _quickest_precision(device: torch.device) -> torch.dtype:
