@@ -24,6 +24,8 @@ import ponoms
 from ponoms.data.picture import Picture
 from ponoms.data.reading import read_picture
 from ponoms.data.writing import write_picture
+from ponoms.web.handlers import Handlers
+from ponoms.web.page import Page
 from ponoms.web.pairs import find_pairs
 from ponoms.web.results import fresh_folder
 
@@ -142,6 +144,13 @@ def test_a_single_model_works(page, tmp_path):
     )
     assert (without, difference) == (None, None)
     assert Path(slider[1]).read_bytes() == Path(with_).read_bytes()
+
+
+def test_a_palette_of_one_colour_paints_in_that_colour(tmp_path):
+    model_file(tmp_path / "run/model.safetensors")
+    (tmp_path / "run/palette.json").write_text('{"cell": "#ff0000"}')
+    page = Page(Handlers(find_pairs([str(tmp_path / "run")], CPU), tmp_path, 1))
+    assert page._adapt("run", None)[page.canvas]["brush"].default_color == "#ff0000"
 
 
 def test_limits_give_clear_messages(page, tmp_path):

@@ -215,7 +215,7 @@ class Page:
             self.paint_tab: gr.update(visible=bool(palette)),
             self.canvas: gr.update(
                 value=Image.new("RGB", (CANVAS, CANVAS), colours[0]),
-                brush=gr.Brush(20, colours, colours[1], "fixed"),
+                brush=gr.Brush(20, colours, colours[min(1, len(colours) - 1)], "fixed"),
             ),
             self.legend: texts.legend(palette),
             self.style_section: gr.update(visible=pair.spec.styled),
