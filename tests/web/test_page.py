@@ -153,6 +153,14 @@ def test_a_palette_of_one_colour_paints_in_that_colour(tmp_path):
     assert page._adapt("run", None)[page.canvas]["brush"].default_color == "#ff0000"
 
 
+@pytest.mark.parametrize("text", ['{"cell": "red",}', '["red"]', '{"cell": [255, 0, 0]}'])
+def test_a_malformed_palette_of_any_pair_is_named_at_the_start(tmp_path, text):
+    model_file(tmp_path / "run/model.safetensors")
+    (tmp_path / "run/palette.json").write_text(text)
+    with pytest.raises(ponoms.PonomsError, match=r"palette\.json must be JSON of labels"):
+        Page(Handlers(find_pairs(["facades", str(tmp_path / "run")], CPU), tmp_path, 1))
+
+
 def test_limits_give_clear_messages(page, tmp_path):
     with pytest.raises(AppError, match=r"limit of 0\.5 megapixels"):
         translate(page.client, save(tmp_path / "wide.png", np.zeros((800, 800), np.uint8)))

@@ -20,6 +20,8 @@ class Page:
     def __init__(self, handlers: Handlers) -> None:
         self.handlers = handlers
         self.first_name, self.first_pair = next(iter(handlers.pairs.items()))
+        for pair in handlers.pairs.values():
+            pair.palette()  # a bad file stops the start, rather than a visitor's request
         with gr.Blocks(
             title="ponoms", analytics_enabled=False, delete_cache=(600, KEEP_SECONDS)
         ) as self.blocks:

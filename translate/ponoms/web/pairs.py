@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from pydantic import TypeAdapter
 
 from ponoms.data.formats import find_images
+from ponoms.errors import PonomsError
 from ponoms.evaluation.summary import StoredScores
 from ponoms.inference.translator import Translator
 from ponoms.weights.locate import SHIPPED, model_paths, read_model
 from ponoms.weights.model_file import MODEL_FILE, ModelSpec
 
 TWIN_FOLDERS = ("none", "ms", "dms")
+PALETTE = TypeAdapter(dict[str, str])
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,11 @@ class Pair:
     def palette(self) -> dict[str, str]:
         """Label names and colours. The canvas starts in the first, the brush in the second."""
         file = self.folder / "palette.json"
-        return json.loads(file.read_bytes()) if file.is_file() else {}
+        try:
+            return PALETTE.validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
+        except ValueError as error:
+            example = '{"wall": "#0030ff", "door": "red"}'
+            raise PonomsError(f"{file} must be JSON of labels and colours: {example}") from error
 
 
 def find_pairs(names: list[str], device: torch.device) -> dict[str, Pair]:
