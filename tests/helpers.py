@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +11,13 @@ import torch
 from PIL import Image
 
 import ponoms
+from ponoms.data.domain import Domain
+from ponoms.methods import table
 from ponoms.methods.judges import Judges
 from ponoms.networks.architecture import Architecture
 from ponoms.training.config import TrainConfig
 from ponoms.training.learner import Learner
-from ponoms.training.plan import complete
+from ponoms.training.plan import complete, model_spec
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec
 
@@ -24,7 +27,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 
 CPU = torch.device("cpu")
-METHODS = ["pix2pix", "cyclegan", "munit", "drit"]
+METHODS = list(table.METHODS)
 STYLED = ("munit", "drit")
 TINY = {"recipe": "paper", "size": 32, "width": 4, "blocks": 1, "device": "cpu"}
 
@@ -95,16 +98,11 @@ def model_file(path, *arguments, **options):
     return path
 
 
-def make_learner(method, world=None, judges=None, **settings):
+def make_learner(method, world=None, judges=None, bands=(3, 3), **settings):
     size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
     config = complete(TrainConfig.checked(TINY | size | settings), method)
-    arch = Architecture(
-        generator=method if method in STYLED else config.generator,
-        levels=5,
-        **config.model_dump(include={"shortcut", "norm", "width", "blocks", "dropout"}),
-    )
-    spec = ModelSpec(
-        method=method, architecture=arch, size=config.size, two_way=method != "pix2pix"
+    spec = model_spec(
+        config, SimpleNamespace(a=Domain(channels=bands[0]), b=Domain(channels=bands[1]))
     )
     world = world or World(CPU)
     return Learner(config, spec, judges or Judges.for_recipe(config, world.device), world)
@@ -112,8 +110,9 @@ def make_learner(method, world=None, judges=None, **settings):
 
 def batch_for(learner, seed=0):
     random = torch.Generator().manual_seed(seed)
-    shape = (2, learner.samples_per_step, 3, learner.config.size, learner.config.size)
-    return tuple(torch.rand(shape, generator=random) * 2 - 1)
+    count, size = learner.samples_per_step, learner.config.size
+    shapes = [(count, side.channels, size, size) for side in (learner.spec.a, learner.spec.b)]
+    return tuple(torch.rand(shape, generator=random) * 2 - 1 for shape in shapes)
 
 
 def gradients(learner):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,7 @@ def test_neither_a_twin_nor_the_workers_change_a_run_but_the_seed_does(pairs, tm
 
 
 @pytest.mark.parametrize(
-    ("method", "number"), list(zip(METHODS, [signal.SIGINT, signal.SIGTERM] * 2, strict=True))
+    ("method", "number"), list(zip(METHODS, cycle([signal.SIGINT, signal.SIGTERM])))
 )
 def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch, method, number):
     sizes = {"size": 64, "blocks": 2} if method in STYLED else {"size": 16, "batch_size": 25}

@@ -26,7 +26,7 @@ from ponoms import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.weights import exporting
-from ponoms.weights.model_file import FORMAT, Model
+from ponoms.weights.model_file import FORMAT, FORMAT_VERSION, Model
 from ponoms.weights.tensor_file import write_tensor_file
 
 VERSION_1 = ROOT / "tests/formats/v1"
@@ -36,6 +36,12 @@ VERSION_1 = ROOT / "tests/formats/v1"
 def test_version_1_models_give_their_stored_outputs(name):
     output = ponoms.load(VERSION_1 / name).translate(VERSION_1 / "input.png")
     assert grey_levels_apart(output, Image.open(VERSION_1 / name / "output.png")) <= 1
+
+
+def test_version_1_models_learn_whether_they_were_paired():
+    specs = [Model.read(path).spec for path in VERSION_1.rglob("model.safetensors")]
+    assert {spec.paired for spec in specs} == {True, False}
+    assert all(spec.paired == (spec.method == "pix2pix") for spec in specs)
 
 
 @pytest.mark.parametrize(("name", "model"), [("run", "ms"), ("muon-run", ".")])
@@ -70,7 +76,7 @@ def test_bad_files_say_what_they_are(tmp_path, twin_run):
     torch.save(nn.Linear(2, 2).state_dict(), tmp_path / "other.pth")
     judge = PatchGAN(3, 4, "instance", 256).layers.state_dict(prefix="model.")
     torch.save(judge, tmp_path / "latest_net_D.pth")
-    write_tensor_file(tmp_path / "newer.safetensors", FORMAT, 2, {}, {})
+    write_tensor_file(tmp_path / "newer.safetensors", FORMAT, FORMAT_VERSION + 1, {}, {})
     safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "foreign.safetensors")
     model = random_model()
     Model(model.spec, dict(list(model.tensors.items())[1:])).save(tmp_path / "short.safetensors")

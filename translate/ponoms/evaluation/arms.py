@@ -91,7 +91,7 @@ def held_out_set(entry: Entry, reverse: bool, resize: int | None) -> TestSet:
     else:
         cache = ImageCache.for_training(spec.size, spec.crop)
         train = training_split(layout, root).directed(spec.direction)
-        split = survey(train, None, cache, paired=not spec.two_way).held_out
+        split = survey(train, None, cache, spec.paired).held_out
     return TestSet.of(directed(split, "AtoB", reverse), resize, f"{root.name}, {split.place}")
 
 

@@ -1,6 +1,5 @@
 """PONO's mean and standard deviation before each downsampling, as pictures."""
 
-import math
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -18,9 +17,8 @@ from ponoms.data.facts import domain_of, measure
 from ponoms.errors import PonomsError
 from ponoms.inference.network import Network
 from ponoms.layers import pono
-from ponoms.networks.blocks import EncoderStage
 from ponoms.networks.colour import as_three_channels
-from ponoms.networks.generators import run_any_size
+from ponoms.networks.generators import padded
 from ponoms.networks.pretrained import unavailable
 
 # The PONO supplement's three, with torchvision's ImageNet weights as there.
@@ -84,24 +82,12 @@ def backbone_taps(backbone: Any, pixels: np.ndarray) -> list[Tap]:
 
 @torch.no_grad()
 def generator_taps(network: Network, pixels: np.ndarray) -> list[Tap]:
-    """After each of the encoder's convs, whether or not this twin has a PONO there."""
-    generator = network.generator
-    taps: list[Tap] = []
-    stages = [module for module in generator.modules() if isinstance(module, EncoderStage)]
-
-    def note(conv: nn.Module, inputs: object, features: Tensor) -> None:
-        passed = stages[len(taps)].pono is not None
-        title = f"1/{math.prod(s.conv.stride[0] for s in stages[: len(taps) + 1])} size"
-        taps.append(Tap.of(title + (", shortcut" if passed else ""), features))
-
-    hooks = [stage.conv.register_forward_hook(note) for stage in stages]
-    try:
-        image = torch.from_numpy(network.source.encode(pixels))[None].to(network.device)
-        styles = [image.new_zeros(1, generator.style_size)] if generator.style_size else []
-        run_any_size(generator, image, *styles)
-    finally:
-        for hook in hooks:
-            hook.remove()
+    """At each of the encoder's sizes, whether or not this twin has a PONO there."""
+    image = torch.from_numpy(network.source.encode(pixels))[None].to(network.device)
+    image, taps = padded(network.generator, image), []
+    for features, has_shortcut in network.generator.encoder_maps(image):
+        title = f"1/{image.shape[2] // features.shape[2]} size"
+        taps.append(Tap.of(title + (", shortcut" if has_shortcut else ""), features))
     return [taps[0], *(tap for tap in taps[1:] if min(tap.mean.shape) >= SMALLEST_MAP)]
 
 

@@ -1,6 +1,7 @@
 """What a method is, and what the loop offers to its step."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 
 from ponoms.methods.judges import Judges
 from ponoms.methods.recipe import Recipe
+from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.initialise import draw_weights
 from ponoms.weights.model_file import ModelSpec
 
 Losses = dict[str, Tensor]
@@ -45,7 +48,8 @@ class Method(nn.Module):
     from torch on the device, and all state in parameters and buffers that are changed in place.
     """
 
-    paired: ClassVar[bool] = False
+    paired: ClassVar[bool]  # whether it trains on partners that show the same scene
+    two_way: ClassVar[bool]  # whether it also learns to go back
     generator: ClassVar[str | None] = None  # where the method has networks of its own
     weight_decay: ClassVar[float] = 0.0
     batches_per_step: ClassVar[int] = 1
@@ -59,9 +63,42 @@ class Method(nn.Module):
         self.adversaries: Any = nn.ModuleDict()
 
     @classmethod
+    def defaults(cls, given: Recipe) -> dict[str, Any]:
+        """The settings that follow from those that were given."""
+        return cls.recipes[given.recipe]
+
+    @classmethod
+    def misfits(cls, recipe: Recipe) -> Iterator[str]:
+        """Why it cannot train with these settings, each as the end of a sentence."""
+        if recipe.perceptual != "none" and not cls.paired:
+            yield "does not use paired data, which --perceptual needs"
+
+    @classmethod
+    def architecture(cls, recipe: Recipe) -> Architecture:
+        return Architecture(
+            generator=cls.generator or recipe.generator,
+            shortcut=recipe.shortcut,
+            norm=recipe.norm,
+            width=recipe.width,
+            blocks=recipe.blocks,
+            levels=int(math.log2(math.gcd(recipe.size, 256))),
+            dropout=recipe.dropout,
+        )
+
+    @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
         """The weight of each of the generators' loss terms."""
         raise NotImplementedError
+
+    def initialise(self, seed: int) -> None:
+        for name, network in self.named_children():
+            if network is not self.generators:
+                draw_weights(network, seed, name)
+        for way, generator in self.generators.items():
+            self.initialise_generator(generator, seed, way)
+
+    def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:
+        generator.initialise(seed, f"generators.{way}")
 
     def groups(self) -> dict[str, Group]:
         return {

@@ -16,6 +16,7 @@ from ponoms.weights.model_file import ModelSpec
 
 
 class CycleGAN(TwoWayMethod):
+    paired = False
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},
         "fast": FAST | {"batch_size": 2, "lr": 3e-4},
@@ -50,3 +51,6 @@ class CycleGAN(TwoWayMethod):
         terms["cycle"] = l1_loss(rec_a, real_a)
         view = self.adversaries[b].look(real_b, fake_b)
         return terms | self.adversaries[b].generator_losses(view), view
+
+
+METHOD = CycleGAN

@@ -9,9 +9,10 @@ from torch.func import functional_call
 from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, cross_entropy
-from ponoms.methods.base import FAST, Group, Losses, Method, StepTools, merged, total
+from ponoms.methods.base import FAST, Group, Losses, StepTools, merged, total
 from ponoms.methods.judges import Judges
 from ponoms.methods.recipe import Recipe
+from ponoms.methods.styled import StyledMethod
 from ponoms.networks.discriminators import MultiScaleDiscriminator
 from ponoms.networks.drit import ContentDiscriminator
 from ponoms.networks.styled import STYLE_SIZE, Content
@@ -29,9 +30,8 @@ class Encoded:
     attribute: Tensor
 
 
-class Drit(Method):
+class Drit(StyledMethod):
     generator = "drit"
-    weight_decay = 1e-4
     batches_per_step = 3  # two for the content discriminator alone, and one for everything
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"blocks": 4, "lr": 1e-4, "epochs": 200},
@@ -133,3 +133,6 @@ class Drit(Method):
         loss = cross_entropy(scores_a, 0.0) + cross_entropy(scores_b, 1.0)
         tools.update("content", loss)
         return loss
+
+
+METHOD = Drit

@@ -20,9 +20,9 @@ class Judges:
     def for_recipe(recipe: Recipe, device: torch.device) -> "Judges":
         dino = lpips = None
         try:
-            if recipe.critic or recipe.perceptual == "dino":
+            if "dino" in recipe.trained_against:
                 dino = Dino(recipe.dino_size, recipe.dino_weights).to(device)
-            if recipe.perceptual == "lpips":
+            if "lpips" in recipe.trained_against:
                 from ponoms.networks.perceptual import Lpips
 
                 lpips = Lpips("vgg", recipe.vgg_weights).to(device)

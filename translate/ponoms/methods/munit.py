@@ -10,14 +10,14 @@ from ponoms.methods.adversary import Adversary, View, least_squares
 from ponoms.methods.base import FAST, Losses, StepTools
 from ponoms.methods.judges import Judges
 from ponoms.methods.recipe import Recipe
+from ponoms.methods.styled import StyledMethod
 from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import MultiScaleDiscriminator
 from ponoms.weights.model_file import ModelSpec
 
 
-class Munit(TwoWayMethod):
+class Munit(StyledMethod, TwoWayMethod):
     generator = "munit"
-    weight_decay = 1e-4
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"blocks": 4, "lr": 1e-4, "epochs": 200},
         "fast": FAST | {"blocks": 4, "lr": 3e-4, "batch_size": 2},
@@ -54,3 +54,6 @@ class Munit(TwoWayMethod):
             terms["cycle"] = l1_loss(back.decode(recovered, style_a), real_a)
         view = self.adversaries[b].look(real_b, fake_b)
         return terms | self.adversaries[b].generator_losses(view), view
+
+
+METHOD = Munit

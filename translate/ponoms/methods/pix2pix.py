@@ -22,6 +22,7 @@ RECONSTRUCTION_WEIGHTS = {
 
 class Pix2Pix(Method):
     paired = True
+    two_way = False
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},
         "fast": FAST | {"batch_size": 4, "lr": 4e-4, "perceptual": "dino"},
@@ -32,6 +33,10 @@ class Pix2Pix(Method):
         arch = spec.architecture
         patches = PatchGAN(spec.a.channels + spec.b.channels, arch.width, arch.norm, spec.size)
         self.adversaries["b"] = Adversary(patches, cross_entropy, recipe, judges)
+
+    @classmethod
+    def defaults(cls, given: Recipe) -> dict[str, Any]:
+        return super().defaults(given) | {"dropout": given.generator == "unet"}
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
@@ -52,3 +57,6 @@ class Pix2Pix(Method):
             terms["lpips"] = self.judges.lpips(fake_b, real_b).mean()
         tools.update("generators", self.weighted(terms))
         return terms | discriminator_terms
+
+
+METHOD = Pix2Pix

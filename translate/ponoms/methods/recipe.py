@@ -1,11 +1,19 @@
-"""The settings that a recipe chooses. Free of torch, as they are also flags."""
+"""The settings of the networks and their losses. Free of torch, as they are also flags."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
-from ponoms.choices import OptimizerName
+from ponoms.choices import GeneratorName, NormName, OptimizerName, Shortcut
 
 
 class Recipe(BaseModel):
@@ -17,6 +25,20 @@ class Recipe(BaseModel):
 
     recipe: Literal["fast", "paper"] = "fast"
     """fast (default) adds averaging, augmentation and DINOv2 losses; paper is as published."""
+    shortcut: Shortcut = "ms"
+    """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
+    generator: GeneratorName = "resnet"
+    """Default: resnet."""
+    norm: NormName = "instance"
+    """Default: instance."""
+    size: Annotated[int, Field(ge=16, multiple_of=4)] = 256
+    """Side of the training crops (default: 256)."""
+    width: Annotated[int, Field(ge=2)] = 64
+    """Channels of the first layer (default: 64)."""
+    blocks: NonNegativeInt = 9
+    """Residual blocks (default: 9; munit and drit have 4 in each encoder and decoder)."""
+    dropout: bool = False
+    """Dropout in training (default: only in pix2pix's U-Net)."""
     batch_size: PositiveInt = 1
     """Images per step and process (default: by recipe)."""
     lr: PositiveFloat = 2e-4
@@ -39,3 +61,12 @@ class Recipe(BaseModel):
     """Local model.safetensors of facebook/dinov2-small, in place of the download."""
     vgg_weights: Path | None = None
     """Local torchvision VGG-16 weights for --perceptual lpips, in place of the download."""
+
+    @property
+    def trained_against(self) -> tuple[str, ...]:
+        """The frozen networks that its losses look through."""
+        used = {
+            "dino": self.critic or self.perceptual == "dino",
+            "lpips": self.perceptual == "lpips",
+        }
+        return tuple(name for name in used if used[name])

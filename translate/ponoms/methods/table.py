@@ -1,15 +1,11 @@
-"""The table of methods."""
+"""The table of methods. Each name in `MethodName` is a module here, which defines `METHOD`."""
+
+from importlib import import_module
+from typing import get_args
 
 from ponoms.choices import MethodName
 from ponoms.methods.base import Method
-from ponoms.methods.cyclegan import CycleGAN
-from ponoms.methods.drit import Drit
-from ponoms.methods.munit import Munit
-from ponoms.methods.pix2pix import Pix2Pix
 
-METHODS: dict[MethodName, type[Method]] = {
-    "pix2pix": Pix2Pix,
-    "cyclegan": CycleGAN,
-    "munit": Munit,
-    "drit": Drit,
+METHODS: dict[str, type[Method]] = {
+    name: import_module(f"ponoms.methods.{name}").METHOD for name in get_args(MethodName)
 }

@@ -7,6 +7,8 @@ from ponoms.methods.base import Losses, Method, StepTools, merged, total
 
 
 class TwoWayMethod(Method):
+    two_way = True
+
     def one_way(
         self, a: str, b: str, real_a: Tensor, real_b: Tensor, tools: StepTools
     ) -> tuple[Losses, View]:

@@ -1,9 +1,13 @@
 """What it takes to build a generator, and the base of all generators."""
 
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
-from ponoms.choices import NormName, OptimizerName, Shortcut
+from ponoms.choices import NormName, Shortcut
+from ponoms.networks.initialise import draw_weights
 
 
 class Architecture(BaseModel):
@@ -18,20 +22,44 @@ class Architecture(BaseModel):
     dropout: bool = False
 
 
+class EncoderMap(NamedTuple):
+    """Features at a place where the twin with PONO-MS might take moments."""
+
+    features: Tensor
+    has_shortcut: bool
+
+
 class Generator(nn.Module):
-    """Maps images in [-1, 1] to images in [-1, 1], and states which sizes it takes."""
+    """Maps images in [-1, 1] to images in [-1, 1], and states its sizes and how it tiles."""
 
     size_multiple: int = 4
     smallest_size: int = 8
-    kaiming: bool = False  # how its weights start
+    # "one pass": a result depends only on the input within `reach` pixels. "by layers": it may
+    # hold `WholeImageNorm`s, and is traced to find them. None: it cannot be tiled.
+    tiling: Literal["one pass", "by layers"] | None = None
+    reach: int
     style_size: int = 0  # above 0, `forward` also takes a style of that many numbers per image
 
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
         super().__init__()
+        self.peak_channels = 6 * arch.width  # the full-size maps that a pass holds at once
+
+    @classmethod
+    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+        """Why it cannot be trained like this, each as the end of a sentence."""
+        yield from ()
+
+    def initialise(self, seed: int, name: str) -> None:
+        draw_weights(self, seed, name)
+
+    def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
+        """One for each of the encoder's sizes, the largest first."""
+        raise NotImplementedError
+
+    def content_maps(self, x: Tensor) -> list[Tensor]:
+        """The places at which PatchNCE compares an input with its output."""
+        return [x, *(features for features, _ in self.encoder_maps(x)[:4])]
 
     def encode_style(self, image: Tensor) -> Tensor:
         """The style of an image of the output domain."""
         raise NotImplementedError
-
-    def shape_initial_weights(self, optimizer: OptimizerName = "adam") -> None:
-        """Change freshly drawn weights in place, where plain noise wastes a short run."""

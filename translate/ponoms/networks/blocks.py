@@ -1,10 +1,14 @@
 """The stages that all generators are made of."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from torch import Tensor, nn
 
 from ponoms.choices import NormName, Shortcut
 from ponoms.layers import PONO, DynamicMomentShortcut, moment_shortcut
 from ponoms.layers.norms import make_norm
+from ponoms.networks.architecture import EncoderMap
 
 Moments = tuple[Tensor, Tensor] | None
 
@@ -32,11 +36,23 @@ class EncoderStage(Region):
         self.activation = nn.LeakyReLU(leak) if leak else nn.ReLU()
 
     def forward(self, x: Tensor) -> tuple[Tensor, Moments]:
-        x, moments = self.conv(x), None
+        return self.after_conv(self.conv(x))
+
+    def after_conv(self, x: Tensor) -> tuple[Tensor, Moments]:
+        moments = None
         if self.pono is not None:
             x, mean, std = self.pono(x)
             moments = (mean, std)
         return self.activation(self.norm(x)), moments
+
+
+def conv_outputs(stages: Iterable[Any], x: Tensor) -> tuple[list[EncoderMap], Tensor]:
+    """Run encoder stages in turn: what each one's conv gives, and the last one's result."""
+    maps = []
+    for stage in stages:
+        maps.append(EncoderMap(stage.conv(x), stage.pono is not None))
+        x, _ = stage.after_conv(maps[-1].features)
+    return maps, x
 
 
 class DecoderStage(Region):

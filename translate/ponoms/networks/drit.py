@@ -49,7 +49,7 @@ class DritGenerator(StyledGenerator):
         self.content.blocks[-1] = other.content.blocks[-1]
         self.first_block = other.first_block
 
-    def shape_initial_weights(self, optimizer: OptimizerName = "adam") -> None:
+    def shape_initial_weights(self, optimizer: OptimizerName) -> None:
         """Upsample bilinearly into soft colours: random kernels draw a checkerboard, and a short
         run is spent on unlearning it."""
         tent = torch.tensor([0.5, 1.0, 0.5])

@@ -42,9 +42,13 @@ def mirrored(start: int, stop: int, length: int, device: torch.device | None = N
     return torch.where(folded < length, folded, 2 * length - 1 - folded)
 
 
-def run_any_size(generator: Generator, x: Tensor, *style: Tensor) -> Tensor:
-    """Pad at the bottom and right to a size that the generator takes, run it, and crop."""
-    height, width = x.shape[2:]
-    for axis, length in ((2, height), (3, width)):
+def padded(generator: Generator, x: Tensor) -> Tensor:
+    """Mirrored at the bottom and right, up to a size that the generator takes."""
+    for axis, length in enumerate(x.shape[2:], 2):
         x = x.index_select(axis, mirrored(0, padded_length(generator, length), length, x.device))
-    return generator(x, *style)[:, :, :height, :width]
+    return x
+
+
+def run_any_size(generator: Generator, x: Tensor, *style: Tensor) -> Tensor:
+    height, width = x.shape[2:]
+    return generator(padded(generator, x), *style)[:, :, :height, :width]

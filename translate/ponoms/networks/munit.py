@@ -72,7 +72,7 @@ class MunitGenerator(StyledGenerator):
         )
         self.head = Head(reflecting_conv(width, outputs, 7))
 
-    def shape_initial_weights(self, optimizer: OptimizerName = "adam") -> None:
+    def shape_initial_weights(self, optimizer: OptimizerName) -> None:
         """Keep the way from the content code to the output open. The style acts only on the code,
         and a decoder with moment shortcuts can learn to do without both."""
         # AdaIN's scales start near 1, where random ones would scramble the code.

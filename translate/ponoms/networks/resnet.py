@@ -2,18 +2,21 @@
 
 from torch import Tensor, nn
 
-from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.architecture import Architecture, EncoderMap, Generator
 from ponoms.networks.blocks import (
     DecoderStage,
     EncoderStage,
     Head,
     ResidualBlock,
+    conv_outputs,
     doubling_conv,
     reflecting_conv,
 )
 
 
 class ResNetGenerator(Generator):
+    tiling = "by layers"
+
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
         super().__init__(arch, inputs, outputs)
         width, norm = arch.width, arch.norm
@@ -41,3 +44,12 @@ class ResNetGenerator(Generator):
         for stage in self.up:
             x = stage(x, taken.pop())
         return self.head(x)
+
+    def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
+        return conv_outputs([self.stem, *self.down], x)[0]
+
+    def content_maps(self, x: Tensor) -> list[Tensor]:
+        """As in CUT: the input, both down convs, and blocks 1 and 5 (or the last, of fewer)."""
+        convs, hidden = conv_outputs(self.down, self.stem(x)[0])
+        blocks = [hidden := block(hidden) for block in self.blocks[:5]]
+        return [x, *(features for features, _ in convs), *blocks[:1], *blocks[1:][-1:]]

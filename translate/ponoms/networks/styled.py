@@ -1,12 +1,21 @@
 """What MUNIT's and DRIT's generators share: content from the input, style from elsewhere."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from ponoms.networks.architecture import Architecture, Generator
-from ponoms.networks.blocks import EncoderStage, Moments, ResidualBlock, reflecting_conv
+from ponoms.choices import OptimizerName
+from ponoms.networks.architecture import Architecture, EncoderMap, Generator
+from ponoms.networks.blocks import (
+    EncoderStage,
+    Moments,
+    ResidualBlock,
+    conv_outputs,
+    reflecting_conv,
+)
+from ponoms.networks.initialise import draw_weights
 
 STYLE_SIZE = 8
 
@@ -61,16 +70,34 @@ class StyledGenerator(Generator):
     """One direction: the input domain's content encoder, and the output domain's style encoder
     and decoder."""
 
+    tiling = "by layers"
     style_size = STYLE_SIZE
-    kaiming = True  # small weights would starve the style networks, which have no norms
     content: ContentEncoder
     style: StyleEncoder
+
+    @classmethod
+    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+        if arch.shortcut == "dms":
+            yield "takes --shortcut ms or none"
+        if arch.blocks < 1:
+            yield "needs --blocks 1 or more"
+
+    def initialise(self, seed: int, name: str) -> None:
+        # Small weights would starve the style networks, which have no norms.
+        draw_weights(self, seed, name, kaiming=True)
+
+    def shape_initial_weights(self, optimizer: OptimizerName) -> None:
+        """Change freshly drawn weights in place, where plain noise wastes a short run."""
+        raise NotImplementedError
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         return self.decode(self.content(x), style)
 
     def decode(self, content: Content, style: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
+        return conv_outputs(self.content.stages, x)[0]
 
     def encode_style(self, image: Tensor) -> Tensor:
         return self.style(image)[:, :STYLE_SIZE]

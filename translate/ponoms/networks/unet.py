@@ -1,15 +1,19 @@
 """The U-Net of pix2pix. Passing PONO's moments beside each skip is our own extension."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
-from ponoms.networks.architecture import Architecture, Generator
-from ponoms.networks.blocks import DecoderStage, EncoderStage, Head, doubling_conv
+from ponoms.networks.architecture import Architecture, EncoderMap, Generator
+from ponoms.networks.blocks import DecoderStage, EncoderStage, Head, conv_outputs, doubling_conv
 
 FIRST_DROPOUT_LEVEL = 4
 
 
 class UNetGenerator(Generator):
+    tiling = "by layers"
+
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
         super().__init__(arch, inputs, outputs)
         self.size_multiple = self.smallest_size = 2**arch.levels
@@ -35,6 +39,11 @@ class UNetGenerator(Generator):
             self.dropouts.append(nn.Dropout(0.5) if drops else nn.Identity())
         self.head = Head(doubling_conv(2 * arch.width, outputs, 4))
 
+    @classmethod
+    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+        if size % 16:
+            yield f"needs a --size divisible by 16, not {size}"
+
     def forward(self, x: Tensor) -> Tensor:
         skips, taken = [], []
         for stage in self.down:
@@ -45,3 +54,6 @@ class UNetGenerator(Generator):
         for stage, dropout in zip(self.up, self.dropouts, strict=True):
             x = torch.cat([skips.pop().relu(), dropout(stage(x, taken.pop()))], 1)
         return self.head(x)
+
+    def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
+        return conv_outputs(self.down, x)[0]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
-from ponoms.choices import Crop, Direction, Flips, GeneratorName, MethodName, NormName, Shortcut
+from ponoms.choices import Crop, Direction, Flips, MethodName
 from ponoms.errors import PonomsError
 from ponoms.evaluation.catalogue import WeightFiles, metric_names
 from ponoms.methods.recipe import Recipe
@@ -21,26 +21,12 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """The run folder to create."""
     method: MethodName | None = None
     """Default: pix2pix for joined images, else cyclegan."""
-    shortcut: Shortcut = "ms"
-    """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
     twin: bool = False
     """Train with and without the shortcut, with all else equal."""
     seeds: PositiveInt = 1
     """Repeat the run with this many seeds."""
     direction: Direction = "AtoB"
     """Which side is the input (default: AtoB)."""
-    generator: GeneratorName = "resnet"
-    """Default: resnet."""
-    norm: NormName = "instance"
-    """Default: instance."""
-    size: Annotated[int, Field(ge=16, multiple_of=4)] = 256
-    """Side of the training crops (default: 256)."""
-    width: Annotated[int, Field(ge=2)] = 64
-    """Channels of the first layer (default: 64)."""
-    blocks: NonNegativeInt = 9
-    """Residual blocks (default: 9; munit and drit have 4 in each encoder and decoder)."""
-    dropout: bool = False
-    """Dropout in training (default: only in pix2pix's U-Net)."""
     steps: PositiveInt | None = None
     """Length in steps (default: by recipe)."""
     epochs: PositiveFloat | None = None

@@ -9,7 +9,6 @@ from ponoms.devices import reseed
 from ponoms.errors import PonomsError
 from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
-from ponoms.networks.initialise import initialise
 from ponoms.training.config import TrainConfig
 from ponoms.training.optimisers import make_optimisers, set_rate
 from ponoms.training.world import World
@@ -38,7 +37,7 @@ class Learner:
         assert config.method is not None
         self.config, self.spec, self.world = config, spec, world
         self.method = METHODS[config.method](spec, config, judges)
-        initialise(self.method, config.seed, config.recipe == "fast", config.optimizer)
+        self.method.initialise(config.seed)
         self.method.to(world.device)
         if channels_last:
             for weight in self.method.parameters():

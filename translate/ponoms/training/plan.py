@@ -1,7 +1,6 @@
 """From the user's settings and data to a complete config, a data set and a model description."""
 
 import logging
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +13,8 @@ from ponoms.data.survey import Dataset, survey, training_split
 from ponoms.errors import PonomsError
 from ponoms.evaluation.catalogue import WeightFiles
 from ponoms.methods.table import METHODS
-from ponoms.networks.architecture import Architecture
 from ponoms.networks.dino import PATCH
+from ponoms.networks.generators import GENERATORS
 from ponoms.training.config import TrainConfig
 from ponoms.weights.model_file import ModelSpec
 
@@ -58,39 +57,24 @@ class Member:
 def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     """Fill in what the method and the recipe decide, and refuse what does not go together."""
     method = METHODS[method_name]
-    config = config.with_defaults(
-        method.recipes[config.recipe]
-        | {
-            "method": method_name,
-            "dropout": method.paired and config.generator == "unet",
-            "dino_size": min(max(round(config.size / PATCH), 5) * PATCH, 224),
-        }
-    )
+    config = config.with_defaults(method.defaults(config) | {"method": method_name})
+    arch = method.architecture(config)
+    owner = f"--method {method_name}" if method.generator else f"--generator {arch.generator}"
+    _refuse(f"--method {method_name}", method.misfits(config))
+    _refuse(owner, GENERATORS[arch.generator].misfits(arch, config.size))
     weights = method.default_weights(config)
     if unknown := config.loss_weights.keys() - weights.keys():
         raise PonomsError(
             f"--loss-weights: {method_name} has no term {min(unknown)!r} with these settings; "
             f"it has {', '.join(weights)}."
         )
-    if config.perceptual != "none" and not method.paired:
-        raise PonomsError(f"--perceptual needs paired data, which {method_name} does not use.")
-    if method.generator is not None:
-        _check_own_networks(config)
-    if config.generator == "unet" and config.size % 16:
-        raise PonomsError(f"--generator unet needs a --size divisible by 16, not {config.size}.")
-    return config.with_defaults({"loss_weights": weights})
+    dino_size = min(max(round(config.size / PATCH), 5) * PATCH, 224)
+    return config.with_defaults({"loss_weights": weights, "dino_size": dino_size})
 
 
-def _check_own_networks(config: TrainConfig) -> None:
-    misfits = {
-        "has its own generator; drop --generator": config.generator != "resnet",
-        "takes --shortcut ms or none": config.shortcut == "dms",
-        "needs --size 64 or more for its three discriminator scales": config.size < 64,
-        "needs --blocks 1 or more": config.blocks < 1,
-    }
-    for problem, applies in misfits.items():
-        if applies:
-            raise PonomsError(f"--method {config.method} {problem}.")
+def _refuse(subject: str, misfits: Iterator[str]) -> None:
+    if problem := next(misfits, None):
+        raise PonomsError(f"{subject} {problem}.")
 
 
 def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
@@ -123,27 +107,18 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
 def model_spec(config: TrainConfig, data: Dataset) -> ModelSpec:
     assert config.method is not None
     method = METHODS[config.method]
-    against = {"dino": config.critic or config.perceptual == "dino"}
-    against["lpips"] = config.perceptual == "lpips"
     return ModelSpec(
         method=config.method,
-        architecture=Architecture(
-            generator=method.generator or config.generator,
-            shortcut=config.shortcut,
-            norm=config.norm,
-            width=config.width,
-            blocks=config.blocks,
-            levels=int(math.log2(math.gcd(config.size, 256))),
-            dropout=config.dropout,
-        ),
+        architecture=method.architecture(config),
         a=data.a,
         b=data.b,
-        two_way=not method.paired,
+        paired=method.paired,
+        two_way=method.two_way,
         direction=config.direction,
         size=config.size,
         crop=config.crop,
         own_statistics=config.norm in ("batch", "syncbatch") and config.batch_size == 1,
-        trained_against=tuple(name for name, used in against.items() if used),
+        trained_against=config.trained_against,
     )
 
 
@@ -171,9 +146,7 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
     )
     log.info("Input: %s (%s). Output: %s (%s).", source, data.a, target, data.b)
     judged = [data.b] if data.paired else [data.a, data.b]
-    if (config.critic or config.perceptual != "none") and any(
-        domain.channels not in (1, 3) for domain in judged
-    ):
+    if config.trained_against and any(domain.channels not in (1, 3) for domain in judged):
         log.info(
             "The pretrained networks take three channels, so they see the bands averaged in "
             "three groups. All other losses see every band."

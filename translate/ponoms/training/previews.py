@@ -27,6 +27,8 @@ def preview(model: Model, real_a: Tensor, real_b: Tensor, device: torch.device) 
                 columns.append((f"output {target}, style {number}", generator(real, styles)))
         else:
             columns.append((f"output {target}", generator(real)))
-    if not model.spec.two_way:
+    if model.spec.paired:
         columns.append((f"target {b}", real_b))
+    elif not model.spec.two_way:
+        columns.append((f"unrelated real {b}", real_b))
     return grid([(title, [displayable(x) for x in xs.cpu().numpy()]) for title, xs in columns])

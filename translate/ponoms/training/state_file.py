@@ -11,7 +11,7 @@ from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
 
 STATE_FILE = "state.safetensors"
 STATE_FORMAT = "ponoms-state"
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ def _import_file(path: Path, method: str = "imported") -> Model:
     spec = ModelSpec(
         method=method,
         architecture=arch,
+        paired=method == "pix2pix",
         a=Domain(channels=inputs),
         b=Domain(channels=outputs),
         size=2**arch.levels,

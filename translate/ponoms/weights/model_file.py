@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 from torch import nn
 
 from ponoms.choices import Crop, Direction
@@ -17,7 +18,7 @@ from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
 FORMAT = "ponoms-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelSpec(BaseModel):
@@ -29,6 +30,7 @@ class ModelSpec(BaseModel):
     architecture: Architecture
     a: Domain = Domain()
     b: Domain = Domain()
+    paired: bool  # whether it was trained on partners that show the same scene
     two_way: bool = False
     direction: Direction = "AtoB"
     size: int = 256
@@ -36,6 +38,14 @@ class ModelSpec(BaseModel):
     own_statistics: bool = False  # batch norms use each image's statistics, not running ones
     trained_against: tuple[str, ...] = ()  # feature networks, whose scores flatter this model
     step: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, facts: Any) -> Any:
+        """It did not record pairing; of its methods, only pix2pix was paired."""
+        if isinstance(facts, dict) and "paired" not in facts:
+            return facts | {"paired": facts.get("method") == "pix2pix"}
+        return facts
 
     def __str__(self) -> str:
         arch = self.architecture

@@ -1,0 +1,33 @@
+"""What MUNIT and DRIT share: generators of their own, their limits and how they start."""
+
+from collections.abc import Iterator
+
+import torch
+
+from ponoms.methods.base import Method
+from ponoms.methods.recipe import Recipe
+from ponoms.networks.architecture import Generator
+from ponoms.networks.styled import StyledGenerator
+
+
+class StyledMethod(Method):
+    paired = False
+    two_way = True
+    weight_decay = 1e-4
+
+    @classmethod
+    def misfits(cls, recipe: Recipe) -> Iterator[str]:
+        yield from super().misfits(recipe)
+        if recipe.generator != "resnet":
+            yield "has its own generator; drop --generator"
+        if recipe.size < 64:
+            yield "needs --size 64 or more for its three discriminator scales"
+
+    @torch.no_grad()
+    def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:
+        assert isinstance(generator, StyledGenerator)
+        # Both domains start from one content space. Unrelated ones often settle on negatives of
+        # each other, which no loss of MUNIT or DRIT objects to.
+        super().initialise_generator(generator, seed, "a_to_b")
+        if self.recipe.recipe == "fast":
+            generator.shape_initial_weights(self.recipe.optimizer)
