@@ -10,7 +10,7 @@ from torch import nn
 
 from ponoms import PonomsError
 from ponoms.inference import tiling
-from ponoms.inference.cpu_layers import NarrowConv, WinogradConv
+from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_cpu
 from ponoms.inference.translator import Translator
 from ponoms.layers.norms import NORMS
 
@@ -32,6 +32,87 @@ def test_tiles_give_the_whole_image_result(kind, shortcut, norm):
     whole = translator.translate(IMAGE, **style)
     assert whole.std() > 0.005
     assert 255 * grey_levels_apart(translator.translate(IMAGE, tile=37, **style), whole) < 0.05
+
+
+class Calls(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+class FlippingConv(nn.Conv2d):
+    def forward(self, x):
+        return super().forward(x).flip(3)
+
+
+def with_blocks(*layers):
+    translator = Translator(random_model(), CPU)
+    translator.network().generator.blocks = nn.Sequential(*layers).eval()
+    return translator
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        lambda: [nn.Conv2d(16, 16, 3, padding=4, dilation=4)],
+        lambda: [nn.Conv2d(16, 16, (1, 7), padding=(0, 3), groups=4)],
+        lambda: [nn.Conv2d(16, 16, 1, 2), nn.ConvTranspose2d(16, 16, 8, 2, 3)],
+        lambda: [nn.Conv2d(16, 16, 3, 2, 2, dilation=2), nn.Upsample(None, 2, "bilinear")],
+    ],
+)
+def test_convs_of_any_even_geometry_tile_exactly(layers):
+    translator, image = with_blocks(*layers()), np.tile(IMAGE[:72, :96], (2, 2, 1))
+    assert (
+        255 * grey_levels_apart(*(translator.translate(image, tile=t) for t in (None, 37))) < 0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("layer", "named"),
+    [
+        (nn.AvgPool2d(3, 1, 1), "AvgPool2d"),
+        (nn.MaxPool2d(3, 1, 1), "MaxPool2d"),
+        (nn.InstanceNorm2d(16), "InstanceNorm2d"),
+        (nn.BatchNorm2d(16, track_running_stats=False), "BatchNorm2d"),
+        (nn.Conv2d(16, 16, 3, padding=1, padding_mode="circular"), "circular"),
+        (FlippingConv(16, 16, 1), "conv2d"),
+        (Calls(lambda x: x - x.mean((2, 3), keepdim=True)), "mean"),
+        (Calls(lambda x: x + x[:, :, :1]), "getitem"),
+        (Calls(lambda x: x.roll(1, 2)), "roll"),
+    ],
+)
+def test_tiling_refuses_what_it_does_not_know(layer, named):
+    translator = with_blocks(layer)
+    assert translator.translate(IMAGE).shape == IMAGE.shape
+    with pytest.raises(PonomsError, match=f"cannot be tiled exactly.*{named}"):
+        translator.translate(IMAGE, tile=37)
+
+
+def test_a_generator_that_does_not_state_how_it_tiles_is_not_tiled(monkeypatch):
+    monkeypatch.delattr("ponoms.networks.resnet.ResNetGenerator.tiling")
+    with pytest.raises(PonomsError, match="does not state how"):
+        Translator(random_model(), CPU).translate(IMAGE, tile=37)
+
+
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        {"padding": 2, "dilation": 2},
+        {"padding": 0},
+        {"padding": 1, "groups": 2},
+        {"padding": "same"},
+    ],
+)
+@pytest.mark.parametrize(("outputs", "kernel"), [(64, 3), (2, 7)])
+def test_the_cpu_layers_leave_other_convs_alone(outputs, kernel, geometry):
+    network = nn.Sequential(nn.Conv2d(64, outputs, kernel, **geometry)).requires_grad_(False)
+    x = torch.randn(1, 64, 20, 20)
+    plain = network(x)
+    speed_up_for_cpu(network)
+    torch.testing.assert_close(network(x), plain, atol=5e-5, rtol=0)
 
 
 @pytest.fixture

@@ -128,13 +128,19 @@ class ChannelsLastNorm(GroupNorm):
         return self.given(x, mean, torch.stack(squares).sum(0) / len(flat))
 
 
+def _is_plain(conv: nn.Conv2d) -> bool:
+    """The only geometry that the replacements compute."""
+    centred = tuple(length // 2 for length in conv.kernel_size)
+    return conv.stride == conv.dilation == (1, 1) and conv.groups == 1 and conv.padding == centred
+
+
 def speed_up_for_cpu(generator: nn.Module) -> None:
-    """In place, for inference only."""
+    """In place, for inference only. A layer that is not known here stays as it is."""
     generator.to(memory_format=torch.channels_last)
     for name, layer in list(generator.named_modules()):
         if type(layer) is GroupNorm:
             generator.set_submodule(name, ChannelsLastNorm(layer).eval())
-        elif type(layer) is nn.Conv2d and layer.stride == (1, 1):
+        elif type(layer) is nn.Conv2d and _is_plain(layer):
             narrowest = min(layer.in_channels, layer.out_channels)
             if layer.kernel_size == (3, 3) and narrowest >= FEWEST_WINOGRAD_CHANNELS:
                 generator.set_submodule(name, WinogradConv(layer))

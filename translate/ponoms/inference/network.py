@@ -11,16 +11,17 @@ from ponoms.devices import is_out_of_memory
 from ponoms.errors import PonomsError
 from ponoms.files import cache_folder
 from ponoms.inference.cpu_layers import speed_up_for_cpu
+from ponoms.inference.operations import CannotTile
 from ponoms.inference.scratch import Window
 from ponoms.inference.tile_plan import TilePlan
-from ponoms.inference.tiling import TiledRun
+from ponoms.inference.tiling import TiledRun, tiles_in_one_pass
 from ponoms.networks.generators import mirrored, padded_length, run_any_size
 from ponoms.weights.model_file import Model
 
 HOST_MEMORY_BUDGET = 3e9
-MAPS_AT_ONCE = 6  # full-size maps of the first layer's width that a whole pass holds at its peak
 GPU_BATCH_PIXELS = 32 * 256 * 256
-AUTOMATIC_TILE = 512
+BY_LAYERS_TILE = 512
+ONE_PASS_TILE = 1536  # large, since each is computed with a wide halo
 
 
 class Network:
@@ -36,7 +37,7 @@ class Network:
         on_cuda = self.device.type == "cuda"
         memory = torch.cuda.mem_get_info(self.device)[1] / 2 if on_cuda else HOST_MEMORY_BUDGET
         pixels = padded_length(self.generator, height) * padded_length(self.generator, width)
-        fitting = int(memory / (pixels * self.spec.architecture.width * 4 * MAPS_AT_ONCE))
+        fitting = int(memory / (pixels * self.generator.peak_channels * 4))
         # Batches gain nothing on the CPU.
         return min(fitting, max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
 
@@ -62,7 +63,6 @@ class Network:
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-        tile, scratch = tile or AUTOMATIC_TILE, scratch or cache_folder("scratch")
         return [self._tiled(image, source, depth, styles, tile, scratch) for image in images]
 
     def _tiled(
@@ -71,8 +71,8 @@ class Network:
         source: Domain,
         depth: str,
         styles: list[Tensor],
-        tile: int,
-        scratch: Path,
+        tile: int | None,
+        scratch: Path | None,
     ) -> np.ndarray:
         size = image.shape[:2]
 
@@ -81,14 +81,22 @@ class Network:
                 mirrored(span.start, span.stop, length).numpy()
                 for span, length in zip(window, size, strict=True)
             )
-            return torch.from_numpy(source.encode(image[np.ix_(rows, columns)]))[None]
+            values = source.encode(image[np.ix_(rows, columns)])
+            return torch.from_numpy(values)[None].to(self.device)
 
-        side = self.generator.smallest_size
-        probe = torch.zeros(1, source.channels, side, side, device=self.device)
-        plan = TilePlan(self.generator, probe, *styles)
-        run = TiledRun(plan, read, *(padded_length(self.generator, length) for length in size))
+        generator = self.generator
+        padded = [padded_length(generator, length) for length in size]
+        if generator.tiling == "one pass":
+            tiles = tiles_in_one_pass(generator, read, padded, tile or ONE_PASS_TILE)
+        elif generator.tiling == "by layers":
+            side = generator.smallest_size
+            probe = torch.zeros(1, source.channels, side, side, device=self.device)
+            run = TiledRun(TilePlan(generator, probe, *styles), read, *padded)
+            tiles = run.tiles(tile or BY_LAYERS_TILE, scratch or cache_folder("scratch"))
+        else:
+            raise CannotTile("it does not state how")
         output = np.empty((*size, self.target.channels), depth)
-        for (rows, columns), values in run.tiles(tile, scratch):
+        for (rows, columns), values in tiles:
             place = output[rows.start : rows.stop, columns.start : columns.stop]
             place[:] = self._pixels(values[0].cpu(), depth)[: place.shape[0], : place.shape[1]]
         return output

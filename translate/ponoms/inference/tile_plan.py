@@ -2,7 +2,7 @@
 
 The generator is traced into a graph of operations, of three kinds. Convs and upsampling look at a
 neighbourhood. Whole-image norms need statistics of their entire input, so a pass ends before each.
-All else must act on each position alone.
+All else must be known to act on each position alone.
 """
 
 from dataclasses import dataclass
@@ -11,17 +11,9 @@ from typing import Any
 
 from torch import Tensor, fx, nn
 
-from ponoms.layers import PONO
+from ponoms.inference.operations import Tracer, module_halo, require_pointwise
 from ponoms.layers.image_norms import WholeImageNorm
-from ponoms.layers.style import AppendStyle
 from ponoms.networks.architecture import Generator
-
-_UNTRACED = (WholeImageNorm, PONO, AppendStyle, nn.Conv2d)
-
-
-class _Tracer(fx.Tracer):
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return isinstance(m, _UNTRACED) or super().is_leaf_module(m, module_qualified_name)
 
 
 @dataclass(frozen=True)
@@ -33,17 +25,18 @@ class Pass:
 class TilePlan:
     def __init__(self, generator: Generator, probe: Tensor, *style: Tensor) -> None:
         """`probe` is any small input; running it shows each map's channels and scale."""
-        self.graph = _Tracer().trace(generator)
+        self.graph = Tracer().trace(generator)
         self.interpreter = fx.Interpreter(generator, False, self.graph)
         self.interpreter.run(probe, *style)
         self.probed: dict[fx.Node, Any] = dict(self.interpreter.env)
         self._probe_height = probe.shape[2]
-        self.image, *_, output = self.graph.nodes
+        self.image, *operations, output = self.graph.nodes
         (self.result,) = output.all_input_nodes
         self.maps = {self.image}  # all other nodes are constants, such as the style's
         for node in self.graph.nodes:
             if self.maps.intersection(node.all_input_nodes):
                 self.maps.add(node)
+        self.halos = {node: self._halo(node) for node in operations if node in self.maps}
         self.passes = self._passes()
 
     def module(self, node: fx.Node) -> nn.Module | None:
@@ -56,16 +49,6 @@ class TilePlan:
         """The map's size as a share of the image's."""
         return Fraction(self.probed[node].shape[2], self._probe_height)
 
-    def halo(self, node: fx.Node) -> int | None:
-        """How far around its input an operation looks; None if it acts on each position alone."""
-        module = self.module(node)
-        if isinstance(module, nn.Conv2d):
-            stride = module.stride[0]  # a window must start where a stride does
-            return -(-(module.kernel_size[0] // 2) // stride) * stride
-        if isinstance(module, nn.ConvTranspose2d | nn.Upsample):
-            return 1
-        return None
-
     def scratch_bytes(self, pixels: int) -> int:
         """The most that the stored maps take at any one time."""
         held = peak = Fraction(0)
@@ -74,6 +57,14 @@ class TilePlan:
             peak = max(peak, held)
             held -= sum(self.channels(node) * self.scale(node) ** 2 for node in step.frees)
         return int(peak * pixels * 4)
+
+    def _halo(self, node: fx.Node) -> int | None:
+        """How far around its input an operation looks; None if it acts on each position alone."""
+        module = self.module(node)
+        if module is None:
+            require_pointwise(node, self.probed, self.maps)
+            return None
+        return module_halo(module, self.probed[node.all_input_nodes[0]], self.probed[node])
 
     def _passes(self) -> list[Pass]:
         groups: list[list[fx.Node]] = []

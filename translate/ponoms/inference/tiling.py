@@ -1,7 +1,8 @@
 """Running a generator on an image of any size in bounded memory, with the whole-image result."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,34 @@ from torch import Tensor, fx
 from ponoms.inference.scratch import StoredMap, Window, require_space
 from ponoms.inference.tile_plan import TilePlan
 from ponoms.layers.image_norms import WholeImageNorm
+from ponoms.networks.architecture import Generator
 from ponoms.progress import progress_bar
 
 SMALLEST_TILE = 16  # of any map; below that the halos would be most of the work
 
 
+def tiles_in_one_pass(
+    generator: Generator, read_image: Callable[[Window], Tensor], size: Sequence[int], tile: int
+) -> Iterator[tuple[Window, Tensor]]:
+    """For a generator whose result depends only on the input within its `reach`."""
+    multiple = generator.size_multiple  # every strided layer must keep its phase
+    side, halo = (math.ceil(length / multiple) * multiple for length in (tile, generator.reach))
+    windows = _windows(size, side)
+    with progress_bar(len(windows), "Tiling", "tile", leave=False) as bar:
+        for window in windows:
+            rows, columns = (
+                range(max(span.start - halo, 0), min(span.stop + halo, length))
+                for span, length in zip(window, size, strict=True)
+            )
+            wide = generator(read_image((rows, columns)))
+            top, left = window[0].start - rows.start, window[1].start - columns.start
+            yield window, wide[:, :, top : top + len(window[0]), left : left + len(window[1])]
+            bar.update()
+
+
 class TiledRun:
+    """For a generator with whole-image norms: pass by pass, with its maps in scratch files."""
+
     def __init__(
         self, plan: TilePlan, read_image: Callable[[Window], Tensor], height: int, width: int
     ) -> None:
@@ -53,14 +76,14 @@ class TiledRun:
         if node not in plan.maps:
             return plan.probed[node]
         if node is plan.image:
-            return self.read_image(window).to(self.device)
+            return self.read_image(window)
         if node in self.stored:
             return self.stored[node].read(window).to(self.device)
         module, source = plan.module(node), node.all_input_nodes[0]
         if isinstance(module, WholeImageNorm):
             statistics = self.stored[source].statistics()
             return module.given(self._value(source, window, known), *statistics)
-        if module is not None and (halo := plan.halo(node)) is not None:
+        if module is not None and (halo := plan.halos[node]) is not None:
             ratio = plan.scale(node) / plan.scale(source)
             rows, columns = (
                 range(
@@ -87,9 +110,13 @@ class TiledRun:
     def _size(self, node: fx.Node) -> list[int]:
         return [int(length * self.plan.scale(node)) for length in self.size]
 
-    def _windows(self, node: fx.Node, tile: int) -> Iterator[Window]:
-        height, width = self._size(node)
-        side = max(int(tile * self.plan.scale(node)), SMALLEST_TILE)
-        for top in range(0, height, side):
-            for left in range(0, width, side):
-                yield range(top, min(top + side, height)), range(left, min(left + side, width))
+    def _windows(self, node: fx.Node, tile: int) -> list[Window]:
+        return _windows(self._size(node), max(int(tile * self.plan.scale(node)), SMALLEST_TILE))
+
+
+def _windows(size: Sequence[int], side: int) -> list[Window]:
+    rows, columns = (
+        [range(start, min(start + side, length)) for start in range(0, length, side)]
+        for length in size
+    )
+    return list(product(rows, columns))
