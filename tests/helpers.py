@@ -116,7 +116,7 @@ def batch_for(learner, seed=0):
 
 
 def gradients(learner):
-    return {name: p.grad for name, p in learner.method.named_parameters()}
+    return {name: p.grad for name, p in learner.method.named_parameters() if p.requires_grad}
 
 
 def single_threaded():

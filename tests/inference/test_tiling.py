@@ -142,6 +142,22 @@ def test_large_images_are_tiled_unasked_within_the_space_that_was_checked(monkey
     assert all(file.closed for file in maps.files)
 
 
+@pytest.mark.parametrize("shortcut", ["none", "ms"])
+def test_the_light_generator_tiles_exactly_in_one_pass_with_no_scratch(shortcut, maps):
+    translator, seen = Translator(random_model("light", shortcut=shortcut), CPU), []
+    image = np.tile(IMAGE, (1, 9, 1))
+    translator.network().generator.register_forward_pre_hook(
+        lambda _, x: seen.append(x[0].shape[3])
+    )
+    for turned in (image.transpose(1, 0, 2), image):
+        whole = translator.translate(turned)
+        seen.clear()
+        assert 255 * grey_levels_apart(translator.translate(turned, tile=90), whole) < 0.05
+    assert len(seen) == 10
+    assert max(seen) < 0.7 * image.shape[1]
+    assert not maps.files
+
+
 def test_too_little_scratch_space_is_refused_first(monkeypatch, maps):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(PonomsError, match="--scratch"):
@@ -162,7 +178,7 @@ def test_scratch_is_released_after_a_failure(maps):
     assert all(file.closed for file in maps.files)
 
 
-@pytest.mark.parametrize("mode", ["zeros", "reflect"])
+@pytest.mark.parametrize("mode", ["zeros", "reflect", "replicate"])
 @pytest.mark.parametrize("shape", [(1, 4, 4), (2, 13, 22), (1, 70, 81)])
 @pytest.mark.parametrize(("quick", "kernel"), [(WinogradConv, 3), (NarrowConv, 7)])
 def test_the_quick_convs_are_the_same_convs(quick, kernel, shape, mode):

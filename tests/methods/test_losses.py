@@ -1,12 +1,15 @@
 """Each method's losses, written out again from the papers' equations."""
 
+import math
+
 import pytest
 import torch
 from helpers import batch_for, make_learner
 from torch.distributions import Normal, kl_divergence
-from torch.nn.functional import softplus
+from torch.nn.functional import cosine_similarity, cross_entropy, layer_norm, normalize, softplus
 
-from ponoms.networks.dino import REPOSITORY
+from ponoms.methods.patch_nce import PatchNCE
+from ponoms.networks.dino import REPOSITORY, Dino
 
 
 class Watching:
@@ -75,12 +78,24 @@ def test_the_critic_and_the_perceptual_loss(hub):
         "pix2pix", recipe="fast", diff_augment=False, dino_size=28
     )
     fake, real = method.judges.dino(method.generators.a_to_b(a)), method.judges.dino(b)
-    head = method.adversaries.b.critic
+    head = torch.nn.Sequential(*method.adversaries.b.critic)
     on_fake, on_real = [head(fake[:, 4])], [head(real[:, 4])]
     cosine = (fake * real).sum(-1) / (fake.norm(dim=-1) * real.norm(dim=-1))
     extra = 0.5 * logistic(on_fake, 1) + 10 * (1 - cosine[:, :4]).mean()
     same(losses["generators"], [terms["gan"] + 20 * terms["l1"] + extra])
     same(terms["critic_head"], logistic(on_real, 0.8) + logistic(on_fake, 0))
+
+
+def test_the_quick_critic_reads_blocks_4_6_and_9(hub):
+    hub(REPOSITORY)
+    settings = {"recipe": "quick", "encoder": "scratch", "diff_augment": False, "dino_size": 28}
+    method, (a, _), terms, _ = watch("cut", **settings)
+    whole, seen = Dino(28), []
+    for block in whole.vit.blocks:
+        block.register_forward_hook(lambda _, __, tokens: seen.append(layer_norm(tokens, [384])))
+    whole(method.generators.a_to_b(a))
+    heads = zip(method.adversaries.b.critic.heads, (4, 6, 9), strict=True)
+    same(terms["critic"], logistic([head(seen[block - 1]) for head, block in heads], 1) / 3)
 
 
 def test_cyclegan():
@@ -92,6 +107,59 @@ def test_cyclegan():
     same(losses["generators"], [adversarial + 10 * cycle + 5 * identity])
     judged = squares(d_a(a) + d_b(b), 1) + squares(d_a(f(b)) + d_b(g(a)), 0)
     same(losses["discriminators"], [judged / 2])
+
+
+def test_cut():
+    # At 16 px no map has more than 256 positions, so all are drawn.
+    method, (a, b), _, losses = watch("cut", size=16, blocks=6, batch_size=2)
+    g, judge = method.generators.a_to_b, method.adversaries.b.discriminator
+
+    def taps(x):
+        first = g.down[0].conv(g.stem(x)[0])
+        second = g.down[1].conv(g.down[0](g.stem(x)[0])[0])
+        code = g.down[1].after_conv(second)[0]
+        return [x, first, second, g.blocks[:1](code), g.blocks[:5](code)]
+
+    def nce(x):
+        terms = []
+        for head, *maps in zip(method.nce.heads, taps(x), taps(g(x)), strict=True):
+            keys, queries = (normalize(head(m.flatten(2).mT), dim=2, eps=1e-7) for m in maps)
+            for key, query in zip(keys.detach(), queries, strict=True):
+                terms.append(cross_entropy(query @ key.T / 0.07, torch.arange(len(key))))
+        return torch.stack(terms).mean()
+
+    expected = squares(judge(g(a)), 1) + (nce(a) + nce(b)) / 2
+    same(losses["generators"], [expected])
+    same(losses["discriminators"], [(squares(judge(b), 1) + squares(judge(g(a)), 0)) / 2])
+    weights = [g.stem.conv.weight, method.nce.heads[2][0].weight]
+    ours, theirs = (torch.autograd.grad(x, weights) for x in (*losses["generators"], expected))
+    assert all((x - y).norm() < 1e-3 * y.norm() for x, y in zip(ours, theirs, strict=True))
+    assert list(method.generators) == ["a_to_b"]
+    assert set(method.nce.parameters()) < set(method.groups()["generators"].parameters)
+
+
+def test_patch_nce_chooses_among_256_positions_that_are_the_same_on_both_sides():
+    torch.manual_seed(0)
+    nce, blank, noise = PatchNCE([64]), [torch.ones(1, 64, 40, 40)], [torch.randn(1, 64, 40, 40)]
+    assert nce(blank, blank).item() == pytest.approx(math.log(256))
+    assert nce(noise, noise) < 0.5 < math.log(256) < nce(noise, [noise[0].flip(3)])
+
+
+@pytest.mark.parametrize("name", ["cut", "cyclegan"])
+def test_self_similarity(hub, name):
+    hub(REPOSITORY)
+    method, (a, b), terms, losses = watch(name, content="self_similarity", dino_size=42)
+
+    def cosines(x):
+        patches = method.judges.dino(x)[0, 4, 1:]
+        centred = patches - patches.mean(0)
+        return cosine_similarity(centred[:, None], centred[None], dim=2)
+
+    ways = [(g(x), x) for g, x in zip(method.generators.values(), (a, b), strict=False)]
+    layout = sum(((cosines(fake) - cosines(x)) ** 2).mean() for fake, x in ways)
+    pixel = sum(((fake - x) ** 2).mean() for fake, x in ways)
+    rest = terms["gan"] + 10 * terms.get("cycle", 0) + 5 * terms.get("identity", 0)
+    same(losses["generators"], [rest + 20 * layout + 0.7 * pixel])
 
 
 @pytest.mark.parametrize(("shortcut", "cycle"), [("none", 0), ("ms", 10)])

@@ -9,11 +9,14 @@ from torch.utils._pytree import tree_map_only
 from ponoms.layers.norms import NORMS
 from ponoms.methods.diff_augment import diff_augment
 from ponoms.methods.pool import ImagePool
+from ponoms.networks import light_encoder
 from ponoms.networks.dino import REPOSITORY
 from ponoms.training.step import Acceleration, Step
 
 VARIANTS = [
     *product(["pix2pix", "cyclegan"], ["resnet", "unet"], ["none", "ms", "dms"], NORMS),
+    *product(["cut"], ["resnet", "unet"], ["none", "ms", "dms"], ["instance", "batch"]),
+    *product(["pix2pix", "cyclegan", "cut"], ["light"], ["none", "ms"], ["instance"]),
     *product(STYLED, ["resnet"], ["none", "ms"], ["instance"]),
     *product(STYLED, ["resnet"], ["ms"], ["batch", "bcn"]),
 ]
@@ -24,7 +27,9 @@ def test_every_variant_takes_a_step_that_reaches_every_parameter(method, generat
     learner = make_learner(method, generator=generator, shortcut=shortcut, norm=norm, batch_size=2)
     before = {name: p.clone() for name, p in learner.method.named_parameters()}
     learner.begin_step(0, 10)
-    assert Step(learner, Acceleration())(*batch_for(learner)).isfinite().all()
+    # Layers that start at zero hide those before them for a step each.
+    for _ in range(3 if generator == "light" else 1):
+        assert Step(learner, Acceleration())(*batch_for(learner)).isfinite().all()
     assert [name for name, gradient in gradients(learner).items() if gradient is None] == []
     weights = [(name, p) for name, p in learner.method.named_parameters() if p.ndim > 1]
     assert [name for name, p in weights if not p.grad.any()] == []
@@ -88,11 +93,17 @@ class Recording(TorchDispatchMode):
 
 @pytest.mark.parametrize(
     ("method", "recipe", "optimizer"),
-    [*product(METHODS, ["paper", "fast"], ["adam"]), ("munit", "paper", "muon")],
+    [
+        *product(METHODS, ["paper", "fast"], ["adam"]),
+        *product(["pix2pix", "cyclegan", "cut"], ["quick"], ["muon"]),
+        ("munit", "paper", "muon"),
+    ],
 )
 def test_a_step_is_fit_for_a_cuda_graph(method, recipe, optimizer, hub):
-    if recipe == "fast":
+    if recipe != "paper":
         hub(REPOSITORY)
+    if recipe == "quick":
+        hub(light_encoder.REPOSITORY)
     learner = make_learner(
         method, recipe=recipe, optimizer=optimizer, batch_size=1, dino_size=28, dropout=True
     )

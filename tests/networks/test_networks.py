@@ -25,7 +25,7 @@ def test_parameter_counts_are_those_that_the_reference_code_prints():
 @pytest.mark.parametrize(
     ("kind", "shortcut", "places"),
     [("resnet", "ms", 2), ("resnet", "dms", 2), ("unet", "ms", 2), ("unet", "dms", 2),
-     ("munit", "ms", 3), ("drit", "ms", 3)],
+     ("light", "ms", 4), ("munit", "ms", 3), ("drit", "ms", 3)],
 )  # fmt: skip
 def test_every_moment_changes_the_output(kind, shortcut, places):
     generator = random_model(kind, shortcut=shortcut).generator()

@@ -260,9 +260,11 @@ def test_tensorboard_and_scores_follow_the_run(pairs, tmp_path):
     assert_identical(state(run), state(train(pairs, tmp_path / "unscored", steps=4)))
 
 
-def test_the_hint_for_slow_runs_names_only_settings_that_it_makes_smaller():
-    assert quicker_flags(TrainConfig()) == "--size 64 --width 16 --blocks 4 --minutes 5"
-    assert quicker_flags(TrainConfig(size=64, width=32, blocks=2)) == "--width 16 --minutes 5"
+def test_the_hint_for_slow_runs_leads_to_quick_or_names_what_it_makes_smaller():
+    assert quicker_flags(TrainConfig(method="cyclegan")) == "--recipe quick"
+    munit = TrainConfig(method="munit")
+    assert quicker_flags(munit) == "--size 64 --width 16 --blocks 4 --minutes 5"
+    assert quicker_flags(munit.changed(size=64, width=32, blocks=2)) == "--width 16 --minutes 5"
 
 
 def test_resuming_takes_an_edited_rate_and_loss_weight(pairs, tmp_path, cli):

@@ -177,6 +177,7 @@ def test_a_foreign_cyclegan_run_imports_both_ways(tmp_path, cli, norm):
     [
         ("resnet", {"shortcut": "dms"}),
         ("unet", {"norm": "bcn", "levels": 3}),
+        ("light", {"adds_input": True}),
         ("munit", {}),
         ("drit", {}),
     ],

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-MethodName = Literal["pix2pix", "cyclegan", "munit", "drit"]
-GeneratorName = Literal["resnet", "unet"]
+MethodName = Literal["pix2pix", "cyclegan", "cut", "munit", "drit"]
+GeneratorName = Literal["resnet", "unet", "light"]
+EncoderName = Literal["imagenet", "scratch"]
 Shortcut = Literal["none", "ms", "dms"]
 NormName = Literal["batch", "syncbatch", "instance", "layer", "group", "bcn", "none"]
 OptimizerName = Literal["adam", "muon"]

@@ -23,6 +23,13 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def reseed(device: torch.device, *numbers: int) -> None:
     """Make the device's next random numbers a function of these, so that no state needs saving."""
     seed = zlib.crc32(" ".join(map(str, numbers)).encode())

@@ -42,7 +42,8 @@ class GroupNorm(WholeImageNorm):
         if torch.compiler.is_compiling():
             return self._from_reductions(x)
         # torch's channels-last kernel sums squares in float32, which fails on large images.
-        x = x if self.training else x.contiguous()
+        # On the CPU in bfloat16, it is also twenty times slower.
+        x = x if self.training and not (x.is_cpu and x.dtype == torch.bfloat16) else x.contiguous()
         return functional.group_norm(x, self.groups, self.weight, self.bias, EPS)
 
     def given(self, tile: Tensor, mean: Tensor, variance: Tensor) -> Tensor:

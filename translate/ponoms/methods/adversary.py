@@ -11,11 +11,15 @@ from ponoms.methods.base import Losses, StepTools, total
 from ponoms.methods.diff_augment import diff_augment
 from ponoms.methods.judges import Judges
 from ponoms.methods.recipe import Recipe
-from ponoms.networks.dino import FEATURES
+from ponoms.networks.critics import make_critic
 
 GanLoss = Callable[[Tensor, float], Tensor]
 
 CRITIC_REAL_TARGET = 0.8
+
+
+def adversarial_weights(recipe: Recipe) -> dict[str, float]:
+    return {"gan": 0.5, "critic": 2.0} if recipe.recipe == "quick" else {"gan": 1.0, "critic": 0.5}
 
 
 def least_squares(scores: Tensor, target: float) -> Tensor:
@@ -35,6 +39,7 @@ class View:
     fake: Tensor
     real_tokens: Tensor | None
     fake_tokens: Tensor | None
+    source_tokens: Tensor | None  # of the images that the fakes were made from
 
 
 class Adversary(nn.Module):
@@ -52,21 +57,23 @@ class Adversary(nn.Module):
         self.discriminator, self.loss, self.judges = discriminator, loss, judges
         self.augments, self.scale = recipe.diff_augment, 0.5 if halved else 1.0
         self.pool = pool or nn.Identity()
-        self.critic = (
-            nn.Sequential(nn.Linear(FEATURES, 256), nn.LeakyReLU(0.2), nn.Linear(256, 1))
-            if recipe.critic
-            else None
-        )
+        self.critic = make_critic(recipe.critic_taps) if recipe.critic else None
 
-    def look(self, real: Tensor, fake: Tensor, *condition: Tensor) -> View:
+    def look(
+        self,
+        real: Tensor,
+        fake: Tensor,
+        condition: Tensor | None = None,
+        source: Tensor | None = None,
+    ) -> View:
+        """The discriminator sees `condition` beside each image, and DINOv2 also sees `source`."""
         if self.augments:
-            real, fake, *changed = diff_augment(real, fake, *condition)
-            condition = tuple(changed)
-        dino = self.judges.dino
-        tokens = (dino(real), dino(fake)) if dino else (None, None)
-        if condition:
-            real, fake = (torch.cat([*condition, image], 1) for image in (real, fake))
-        return View(real, fake, *tokens)
+            real, fake, condition, source = diff_augment(real, fake, condition, source)
+        dino, real_tokens = self.judges.dino, self.judges.real_tokens
+        of_real, of_fake = (real_tokens(real), dino(fake)) if dino else (None, None)
+        if condition is not None:
+            real, fake = (torch.cat([condition, image], 1) for image in (real, fake))
+        return View(real, fake, of_real, of_fake, None if source is None else real_tokens(source))
 
     def generator_losses(self, view: View) -> Losses:
         terms = {"gan": self._over_scales(self.discriminator(view.fake), 1.0)}
@@ -89,4 +96,4 @@ class Adversary(nn.Module):
 
     def _critic_loss(self, tokens: Tensor | None, target: float) -> Tensor:
         assert self.critic is not None and tokens is not None
-        return cross_entropy(self.critic(tokens[:, -1]), target)
+        return cross_entropy(self.critic(tokens), target)

@@ -1,7 +1,7 @@
 """What a method is, and what the loop offers to its step."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ponoms.methods.judges import Judges
 from ponoms.methods.recipe import Recipe
 from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.generators import GENERATORS
 from ponoms.networks.initialise import draw_weights
 from ponoms.weights.model_file import ModelSpec
 
@@ -24,6 +25,7 @@ class Group:
     parameters: list[nn.Parameter]
     rate_factor: float = 1.0
     clip: float | None = None
+    adam_only: Sequence[nn.Parameter] = ()  # those of them that Muon must leave alone
 
 
 class StepTools(Protocol):
@@ -51,6 +53,7 @@ class Method(nn.Module):
     paired: ClassVar[bool]  # whether it trains on partners that show the same scene
     two_way: ClassVar[bool]  # whether it also learns to go back
     generator: ClassVar[str | None] = None  # where the method has networks of its own
+    contents: ClassVar[tuple[str, ...]] = ("none",)  # the values of --content that it takes
     weight_decay: ClassVar[float] = 0.0
     batches_per_step: ClassVar[int] = 1
     recipes: ClassVar[dict[str, dict[str, Any]]]  # the settings that each recipe changes
@@ -65,24 +68,36 @@ class Method(nn.Module):
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
         """The settings that follow from those that were given."""
-        return cls.recipes[given.recipe]
+        settings = cls.recipes[given.recipe]
+        stated = "generator" in given.model_fields_set
+        generator = given.generator if stated else settings.get("generator", given.generator)
+        # The published recipes download nothing.
+        offline = {"encoder": "scratch"} if given.recipe == "paper" else {}
+        return GENERATORS[generator].defaults | settings | offline
 
     @classmethod
     def misfits(cls, recipe: Recipe) -> Iterator[str]:
         """Why it cannot train with these settings, each as the end of a sentence."""
         if recipe.perceptual != "none" and not cls.paired:
             yield "does not use paired data, which --perceptual needs"
+        if recipe.content not in cls.contents:
+            yield f"takes --content {' or '.join(cls.contents)}"
+        if recipe.encoder == "imagenet" and recipe.generator != "light":
+            yield "takes --encoder imagenet only with --generator light"
 
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
+        generator = cls.generator or recipe.generator
         return Architecture(
-            generator=cls.generator or recipe.generator,
+            generator=generator,
             shortcut=recipe.shortcut,
             norm=recipe.norm,
             width=recipe.width,
             blocks=recipe.blocks,
             levels=int(math.log2(math.gcd(recipe.size, 256))),
             dropout=recipe.dropout,
+            encoder=recipe.encoder,
+            adds_input=GENERATORS[generator].can_add_input and not cls.paired,
         )
 
     @classmethod
@@ -99,12 +114,28 @@ class Method(nn.Module):
 
     def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:
         generator.initialise(seed, f"generators.{way}")
+        if self.judges.encoder_weights is not None:
+            generator.get_submodule("encoder").load_state_dict(self.judges.encoder_weights)
+
+    def generator_side(self) -> list[nn.Module]:
+        """The networks that the generators' loss trains."""
+        return [self.generators]
 
     def groups(self) -> dict[str, Group]:
+        trained = [
+            p for part in self.generator_side() for p in part.parameters() if p.requires_grad
+        ]
+        heads = [p for generator in self.generators.values() for p in generator.adam_parameters()]
         return {
-            "generators": Group([*self.generators.parameters()]),
-            "discriminators": Group([*self.adversaries.parameters()]),
+            "generators": Group(trained, adam_only=heads),
+            "discriminators": self.judging_group([*self.adversaries.parameters()]),
         }
+
+    def judging_group(
+        self, parameters: list[nn.Parameter], rate_factor: float = 1.0, clip: float | None = None
+    ) -> Group:
+        adam_only = () if self.recipe.muon_discriminators else parameters
+        return Group(parameters, rate_factor * self.recipe.discriminator_rate, clip, adam_only)
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         """Update every group, and return the unweighted loss terms."""
@@ -129,3 +160,19 @@ def merged(*parts: Losses) -> Losses:
 
 
 FAST = {"ema": 0.998, "diff_augment": True, "critic": True, "steps": 10_000}
+QUICK = {
+    "generator": "light",
+    "size": 128,
+    "minutes": 10,
+    "batch_size": 2,
+    "optimizer": "muon",
+    "lr": 1e-3,
+    "muon_discriminators": False,
+    "discriminator_rate": 0.4,
+    "ema": 0.99,
+    "diff_augment": True,
+    "critic": True,
+    "critic_taps": 3,
+    "dino_blocks": 9,
+    "cpu_bf16": True,
+}

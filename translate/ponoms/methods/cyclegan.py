@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 from torch import Tensor
 from torch.nn.functional import l1_loss
 
-from ponoms.methods.adversary import Adversary, View, least_squares
-from ponoms.methods.base import FAST, Losses, StepTools
+from ponoms.methods.adversary import Adversary, View, adversarial_weights, least_squares
+from ponoms.methods.base import FAST, QUICK, Losses, StepTools
+from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.judges import Judges
 from ponoms.methods.pool import ImagePool
 from ponoms.methods.recipe import Recipe
@@ -17,9 +18,11 @@ from ponoms.weights.model_file import ModelSpec
 
 class CycleGAN(TwoWayMethod):
     paired = False
+    contents = ("none", "self_similarity")
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},
         "fast": FAST | {"batch_size": 2, "lr": 3e-4},
+        "quick": QUICK | {"content": "self_similarity"},
     }
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
@@ -35,7 +38,9 @@ class CycleGAN(TwoWayMethod):
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
-        return {"gan": 1.0, "critic": 0.5, "cycle": 10.0, "identity": 5.0}
+        cycle, identity = (2.0, 0.0) if recipe.recipe == "quick" else (10.0, 5.0)
+        content = SELF_SIMILARITY_WEIGHTS if recipe.content == "self_similarity" else {}
+        return adversarial_weights(recipe) | {"cycle": cycle, "identity": identity} | content
 
     def one_way(
         self, a: str, b: str, real_a: Tensor, real_b: Tensor, tools: StepTools
@@ -49,7 +54,11 @@ class CycleGAN(TwoWayMethod):
             fake_b = there(real_a)
         rec_a = back(fake_b)
         terms["cycle"] = l1_loss(rec_a, real_a)
-        view = self.adversaries[b].look(real_b, fake_b)
+        if self.recipe.content == "self_similarity":
+            view = self.adversaries[b].look(real_b, fake_b, source=real_a)
+            terms |= self_similarity_losses(real_a, fake_b, view)
+        else:
+            view = self.adversaries[b].look(real_b, fake_b)
         return terms | self.adversaries[b].generator_losses(view), view
 
 

@@ -61,7 +61,7 @@ class Drit(StyledMethod):
 
     def groups(self) -> dict[str, Group]:
         parameters = [*self.content_discriminator.parameters()]
-        return super().groups() | {"content": Group(parameters, rate_factor=0.4, clip=5.0)}
+        return super().groups() | {"content": self.judging_group(parameters, 0.4, clip=5.0)}
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         *early, (real_a, real_b) = zip(real_a.chunk(3), real_b.chunk(3), strict=True)

@@ -1,34 +1,65 @@
-"""The frozen networks that a recipe trains against. Twins share them, and no save holds them."""
+"""The pretrained networks that a recipe needs. Twins share them."""
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, replace
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ponoms.errors import PonomsError
 from ponoms.methods.recipe import Recipe
+from ponoms.networks import light_encoder
 from ponoms.networks.dino import Dino
-from ponoms.networks.pretrained import WeightsUnavailable
+from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
+
+MOST_REAL_VIEWS = 4  # in one step of any method
 
 
 @dataclass(frozen=True)
 class Judges:
-    dino: nn.Module | None = None
+    """No save holds `dino` or `lpips`. The encoder's weights become part of the generators."""
+
+    dino: Dino | None = None
     lpips: nn.Module | None = None
+    encoder_weights: dict[str, Tensor] | None = None
+    recent_views: deque[tuple[Tensor, Tensor]] | None = None
 
     @staticmethod
     def for_recipe(recipe: Recipe, device: torch.device) -> "Judges":
-        dino = lpips = None
+        dino = lpips = encoder = None
         try:
             if "dino" in recipe.trained_against:
-                dino = Dino(recipe.dino_size, recipe.dino_weights).to(device)
+                dino = Dino(recipe.dino_size, recipe.dino_weights, recipe.dino_blocks).to(device)
             if "lpips" in recipe.trained_against:
                 from ponoms.networks.perceptual import Lpips
 
                 lpips = Lpips("vgg", recipe.vgg_weights).to(device)
         except WeightsUnavailable as error:
             raise PonomsError(f"{error}, or train without them: --recipe paper.") from error
-        return Judges(dino, lpips)
+        try:
+            if recipe.encoder == "imagenet":
+                source = light_encoder.REPOSITORY, recipe.resnet18_weights, light_encoder.FLAG
+                encoder = light_encoder.imagenet_encoder(hub_weights(*source))
+        except WeightsUnavailable as error:
+            raise PonomsError(f"{error}, or train without them: --encoder scratch.") from error
+        return Judges(dino, lpips, encoder)
 
-    def networks(self) -> dict[str, nn.Module]:
-        return {name: network for name, network in vars(self).items() if network is not None}
+    def networks(self) -> list[nn.Module]:
+        return [network for network in (self.dino, self.lpips) if network is not None]
+
+    def remembering(self) -> "Judges":
+        """Judges that look only once at real images that both twins show them. Telling that the
+        images are the same reads their values, so this is not for a GPU."""
+        return replace(self, recent_views=deque(maxlen=MOST_REAL_VIEWS))
+
+    def real_tokens(self, images: Tensor) -> Tensor:
+        """DINOv2's tokens of images that need no gradient."""
+        assert self.dino is not None and not images.requires_grad
+        if self.recent_views is None:
+            return self.dino(images)
+        for seen, tokens in self.recent_views:
+            if torch.equal(seen, images):
+                return tokens
+        tokens = self.dino(images)
+        self.recent_views.append((images.clone(), tokens))
+        return tokens

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from torch import Tensor
 from torch.nn.functional import l1_loss
 
-from ponoms.methods.adversary import Adversary, cross_entropy
-from ponoms.methods.base import FAST, Losses, Method, StepTools, total
+from ponoms.methods.adversary import Adversary, adversarial_weights, cross_entropy
+from ponoms.methods.base import FAST, QUICK, Losses, Method, StepTools, total
 from ponoms.methods.judges import Judges
 from ponoms.methods.recipe import Recipe
 from ponoms.networks.dino import token_distance
@@ -26,6 +26,7 @@ class Pix2Pix(Method):
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},
         "fast": FAST | {"batch_size": 4, "lr": 4e-4, "perceptual": "dino"},
+        "quick": QUICK | {"perceptual": "dino"},
     }
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
@@ -40,12 +41,14 @@ class Pix2Pix(Method):
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
-        return {"gan": 1.0, "critic": 0.5} | RECONSTRUCTION_WEIGHTS[recipe.perceptual]
+        return (
+            adversarial_weights(recipe) | {"gan": 1.0} | RECONSTRUCTION_WEIGHTS[recipe.perceptual]
+        )
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         adversary = self.adversaries["b"]
         fake_b = self.generators["a_to_b"](real_a)
-        view = adversary.look(real_b, fake_b, real_a)
+        view = adversary.look(real_b, fake_b, condition=real_a)
 
         discriminator_terms = adversary.discriminator_losses(view, tools)
         tools.update("discriminators", total(discriminator_terms))

@@ -1,12 +1,12 @@
 """What it takes to build a generator, and the base of all generators."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
-from ponoms.choices import NormName, Shortcut
+from ponoms.choices import EncoderName, NormName, Shortcut
 from ponoms.networks.initialise import draw_weights
 
 
@@ -20,6 +20,8 @@ class Architecture(BaseModel):
     blocks: int = Field(default=9, ge=0)
     levels: int = Field(default=8, ge=2)  # of the U-Net
     dropout: bool = False
+    encoder: EncoderName = "scratch"
+    adds_input: bool = False  # the output is the input plus a correction
 
 
 class EncoderMap(NamedTuple):
@@ -32,6 +34,8 @@ class EncoderMap(NamedTuple):
 class Generator(nn.Module):
     """Maps images in [-1, 1] to images in [-1, 1], and states its sizes and how it tiles."""
 
+    defaults: ClassVar[dict[str, Any]] = {}  # the settings that it changes
+    can_add_input: ClassVar[bool] = False
     size_multiple: int = 4
     smallest_size: int = 8
     # "one pass": a result depends only on the input within `reach` pixels. "by layers": it may
@@ -51,6 +55,10 @@ class Generator(nn.Module):
 
     def initialise(self, seed: int, name: str) -> None:
         draw_weights(self, seed, name)
+
+    def adam_parameters(self) -> list[nn.Parameter]:
+        """Matrices that Muon must leave alone."""
+        return []
 
     def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
         """One for each of the encoder's sizes, the largest first."""

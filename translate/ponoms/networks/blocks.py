@@ -21,6 +21,15 @@ def reflecting_conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> 
     return nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, padding_mode="reflect")
 
 
+def replicating_conv(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = True
+) -> nn.Conv2d:
+    """Unlike zeros, repeated edges do not show where the image ends, and they fit any size."""
+    border = (kernel - 1) // 2
+    mode: Any = "replicate" if border else "zeros"  # or even no border would cost a copy
+    return nn.Conv2d(inputs, outputs, kernel, stride, border, bias=bias, padding_mode=mode)
+
+
 def doubling_conv(inputs: int, outputs: int, kernel: int) -> nn.ConvTranspose2d:
     return nn.ConvTranspose2d(inputs, outputs, kernel, 2, padding=1, output_padding=kernel % 2)
 

@@ -1,16 +1,20 @@
-"""Showing images of any band count to networks that were trained on photographs."""
+"""Showing images of any band count to networks that take another, such as three."""
 
 import torch
 from torch import Tensor, nn
 
 
-def as_three_channels(x: Tensor) -> Tensor:
-    """Repeat grey, and average many bands in three runs of neighbours."""
+def with_bands(x: Tensor, count: int) -> Tensor:
+    """Repeat bands to make more, and average runs of neighbours to make fewer."""
     bands = x.shape[1]
-    if bands == 3:
+    if bands == count:
         return x
-    runs = [x[:, i * bands // 3 : -(-(i + 1) * bands // 3)] for i in range(3)]
+    runs = [x[:, i * bands // count : -(-(i + 1) * bands // count)] for i in range(count)]
     return torch.stack([run.mean(1) for run in runs], 1)
+
+
+def as_three_channels(x: Tensor) -> Tensor:
+    return with_bands(x, 3)
 
 
 class ImageNetInput(nn.Module):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from ponoms.networks.blocks import Region
@@ -15,7 +15,7 @@ REPOSITORY = "facebook/dinov2-small"
 FLAG = "--dino-weights"
 PATCH = 14
 FEATURES = 384
-TAPPED_BLOCKS = (2, 5, 8, 11)
+TAPS = 4
 
 _TIMM_NAMES = {
     "embeddings.cls_token": "cls_token",
@@ -33,17 +33,19 @@ _TIMM_NAMES = {
 class Dino(Region):
     """Looks at images in [-1, 1], of any size and band count, at `size` pixels square."""
 
-    def __init__(self, size: int = 224, weights: Path | None = None) -> None:
+    def __init__(self, size: int = 224, weights: Path | None = None, blocks: int = 12) -> None:
         from timm.models.vision_transformer import VisionTransformer  # slow to import
 
         super().__init__()
         self.size = size
+        self.tapped = [blocks * quarter // TAPS - 1 for quarter in range(1, TAPS + 1)]
         self.prepare = ImageNetInput()
         self.vit: Any = VisionTransformer(
             size,
             PATCH,
             num_classes=0,
             embed_dim=FEATURES,
+            depth=blocks,
             num_heads=6,
             init_values=1.0,
             weight_init="skip",
@@ -52,7 +54,7 @@ class Dino(Region):
         load_frozen(self.vit, tensors, REPOSITORY, FLAG)
 
     def forward(self, images: Tensor) -> Tensor:
-        """N×5×tokens×384: after blocks 3, 6, 9 and 12, then after the last norm."""
+        """N×5×tokens×384: after each quarter of the blocks, then after the last norm."""
         if images.shape[2:] != (self.size, self.size):
             # The antialiasing kernel is slow, and matters only when shrinking a lot.
             shrinks = max(images.shape[2:]) > 1.5 * self.size
@@ -60,16 +62,32 @@ class Dino(Region):
                 images, (self.size, self.size), mode="bilinear", antialias=shrinks
             )
         last, tapped = self.vit.forward_intermediates(
-            self.prepare(images), list(TAPPED_BLOCKS), return_prefix_tokens=True, output_fmt="NLC"
+            self.prepare(images), self.tapped, return_prefix_tokens=True, output_fmt="NLC"
         )
         tokens = [torch.cat([summary, patches], 1) for patches, summary in tapped]
         return torch.stack([*tokens, last], 1)
+
+    def prepare_for_bfloat16(self) -> None:
+        """Cast the weights once, which autocast would do at every call."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                layer.bfloat16()
+        if self.vit.pos_embed.is_cpu:  # the fused kernel is four times slower there in bfloat16
+            for block in self.vit.blocks:
+                block.attn.fused_attn = False
 
 
 def token_distance(first: Tensor, second: Tensor) -> Tensor:
     """Per image, 1 − cosine similarity of two results of `Dino`, over tapped blocks and tokens."""
     similarity = functional.cosine_similarity(first[:, :-1], second[:, :-1], dim=-1)
     return 1 - similarity.mean((1, 2))
+
+
+def self_similarity(tokens: Tensor) -> Tensor:
+    """Per image, the cosines among the last patch tokens, centred: which places look alike."""
+    patches = tokens[:, -1, 1:].float()
+    directions = functional.normalize(patches - patches.mean(1, keepdim=True), dim=-1)
+    return (directions @ directions.mT).float()
 
 
 def _in_timm_form(published: dict[str, Tensor], grid: int) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.drit import DritGenerator
+from ponoms.networks.light import LightGenerator
 from ponoms.networks.munit import MunitGenerator
 from ponoms.networks.resnet import ResNetGenerator
 from ponoms.networks.unet import UNetGenerator
@@ -14,6 +15,7 @@ from ponoms.networks.unet import UNetGenerator
 GENERATORS: dict[str, type[Generator]] = {
     "resnet": ResNetGenerator,
     "unet": UNetGenerator,
+    "light": LightGenerator,
     "munit": MunitGenerator,
     "drit": DritGenerator,
 }

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from ponoms.devices import has_bfloat16
 from ponoms.errors import first_line
 from ponoms.files import cache_folder
+from ponoms.methods.judges import Judges
 from ponoms.networks.blocks import Region
 from ponoms.training.config import TrainConfig
 from ponoms.training.learner import Learner
@@ -29,14 +31,31 @@ MINUTES_WORTH_COMPILING = 3
 
 def choose_acceleration(config: TrainConfig, device: torch.device) -> Acceleration:
     if device.type != "cuda":
-        return Acceleration(batch_passes=True, compile=bool(config.compile))
+        bf16 = config.bf16 and config.cpu_bf16 and has_bfloat16(device)
+        return Acceleration(
+            batch_passes=True,
+            bf16=bf16,
+            channels_last=bf16,
+            shared_views=device.type == "cpu",
+            compile=bool(config.compile),
+        )
+    bf16 = config.bf16 and has_bfloat16(device)
+    compile = repays_compiling(config) if config.compile is None else config.compile
     return Acceleration(
         batch_passes=True,
-        bf16=config.bf16 and torch.cuda.is_bf16_supported(including_emulation=False),
+        bf16=bf16,
+        channels_last=bf16 and compile,
         streams=config.streams,
-        compile=repays_compiling(config) if config.compile is None else config.compile,
+        compile=compile,
         graph=config.cuda_graph,
     )
+
+
+def accelerated_judges(config: TrainConfig, device: torch.device, how: Acceleration) -> Judges:
+    judges = Judges.for_recipe(config, device)
+    if how.bf16 and judges.dino is not None:
+        judges.dino.prepare_for_bfloat16()
+    return judges.remembering() if how.shared_views else judges
 
 
 def repays_compiling(config: TrainConfig) -> bool:
@@ -116,7 +135,7 @@ def _compile_regions(learner: Learner) -> list[Region]:
     # A region's code is compiled anew for each width, batch size and twin.
     torch._dynamo.config.recompile_limit = 256
     torch._dynamo.config.accumulated_recompile_limit = 2048
-    networks = [learner.method, *learner.method.judges.networks().values()]
+    networks = [learner.method, *learner.method.judges.networks()]
     regions = [region for network in networks for region in _outermost_regions(network)]
     for region in regions:
         if "forward" not in vars(region):  # twins share their judges

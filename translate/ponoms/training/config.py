@@ -20,7 +20,7 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     out: Path | None = None
     """The run folder to create."""
     method: MethodName | None = None
-    """Default: pix2pix for joined images, else cyclegan."""
+    """Default: pix2pix for joined images, else cyclegan (quick: cut)."""
     twin: bool = False
     """Train with and without the shortcut, with all else equal."""
     seeds: PositiveInt = 1
@@ -59,6 +59,8 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """Replay the whole step as one CUDA graph (default: on)."""
     bf16: bool = True
     """bfloat16 on CUDA cards that have it (default: on)."""
+    cpu_bf16: bool = False
+    """bfloat16 on processors that have it (quick: on)."""
     streams: bool = True
     """Run the two directions on two CUDA streams (default: on)."""
 

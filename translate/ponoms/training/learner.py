@@ -45,14 +45,13 @@ class Learner:
                     weight.data = weight.data.contiguous(memory_format=torch.channels_last)
         self.groups = self.method.groups()
         self.optimisers = {
-            name: make_optimisers(
-                config.optimizer, group.parameters, self.method.weight_decay, fused
-            )
+            name: make_optimisers(config.optimizer, group, self.method.weight_decay, fused)
             for name, group in self.groups.items()
         }
         live = self.method.generators
         self.averaged = copy.deepcopy(live).requires_grad_(False) if config.ema else live
         self._average_rate = torch.ones((), device=world.device)
+        frozen = {weight for weight in live.parameters() if not weight.requires_grad}
         self._averaged_pairs = [
             (average, current)
             for average, current in zip(
@@ -60,7 +59,7 @@ class Learner:
                 (*live.parameters(), *live.buffers()),
                 strict=True,
             )
-            if config.ema and current.is_floating_point()
+            if config.ema and current.is_floating_point() and current not in frozen
         ]
 
     @property

@@ -1,11 +1,13 @@
 """The training loop. Twins take each step in turn on the very same batch."""
 
+import itertools
 import logging
 import time
 from contextlib import ExitStack, closing
 
 from ponoms.data.batches import Batches
 from ponoms.interrupts import StopRequest
+from ponoms.methods.table import METHODS
 from ponoms.prefetch import prefetched
 from ponoms.progress import duration, progress_bar
 from ponoms.training.acceleration import Batch, undone
@@ -18,7 +20,7 @@ MOST_SECONDS_UNSAVED = 600
 TIMING_SECONDS = 3.0
 LONG_SECONDS = 3600
 SMALL = {"size": 64, "width": 16, "blocks": 4}  # what a CPU trains in minutes
-SHOWN = ("gan", "l1", "cycle", "discriminator")  # the terms that fit beside the bar
+SHOWN = ("gan", "l1", "cycle", "nce", "discriminator")  # the terms that fit beside the bar
 
 
 class Loop:
@@ -42,12 +44,16 @@ class Loop:
     def seconds_per_step(self) -> float:
         """Time a few steps, and undo them."""
         example = self.batch(0)
+        numbers = itertools.count()
 
         def timed(count: int) -> float:
             began = time.perf_counter()
-            for _ in range(count):
-                inputs = example if self.workers else self.batch(0)  # unless threads hide it
-                losses = [trainee.run_step(*inputs) for trainee in self.trainees]
+            for step in itertools.islice(numbers, count):
+                inputs = example if self.workers else self.batch(step)  # unless threads hide it
+                losses = []
+                for trainee in self.trainees:  # with equal random numbers, twins share work
+                    trainee.learner.begin_step(step, step + 1)
+                    losses.append(trainee.run_step(*inputs))
             losses[-1].tolist()
             return max(self.world.gather(time.perf_counter() - began)) / count
 
@@ -74,8 +80,10 @@ class Loop:
             batches = prefetched(self.batch, range(start, steps), self.workers)
             for step, batch in enumerate(stack.enter_context(closing(batches)), start + 1):
                 active = [trainee for trainee in self.trainees if trainee.steps_done < step]
-                for trainee in active:
+                # The first to step pays for what twins share, so they take turns.
+                for trainee in active[:: 1 if step % 2 else -1]:
                     trainee.step(batch, steps)
+                    trainee.check_health(steps)
                 bar.update()
                 if not estimated and time.monotonic() - began > TIMING_SECONDS:
                     estimated = True
@@ -104,10 +112,12 @@ class Loop:
         if self.world.device.type == "cuda":
             return
         log.info("Expect about %s on this %s.", duration(seconds), self.world.device.type.upper())
-        if seconds > LONG_SECONDS:
+        if seconds > LONG_SECONDS and self.config.recipe != "quick":
             log.info("For a first result without a GPU, try %s", quicker_flags(self.config))
 
 
 def quicker_flags(config: TrainConfig) -> str:
+    if config.method is None or "quick" in METHODS[config.method].recipes:
+        return "--recipe quick"
     smaller = [f"--{name} {small}" for name, small in SMALL.items() if vars(config)[name] > small]
     return " ".join([*smaller, "--minutes 5"])

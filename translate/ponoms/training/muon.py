@@ -5,6 +5,8 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
+from ponoms.devices import has_bfloat16
+
 MOMENTUM = 0.8  # the usual 0.95 lags behind an adversary that keeps moving
 NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
 NARROWEST = 8
@@ -25,7 +27,7 @@ class Muon(torch.optim.Optimizer):
         self, weights: list[nn.Parameter], lr: float | Tensor, weight_decay: float
     ) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
-        self.precision = _quickest_precision(weights[0].device)
+        self.precision = torch.bfloat16 if has_bfloat16(weights[0].device) else torch.float32
         self.by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for weight in weights:
             self.state[weight] = {"momentum": torch.zeros_like(weight)}
@@ -49,11 +51,3 @@ class Muon(torch.optim.Optimizer):
         gradient = weight.grad.add(weight, alpha=self.param_groups[0]["weight_decay"])
         momentum = self.state[weight]["momentum"].lerp_(gradient, 1 - MOMENTUM)
         return gradient.lerp_(momentum, MOMENTUM)
-
-
-def _quickest_precision(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.bfloat16 if native else torch.float32

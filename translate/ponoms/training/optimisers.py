@@ -1,22 +1,24 @@
 """A parameter group's optimisers, with all their state made before the first step."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import Adam, Optimizer
 
 from ponoms.choices import OptimizerName
+from ponoms.methods.base import Group
 from ponoms.training.muon import Muon, suits_muon
 
 
 def make_optimisers(
-    choice: OptimizerName, parameters: list[nn.Parameter], weight_decay: float, fused: bool
+    choice: OptimizerName, group: Group, weight_decay: float, fused: bool
 ) -> dict[str, Optimizer]:
     """By the name that their state has in a save. Adam takes whatever Muon does not."""
+    parameters, adam_only = group.parameters, set(group.adam_only)
     device = parameters[0].device
     fused = fused and device.type != "mps"
     capturable = fused and device.type == "cuda"
     rate = torch.zeros((), device=device) if capturable else 0.0
-    for_muon = {p: choice == "muon" and suits_muon(p) for p in parameters}
+    for_muon = {p: choice == "muon" and suits_muon(p) and p not in adam_only for p in parameters}
 
     rest = [p for p in parameters if not for_muon[p]]
     adam = Adam(

@@ -57,6 +57,8 @@ class Member:
 def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     """Fill in what the method and the recipe decide, and refuse what does not go together."""
     method = METHODS[method_name]
+    if config.recipe not in method.recipes:
+        raise PonomsError(f"--method {method_name} takes --recipe {' or '.join(method.recipes)}.")
     config = config.with_defaults(method.defaults(config) | {"method": method_name})
     arch = method.architecture(config)
     owner = f"--method {method_name}" if method.generator else f"--generator {arch.generator}"
@@ -84,9 +86,13 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     root = data_folder(config.data)
     layout = find_layout(root)
     train = training_split(layout, root)
-    chosen: MethodName = config.method or ("pix2pix" if train.joined else "cyclegan")
+    unpaired: MethodName = "cut" if config.recipe == "quick" else "cyclegan"
+    chosen: MethodName = config.method or ("pix2pix" if train.joined else unpaired)
     _say_method(chosen, train, config)
-    paths = {name: getattr(config, name) for name in (*WeightFiles.model_fields, "vgg_weights")}
+    paths = {
+        name: getattr(config, name)
+        for name in (*WeightFiles.model_fields, "resnet18_weights", "vgg_weights")
+    }
     paths["data"] = root if root == config.data else None  # `sample` stays a name
     config = complete(config, chosen).changed(**{k: v.absolute() for k, v in paths.items() if v})
 

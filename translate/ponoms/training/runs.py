@@ -13,11 +13,10 @@ from ponoms.data.survey import Dataset
 from ponoms.devices import is_out_of_memory
 from ponoms.errors import PonomsError
 from ponoms.interrupts import Stopped, stop_requests
-from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
 from ponoms.run_folders import CONFIG_FILE, claimed, require_unused
 from ponoms.settings_file import write_toml
-from ponoms.training.acceleration import choose_acceleration
+from ponoms.training.acceleration import accelerated_judges, choose_acceleration
 from ponoms.training.config import TrainConfig, read_settings
 from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.logs import require_tensorboard
@@ -50,9 +49,10 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
 
 def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh: bool) -> None:
     _check_machine(config, world)
-    judges = Judges.for_recipe(config, world.device)
     scorer = HeldOutScorer(config, data, world.device) if config.score else None
     run = Member(folder, _epochs_as_steps(config, data, world))
+    how = choose_acceleration(run.config, world.device)
+    judges = accelerated_judges(config, world.device, how)
     with ExitStack() as stack:
         if world.writes:
             for member in run.family():
@@ -61,11 +61,11 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
                 require_unused(folder)  # another process may have come first
         data, reached = _saved_so_far(run, data)
         stack.enter_context(_naming_remedies(folder))
-        how = choose_acceleration(run.config, world.device)
         log.info(
-            "Recipe: %s. Device: %s%s.",
+            "Recipe: %s. Device: %s%s%s.",
             config.recipe,
             world.device,
+            ", in bfloat16" if how.bf16 else "",
             f", in {world.size} processes" if world.size > 1 else "",
         )
         for index, seed in enumerate(run.seeds()):

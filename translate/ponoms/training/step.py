@@ -20,6 +20,8 @@ class Acceleration:
 
     batch_passes: bool = False
     bf16: bool = False
+    channels_last: bool = False
+    shared_views: bool = False  # twins share what DINOv2 sees in the real images
     streams: bool = False
     compile: bool = False
     graph: bool = False

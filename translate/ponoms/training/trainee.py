@@ -1,5 +1,6 @@
 """A learner together with its folder: stepping, logging and saving."""
 
+import logging
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from ponoms.data.survey import Dataset
 from ponoms.errors import PonomsError
 from ponoms.files import write_atomically
 from ponoms.methods.judges import Judges
+from ponoms.training import health
 from ponoms.training.acceleration import Batch, RunStep, accelerate
 from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.learner import Learner, rate_factor
@@ -21,6 +23,8 @@ from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import Stopwatch
 from ponoms.training.world import World
 from ponoms.weights.model_file import MODEL_FILE
+
+log = logging.getLogger(__name__)
 
 
 class Trainee:
@@ -36,9 +40,7 @@ class Trainee:
         self.folder: Path = member.folder
         self.data, self.world, self.how = data, world, how
         spec = model_spec(member.config, data)
-        self.learner = Learner(
-            member.config, spec, judges, world, channels_last=how.compile and how.bf16
-        )
+        self.learner = Learner(member.config, spec, judges, world, channels_last=how.channels_last)
         saved = SavedState.read(self.folder)
         if saved is not None:
             self.learner.load_state_dict(saved.of_rank(world.rank))
@@ -69,6 +71,14 @@ class Trainee:
             self._loss_sum = self._loss_sum + self.run_step(*batch)
         self._steps_summed += 1
         self.steps_done += 1
+
+    def check_health(self, steps: int) -> None:
+        if not (self.world.writes and health.is_due(self.steps_done, steps)):
+            return
+        model = self.learner.model(self.steps_done)
+        images = preview_images(self.data, model.spec.size, PREVIEW_ROWS)
+        for symptom in health.symptoms(model, *(x.to(self.world.device) for x in images)):
+            log.warning("%s: at step %d, %s.", self.folder, self.steps_done, symptom)
 
     def record(self, steps: int) -> dict[str, float]:
         """Log the mean losses since the last call. This is where the host waits for the GPU."""

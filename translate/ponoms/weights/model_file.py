@@ -51,9 +51,10 @@ class ModelSpec(BaseModel):
         arch = self.architecture
         depth = f"{arch.levels} levels" if arch.generator == "unet" else f"{arch.blocks} blocks"
         kind = ", ".join(dict.fromkeys([self.method, arch.generator]))
+        trait = f"encoder {arch.encoder}" if arch.generator == "light" else f"norm {arch.norm}"
         return (
             f"{kind} of width {arch.width} with {depth}, "
-            f"norm {arch.norm}, shortcut {arch.shortcut}, {self.size} px"
+            f"{trait}, shortcut {arch.shortcut}, {self.size} px"
         )
 
     @property

@@ -1,0 +1,115 @@
+import pytest
+import safetensors.torch
+import torch
+from helpers import CPU, assert_identical, photo, save, state
+
+import ponoms
+from ponoms import PonomsError
+from ponoms.networks import dino, light_encoder
+from ponoms.training.acceleration import choose_acceleration
+from ponoms.training.config import TrainConfig
+from ponoms.training.plan import complete, prepare
+from ponoms.weights.model_file import Model
+
+SMALL = {"recipe": "quick", "size": 32, "width": 8, "dino_size": 28, "device": "cpu", "steps": 2}
+
+
+@pytest.fixture
+def quick(hub, pairs, tmp_path):
+    hub(dino.REPOSITORY)
+    hub(light_encoder.REPOSITORY)
+    return lambda name, **more: ponoms.train({"data": pairs, "out": tmp_path / name} | SMALL | more)
+
+
+def completed(method, **settings):
+    return complete(TrainConfig.checked(settings), method)
+
+
+def test_quick_is_light_and_takes_ten_minutes_unless_told_otherwise():
+    config = completed("cut", recipe="quick")
+    assert (config.generator, config.encoder, config.minutes) == ("light", "imagenet", 10)
+    other = completed("cut", recipe="quick", generator="resnet", steps=5)
+    assert (other.width, other.blocks, other.encoder, other.minutes) == (64, 9, "scratch", None)
+
+
+def test_the_other_recipes_keep_their_generator_and_paper_downloads_nothing():
+    assert (completed("cyclegan").generator, completed("cyclegan").content) == ("resnet", "none")
+    assert completed("pix2pix", generator="light").encoder == "imagenet"
+    paper = completed("cut", recipe="paper", generator="light")
+    assert (paper.encoder, paper.content, paper.trained_against) == ("scratch", "nce", ())
+
+
+@pytest.mark.parametrize(("recipe", "method"), [("quick", "cut"), ("fast", "cyclegan")])
+def test_the_method_for_unpaired_folders(tmp_path, recipe, method):
+    for name in ("trainA/a", "trainA/b", "trainB/c", "trainB/d"):
+        save(tmp_path / f"{name}.png", photo(ord(name[-1])))
+    assert prepare(TrainConfig(data=tmp_path, recipe=recipe))[0].method == method
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "message"),
+    [
+        ("munit", {"recipe": "quick"}, "munit takes --recipe paper or fast"),
+        ("munit", {"generator": "light"}, "--method munit"),
+        ("cut", {"recipe": "quick", "shortcut": "dms"}, "light takes --shortcut none or ms"),
+        ("cut", {"recipe": "quick", "size": 100}, "multiple of 16"),
+        ("cut", {"content": "none"}, "takes --content nce or self_similarity"),
+        ("pix2pix", {"content": "nce"}, "takes --content none"),
+        ("pix2pix", {"encoder": "imagenet"}, "only with --generator light"),
+    ],
+)
+def test_what_does_not_go_together_is_refused(method, settings, message):
+    with pytest.raises(PonomsError, match=message):
+        completed(method, **settings)
+
+
+def test_only_quick_takes_bfloat16_on_a_processor_that_has_it(monkeypatch):
+    def takes(has, **settings):
+        monkeypatch.setattr("ponoms.training.acceleration.has_bfloat16", lambda _: has)
+        return choose_acceleration(completed("cut", **settings), CPU).bf16
+
+    assert takes(True, recipe="quick")
+    assert not takes(False, recipe="quick")
+    assert not takes(True, recipe="quick", bf16=False)
+    assert not takes(True)
+
+
+@pytest.mark.parametrize(("method", "real_views"), [("pix2pix", 1), ("cut", 2)])
+def test_twins_share_views_of_real_images_and_each_ends_as_it_would_alone(
+    quick, monkeypatch, method, real_views
+):
+    alone, looks, forward = quick("alone", method=method), [], dino.Dino.forward
+    monkeypatch.setattr(dino.Dino, "forward", lambda d, x: looks.append(x) or forward(d, x))
+    twins = quick("twins", method=method, twin=True)
+    assert sum(not images.requires_grad for images in looks) == SMALL["steps"] * real_views
+    assert_identical(state(twins / "ms"), state(alone))
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_resuming_is_exact(quick, cli, monkeypatch, bf16):
+    monkeypatch.setattr("ponoms.training.acceleration.has_bfloat16", lambda _: bf16)
+    whole, halted = quick("whole", method="cut", steps=4), quick("halted", method="cut")
+    assert cli("resume", halted, "--steps", 4).status == 0
+    assert_identical(state(halted), state(whole))
+
+
+def test_the_encoder_stays_frozen_and_the_model_file_holds_it(quick, hub, request, cli, tmp_path):
+    run, weights = quick("run"), light_encoder.imagenet_encoder(hub(light_encoder.REPOSITORY))
+    request.getfixturevalue("offline")
+    assert_identical(
+        Model.read(run / "model.safetensors").generator().encoder.state_dict(), weights
+    )
+    assert ponoms.load(run).translate(photo(height=37)).shape == (37, 40, 3)
+    image = save(tmp_path / "image.png", photo(height=64, width=64))
+    assert cli("moments", image, "--model", run, "--out", tmp_path / "moments.png").status == 0
+
+
+def test_missing_and_wrong_encoder_weights_are_named(pairs, tmp_path, offline):
+    settings = {"data": pairs, "out": tmp_path / "run", "recipe": "paper", "generator": "light"}
+    with pytest.raises(PonomsError, match=r"--resnet18-weights FILE.*--encoder scratch"):
+        ponoms.train(settings | {"encoder": "imagenet"})
+    wrong = tmp_path / "wrong.safetensors"
+    safetensors.torch.save_file({"conv1.weight": torch.ones(1)}, wrong)
+    with pytest.raises(PonomsError, match="--resnet18-weights does not hold"):
+        ponoms.train(settings | {"encoder": "imagenet", "resnet18_weights": wrong})
+    assert not (tmp_path / "run").exists()

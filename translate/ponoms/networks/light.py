@@ -1,0 +1,158 @@
+"""The light generator: most of its work at low resolution, and no whole-image statistic."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ponoms.layers import PONO, moment_shortcut
+from ponoms.networks.architecture import Architecture, EncoderMap, Generator
+from ponoms.networks.blocks import Moments, Region, replicating_conv
+from ponoms.networks.colour import with_bands
+from ponoms.networks.initialise import draw_weights
+from ponoms.networks.light_encoder import IMAGENET_WIDTH, REACH, BasicBlock, LightEncoder
+
+WIDTHS = (1, 2, 4, 6)  # times the width, at 1/2, 1/4, 1/8 and 1/16 of the size
+BLOCK_REACH = 32  # of each block at 1/16
+UPPER_REACH = 75  # of the doublings, the other levels' blocks and the head together
+
+
+def channel_norm(x: Tensor) -> Tensor:
+    """Layer norm at each position. It keeps no moments, and both twins have it."""
+    return functional.layer_norm(x.permute(0, 2, 3, 1), (x.shape[1],)).permute(0, 3, 1, 2)
+
+
+class LightBlock(nn.Module):
+    """MS follows the norm, on the branch. On the stream itself it slows learning."""
+
+    def __init__(self, channels: int, dropout: bool) -> None:
+        super().__init__()
+        self.conv1 = replicating_conv(channels, channels, 3)
+        self.dropout = nn.Dropout(0.5) if dropout else nn.Identity()
+        self.conv2 = replicating_conv(channels, channels, 3)
+
+    def forward(self, x: Tensor, moments: Moments) -> Tensor:
+        hidden = channel_norm(x)
+        if moments is not None:
+            hidden = moment_shortcut(hidden, *moments)
+        return x + self.conv2(self.dropout(functional.silu(self.conv1(hidden))))
+
+
+class Doubling(nn.Module):
+    """Bilinear, plus a pixel shuffle that sees only how a position differs from its neighbours.
+    A plain shuffle would print its pattern on every flat area."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
+        super().__init__()
+        self.smooth = nn.Conv2d(inputs, outputs, 1)
+        self.sharp = replicating_conv(inputs, 4 * outputs, kernel, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        contrast = x - functional.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+        smooth = functional.interpolate(self.smooth(x), scale_factor=2, mode="bilinear")
+        return smooth + functional.pixel_shuffle(self.sharp(contrast), 2)
+
+
+class Level(Region):
+    """One size of the decoder. It joins the encoder's features, and all bands of the image at
+    twice its size, to what came from below. It ends in a norm: without that the deep levels grow
+    until they drown the rest, and the run dies."""
+
+    def __init__(
+        self,
+        arch: Architecture,
+        features: int,
+        bands: int,
+        channels: int,
+        blocks: int,
+        up: Doubling,
+    ) -> None:
+        super().__init__()
+        self.pono = PONO() if arch.shortcut != "none" else None
+        self.features = nn.Conv2d(features, channels, 1)
+        self.bands = replicating_conv(bands, channels, 4, 2, bias=False)
+        self.blocks = nn.ModuleList(LightBlock(channels, arch.dropout) for _ in range(blocks))
+        self.up = up
+
+    def forward(self, features: Tensor, image: Tensor, below: Tensor | None) -> Tensor:
+        moments = None
+        if self.pono is not None:
+            features, mean, std = self.pono(features)
+            moments = (mean, std)
+        x = self.features(features) + self.bands(image)
+        if below is not None:
+            x = x + below
+        for block in self.blocks:
+            x = block(x, moments)
+        return self.up(channel_norm(x))
+
+
+class Head(Doubling):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(functional.silu(x))
+
+
+class LightGenerator(Generator):
+    defaults: ClassVar[dict[str, Any]] = {"width": 32, "blocks": 2, "encoder": "imagenet"}
+    can_add_input = True
+    size_multiple = smallest_size = 16
+    tiling = "one pass"
+
+    def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
+        super().__init__(arch, inputs, outputs)
+        self.adds_input, pretrained = arch.adds_input, arch.encoder == "imagenet"
+        self.encoder = LightEncoder(IMAGENET_WIDTH if pretrained else arch.width)
+        self.encoder.requires_grad_(not pretrained)
+        widths = [factor * arch.width for factor in WIDTHS]
+        ups = [Head(arch.width, outputs, 3), *(Doubling(b, a, 1) for a, b in pairwise(widths))]
+        shapes = zip(self.encoder.widths, widths, (1, 1, 1, arch.blocks), ups, strict=True)
+        self.levels: Any = nn.ModuleList(
+            Level(arch, features, inputs, channels, blocks, up)
+            for features, channels, blocks, up in shapes
+        )
+        self.reach = REACH + BLOCK_REACH * arch.blocks + UPPER_REACH
+        self.peak_channels = self.encoder.widths[0] + 2 * arch.width
+
+    @classmethod
+    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+        if arch.shortcut == "dms":
+            yield "takes --shortcut none or ms"
+        if size % cls.size_multiple:
+            yield f"needs a --size that is a multiple of {cls.size_multiple}"
+
+    @torch.no_grad()
+    def initialise(self, seed: int, name: str) -> None:
+        """Every block starts as the identity, and the output as grey or as the input."""
+        draw_weights(self, seed, name, kaiming=True)
+        for layer in self.modules():
+            if isinstance(layer, LightBlock | BasicBlock):
+                layer.conv2.weight.zero_()
+        for level in self.levels:
+            level.up.sharp.weight.zero_()
+            for linear in (level.features, level.bands, level.up.smooth):
+                linear.weight.mul_(0.5**0.5)  # no ReLU halves their variance
+        self.levels[0].up.smooth.weight.zero_()
+
+    def adam_parameters(self) -> list[nn.Parameter]:
+        return [*self.levels[0].up.parameters()]
+
+    def forward(self, x: Tensor) -> Tensor:
+        images = [x.contiguous(memory_format=torch.channels_last)]
+        for _ in WIDTHS[1:]:
+            images.append(functional.avg_pool2d(images[-1], 2))
+        features, output = self.encoder(images[0]), None
+        for level in reversed(self.levels):
+            output = level(features.pop(), images.pop(), output)
+        assert output is not None
+        output = output.to(x.dtype)
+        if self.adds_input:
+            output = output + with_bands(x, output.shape[1])
+        # A tanh or a clamp in training would stop the gradient that brings an overshoot back.
+        return output if self.training else output.clamp(-1, 1)
+
+    def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
+        pairs = zip(self.encoder(x), self.levels, strict=True)
+        return [EncoderMap(features, level.pono is not None) for features, level in pairs]

@@ -1,0 +1,62 @@
+"""Noticing early that a run has died: its output is constant, or is still its input."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ponoms.networks.colour import with_bands
+from ponoms.weights.model_file import Model
+
+FIRST_CHECK = 50
+SHORTEST_CHECKED = 20  # steps; a shorter run is a trial of the set-up
+FAINT = 0.03  # as a share of what the real images show
+
+
+def is_due(step: int, steps: int) -> bool:
+    """At step 50, at each doubling of that, and at the end."""
+    doubled = step % FIRST_CHECK == 0 and (step // FIRST_CHECK).bit_count() == 1
+    return doubled or step == steps >= SHORTEST_CHECKED
+
+
+@torch.no_grad()
+def symptoms(model: Model, real_a: Tensor, real_b: Tensor) -> Iterator[str]:
+    """Each names a direction and what is wrong with it, and gives a remedy."""
+    a, b = model.spec.direction.split("to")
+    ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
+    for reverse, source, target, name in ways[: 1 + model.spec.two_way]:
+        generator = model.generator(reverse).to(source.device)
+        styles = (
+            [source.new_zeros(len(source), generator.style_size)] if generator.style_size else []
+        )
+        output = generator(source, *styles)
+        if has_collapsed(source, output, target):
+            yield f"the {name} output has collapsed to a constant. Try a lower --lr"
+        elif copies_its_input(source, output, target if model.spec.paired else None):
+            yield (
+                f"the {name} output has not left its input. Try another --lr, or lower "
+                "--loss-weights on the terms that hold it there"
+            )
+
+
+def has_collapsed(source: Tensor, output: Tensor, target: Tensor) -> bool:
+    """Flat within each image, or the same for every image, where neither real side is."""
+    return any(
+        _spread(output, axes) < FAINT * min(_spread(source, axes), _spread(target, axes))
+        for axes in ((2, 3), (0,))
+    )
+
+
+def copies_its_input(source: Tensor, output: Tensor, partner: Tensor | None) -> bool:
+    """A pair shows how far there is to go, which is little in denoising."""
+    source = with_bands(source, output.shape[1])
+    way = _spread(source, (2, 3)) if partner is None else _size(partner - source)
+    return _size(output - source) < FAINT * way
+
+
+def _spread(images: Tensor, axes: tuple[int, ...]) -> float:
+    return _size(images - images.mean(axes, keepdim=True))
+
+
+def _size(values: Tensor) -> float:
+    return float(values.square().mean().sqrt())
