@@ -25,10 +25,12 @@ class BasicBlock(nn.Module):
         halves = outputs > inputs
         self.conv1 = replicating_conv(inputs, outputs, 3, 2 if halves else 1)
         self.conv2 = replicating_conv(outputs, outputs, 3)
-        self.downsample = nn.Conv2d(inputs, outputs, 1, 2) if halves else nn.Identity()
+        self.downsample = nn.Conv2d(inputs, outputs, 1) if halves else None
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.conv2(self.conv1(x).relu_()) + self.downsample(x)).relu_()
+        # Not a stride: oneDNN crashes in a narrow, strided, channels-last 1×1 conv's backward pass.
+        skip = x if self.downsample is None else self.downsample(x[:, :, ::2, ::2])
+        return self.conv2(self.conv1(x).relu_()).add_(skip).relu_()
 
 
 class LightEncoder(Region):
