@@ -29,27 +29,29 @@ from ponoms.weights import exporting
 from ponoms.weights.model_file import FORMAT, FORMAT_VERSION, Model
 from ponoms.weights.tensor_file import write_tensor_file
 
-VERSION_1 = ROOT / "tests/formats/v1"
+FORMATS = ROOT / "tests/formats"
 
 
-@pytest.mark.parametrize("name", ["run/none", "run/ms", "unet", "munit", "drit"])
-def test_version_1_models_give_their_stored_outputs(name):
-    output = ponoms.load(VERSION_1 / name).translate(VERSION_1 / "input.png")
-    assert grey_levels_apart(output, Image.open(VERSION_1 / name / "output.png")) <= 1
+@pytest.mark.parametrize(
+    "name", ["v1/run/none", "v1/run/ms", "v1/unet", "v1/munit", "v1/drit", "v2/run", "v2/cut"]
+)
+def test_models_of_every_version_give_their_stored_outputs(name):
+    output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png")
+    assert grey_levels_apart(output, Image.open(FORMATS / name / "output.png")) <= 1
 
 
-def test_version_1_models_learn_whether_they_were_paired():
-    specs = [Model.read(path).spec for path in VERSION_1.rglob("model.safetensors")]
+def test_models_of_every_version_know_whether_they_were_paired():
+    specs = [Model.read(path).spec for path in FORMATS.rglob("model.safetensors")]
     assert {spec.paired for spec in specs} == {True, False}
     assert all(spec.paired == (spec.method == "pix2pix") for spec in specs)
 
 
-@pytest.mark.parametrize(("name", "model"), [("run", "ms"), ("muon-run", ".")])
-def test_a_version_1_run_resumes(tmp_path, cli, name, model):
-    run = shutil.copytree(VERSION_1 / name, tmp_path / name)
+@pytest.mark.parametrize(("name", "model"), [("v1/run", "ms"), ("v1/muon-run", ""), ("v2/run", "")])
+def test_a_run_of_every_version_resumes(tmp_path, cli, name, model):
+    run = shutil.copytree(FORMATS / name, tmp_path / name)
     assert cli("resume", run, "--steps", 41).status == 0
     before, after = (
-        Model.read(folder / model / "model.safetensors") for folder in (VERSION_1 / name, run)
+        Model.read(folder / model / "model.safetensors") for folder in (FORMATS / name, run)
     )
     assert (before.spec.step, after.spec.step) == (40, 41)
     assert 0 < max((after.tensors[k] - t).abs().max() for k, t in before.tensors.items()) < 0.01
