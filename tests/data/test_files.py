@@ -98,14 +98,14 @@ def test_planar_tiff(tmp_path):
 
 
 def test_a_map_keeps_its_position_and_overviews_are_not_pages(tmp_path):
-    tags = [(33550, "d", 3, (10.0, 10.0, 0.0)), (34737, "s", 0, "WGS 84|")]
+    tags = [(33550, "d", 3, (10.0, 10.0, 0.0)), (34737, "s", 0, "Réseau|".encode())]
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(RGB, extratags=tags, resolution=(300, 300), metadata=None)
         tiff.write(RGB[::2, ::2], subfiletype=1, metadata=None)
     write_picture(tmp_path / "b.tif", read_picture(tmp_path / "a.tif"))
     with tifffile.TiffFile(tmp_path / "b.tif") as tiff:
         page = tiff.pages.first
-        assert (page.tags[33550].value, page.tags[34737].value) == ((10, 10, 0), "WGS 84|")
+        assert (page.tags[33550].value, page.tags[34737].value) == ((10, 10, 0), "Réseau|")
         assert page.resolution == (300, 300)
 
 

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import numpy as np
@@ -199,13 +200,14 @@ def test_styles(tmp_path, cli, kind):
 
 @needs_shared
 def test_the_shared_files(model, tmp_path, cli):
-    result = cli("translate", model, SHARED / "inputs", "--out", tmp_path / "out")
+    for side, kind in itertools.product("AB", ("good", "bad")):
+        folder = tmp_path / "data" / side / kind
+        shutil.copytree(SHARED / "inputs" / kind, folder, copy_function=shutil.copyfile)
+    result = cli("translate", model, tmp_path / "data/A", "--out", tmp_path / "out")
     assert result.status == 1
     assert all(path.name in result.err for path in (SHARED / "inputs/bad").iterdir())
     assert names(tmp_path / "out/good") == names(SHARED / "inputs/good")
     assert Image.open(tmp_path / "out/good/phone_rotated.JPG").size == (96, 64)
-    for side in "AB":
-        shutil.copytree(SHARED / "inputs", tmp_path / "data" / side, copy_function=shutil.copyfile)
     small = ["--size", 32, "--width", 4, "--blocks", 1, "--recipe", "paper", "--epochs", 1]
     trained = cli(
         "train", tmp_path / "data", "--out", tmp_path / "run", "--method", "pix2pix", *small

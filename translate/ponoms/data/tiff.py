@@ -38,7 +38,12 @@ class Tiff:
     def kept_options(self) -> dict[str, Any]:
         """The resolution and the map position, which outputs keep."""
         page = self.page
-        tags = [(t.code, t.dtype, t.count, t.value) for t in page.tags if t.code in GEOTIFF_TAGS]
+        # tifffile reads text in any script, but writes more than ASCII only as bytes.
+        tags = [
+            (t.code, t.dtype, t.count, t.value.encode() if isinstance(t.value, str) else t.value)
+            for t in page.tags
+            if t.code in GEOTIFF_TAGS
+        ]
         options: dict[str, Any] = {"extratags": tags}
         if all(0 < value < math.inf for value in page.resolution):
             options |= {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
