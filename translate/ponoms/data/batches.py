@@ -23,15 +23,17 @@ class Batches:
             torch.empty(count, domain.channels, self.size, self.size, pin_memory=self.pin)
             for domain in (self.data.a, self.data.b)
         )
-        for row in range(count):
-            a.numpy()[row], b.numpy()[row] = self._sample(first + row)
+        for position, (row_a, row_b) in enumerate(zip(a.numpy(), b.numpy(), strict=True), first):
+            row_a[:], row_b[:] = self._sample(position)
         return a, b
 
     def _sample(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         data = self.data
-        a, b = (
-            data.cache.pixels(side[_index(self.seed, stream, len(side), position)])
-            for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
+        a, b = data.cache.pair(
+            *(
+                side[_index(self.seed, stream, len(side), position)]
+                for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
+            )
         )
         if data.paired:
             a, b = self._augment([a, b], 2 * position)
@@ -60,8 +62,10 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor
 
 
 def _at_least(pixels: np.ndarray, size: int) -> np.ndarray:
+    if min(pixels.shape[:2]) >= size:
+        return pixels
     missing = [(0, max(size - length, 0)) for length in pixels.shape[:2]]
-    return np.pad(pixels, [*missing, (0, 0)], "symmetric") if np.any(missing) else pixels
+    return np.pad(pixels, [*missing, (0, 0)], "symmetric")
 
 
 def _index(seed: int, stream: int, length: int, position: int) -> int:

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import mmap
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from ponoms.files import cache_folder, write_atomically
 
 CACHE_VERSION = 1
 KEEP_SECONDS = 30 * 24 * 3600
+REMEMBERED_ENTRIES = 2**14
 
 
 def read_source(source: Source) -> np.ndarray:
@@ -46,14 +49,13 @@ class ImageCache:
         return ImageFacts(**facts[source.half or 0])
 
     def pixels(self, source: Source) -> np.ndarray:
-        """Mapped rather than read, so that a crop of a large scene costs only the crop."""
-        entry = self._entry(source)
-        try:
-            parts = np.load(entry, mmap_mode="r")
-        except (FileNotFoundError, ValueError, EOFError):
-            self._fill(source, entry)
-            parts = np.load(entry, mmap_mode="r")
-        return np.asarray(parts[source.half or 0])
+        return self._stored(source)[source.half or 0]
+
+    def pair(self, a: Source, b: Source) -> tuple[np.ndarray, np.ndarray]:
+        """The halves of a joined file are opened once."""
+        of_a = self._stored(a)
+        of_b = of_a if a.path == b.path else self._stored(b)
+        return of_a[a.half or 0], of_b[b.half or 0]
 
     def drop_old_entries(self) -> None:
         for path in self.folder.glob("*"):
@@ -61,21 +63,23 @@ class ImageCache:
                 if path.stat().st_mtime < time.time() - KEEP_SECONDS:
                     path.unlink()
 
+    def _stored(self, source: Source) -> np.ndarray:
+        """Mapped rather than read, so that a crop of a large scene costs only the crop."""
+        entry = self._entry(source)
+        try:
+            return _mapped(entry)
+        except (FileNotFoundError, ValueError, EOFError):
+            self._fill(source, entry)
+            return _mapped(entry)
+
     def _entry(self, source: Source) -> Path:
         try:
             stat = source.path.stat()
         except OSError as error:
             raise UnreadableImage(source.path, str(error.strerror)) from error
-        key = (
-            CACHE_VERSION,
-            source.path.absolute(),
-            stat.st_size,
-            stat.st_mtime_ns,
-            stat.st_ctime_ns,
-            source.half is None,
-            self.shorter_side,
-        )
-        return self.folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npy"
+        version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        key = (CACHE_VERSION, source.path.absolute(), *version, source.half is None)
+        return _entry_in(self.folder, (*key, self.shorter_side))
 
     def _fill(self, source: Source, entry: Path) -> list[dict]:
         parts = _parts(source)
@@ -85,6 +89,25 @@ class ImageCache:
         write_atomically(entry, content.getvalue(), durable=False)
         write_atomically(entry.with_suffix(".json"), json.dumps(facts), durable=False)
         return facts
+
+
+# Naming an entry and parsing its header take longer than cropping it.
+@lru_cache(REMEMBERED_ENTRIES)
+def _entry_in(folder: Path, key: tuple[object, ...]) -> Path:
+    return folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npy"
+
+
+@lru_cache(REMEMBERED_ENTRIES)
+def _header(entry: Path) -> tuple[tuple[int, ...], np.dtype, int, tuple[int, ...]]:
+    array = np.load(entry, mmap_mode="r")
+    return array.shape, array.dtype, array.offset, array.strides
+
+
+def _mapped(entry: Path) -> np.ndarray:
+    shape, dtype, offset, strides = _header(entry)
+    with entry.open("rb", buffering=0) as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.ndarray(shape, dtype, content, offset, strides)
 
 
 def _parts(source: Source) -> list[np.ndarray]:
