@@ -130,3 +130,18 @@ def test_unpaired_data_gets_structure_distances_and_diversity(tmp_path, cli, hub
     for number in range(2):  # matching names make pairs, whatever the model
         (tmp_path / f"testB/b{number}.png").rename(tmp_path / f"testB/a{number}.png")
     assert cli("evaluate", model, tmp_path, "--metrics", "l1").status == 0
+
+
+def test_ssim_of_a_bright_flat_pair_survives_tf32(monkeypatch):
+    def ten_bits(x):
+        return (x.view(torch.int32) + 4096 & -8192).view(x.dtype) if x.itemsize == 4 else x
+
+    pair = 0.9 + 0.01 * torch.randn(2, 1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    arrays = (pair[:, 0].double().numpy() + 1) / 2
+    window = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 0}
+    expected = metrics.structural_similarity(*arrays, data_range=1, **window)
+    conv = torch.nn.functional.conv2d
+    monkeypatch.setattr(
+        torch.nn.functional, "conv2d", lambda x, w, **o: conv(ten_bits(x), ten_bits(w), **o)
+    )
+    assert pixel_score("ssim", *pair) == pytest.approx(expected, abs=0.002)

@@ -1,3 +1,4 @@
+import math
 import shutil
 from itertools import product
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from torch import nn
 from ponoms import PonomsError
 from ponoms.inference import tiling
 from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_cpu
+from ponoms.inference.network import Network
 from ponoms.inference.translator import Translator
 from ponoms.layers.norms import NORMS
 
@@ -199,3 +201,17 @@ def test_a_sped_up_wide_generator_matches_the_plain_one_whole_and_tiled():
             255 * grey_levels_apart(translator.translate(image, tile=tile), plain.permute(1, 2, 0))
             < 0.1
         )
+
+
+@pytest.mark.parametrize("kind", ["resnet", "unet", "light", "munit", "drit"])
+def test_a_large_card_tiles_before_any_tensor_has_too_many_elements(kind, monkeypatch):
+    network = Network(random_model(kind, width=16), False, torch.device("cpu"))
+    generator, sizes = random_model(kind, width=16).generator(), []
+    for layer in generator.modules():
+        if not [*layer.children()]:
+            layer.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].numel()))
+    generator(torch.zeros(1, 3, 256, 256), *[torch.zeros(1, 8)] * bool(generator.style_size))
+    side = math.isqrt(2**31 * 256**2 // max(sizes))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1e15, 1e15))
+    network.device = torch.device("cuda")
+    assert (network.batch_limit(side, side), network.batch_limit(side // 2, side)) == (0, 1)

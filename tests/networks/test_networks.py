@@ -8,6 +8,7 @@ from ponoms.networks.colour import as_three_channels
 from ponoms.networks.dino import REPOSITORY, Dino
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.networks.generators import make_generator
+from ponoms.networks.resampling import antialiased
 
 
 def count(network):
@@ -69,3 +70,9 @@ def test_dino_matches_transformers(hub):
         )
     expected = [*(theirs.hidden_states[block] for block in (3, 6, 9, 12)), theirs.last_hidden_state]
     torch.testing.assert_close(ours(images), torch.stack(expected, 1), atol=2e-3, rtol=1e-3)
+
+
+def test_shrinking_with_gradients_equals_torchs_antialiasing():
+    images = torch.rand(2, 3, 50, 70, requires_grad=True)
+    expected = torch.nn.functional.interpolate(images, (14, 14), mode="bilinear", antialias=True)
+    torch.testing.assert_close(antialiased(images, 14), expected)

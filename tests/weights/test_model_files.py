@@ -209,3 +209,10 @@ def test_an_export_that_differs_is_not_written(tmp_path, monkeypatch):
             random_model(norm="none", shortcut="none", blocks=0), tmp_path / "m.onnx"
         )
     assert not (tmp_path / "m.onnx").exists()
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="it reads Linux's memory map")
+def test_a_model_that_is_in_use_does_not_hold_its_file(tmp_path):
+    model = Model.read(model_file(tmp_path / "held.safetensors"))
+    assert model.tensors
+    assert "held.safetensors" not in Path("/proc/self/maps").read_text()

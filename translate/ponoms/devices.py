@@ -1,26 +1,76 @@
 """Choosing where to compute."""
 
+import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
-from ponoms.errors import PonomsError
+from ponoms.errors import PonomsError, first_line
 
 
-def choose_device(name: str = "auto") -> torch.device:
+def choose_device(name: str = "auto", card: int | None = None) -> torch.device:
+    """`card` is the CUDA card to take, whichever one the name says."""
     present = {
         "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
         "mps": int(torch.backends.mps.is_available()),
         "cpu": 1,
     }
     if name == "auto":
-        return torch.device(next(kind for kind, count in present.items() if count))
+        name = os.environ.get("PONOMS_DEVICE", name)
+    if name == "auto":
+        name = next(kind for kind, count in present.items() if count)
+    if card is not None and name.startswith("cuda"):
+        name = f"cuda:{card}"
     kind, _, index = name.partition(":")
     if kind not in present or not (index or "0").isdecimal():
         raise PonomsError(f"--device {name} is unknown; use auto, cpu, mps, cuda or cuda:N.")
     if int(index or 0) >= present[kind]:
         raise PonomsError(f"--device {name} is not available on this machine; use --device auto.")
-    return torch.device(name)
+    device = torch.device(name)
+    if kind == "cuda" and (failure := failure_of(device)):
+        raise PonomsError(
+            f"torch {torch.__version__} cannot use {describe(device)}: {failure}. It is built for "
+            f"{', '.join(torch.cuda.get_arch_list())}. Install a build for this card and driver "
+            "from pytorch.org, or use --device cpu."
+        )
+    return device
+
+
+def failure_of(device: torch.device) -> str | None:
+    """Why the device cannot do the least of work, if so."""
+    try:
+        torch.empty(1, device=device).uniform_().item()
+    except RuntimeError as error:
+        return first_line(error)
+    return None
+
+
+def describe(device: torch.device) -> str:
+    if device.type != "cuda":
+        processor = torch.cpu.get_capabilities().get("cpu_name", "unknown")
+        return f"{device} ({processor}, {torch.get_num_threads()} threads)"
+    try:
+        card = torch.cuda.get_device_properties(device)
+    except RuntimeError:  # the driver does not answer
+        return str(device)
+    return f"{device} ({card.name}, sm_{card.major}{card.minor}, {card.total_memory / 1e9:.0f} GB)"
+
+
+@contextmanager
+def tf32(allowed: bool) -> Iterator[None]:
+    """Whether CUDA may round the factors of float32 convs and products to ten bits."""
+    cudnn: Any = torch.backends.cudnn
+    products = torch.backends.cuda.matmul
+    # Reading `allow_tf32` can raise, but setting it serves both of torch's interfaces.
+    before = cudnn.conv.fp32_precision == "tf32", products.fp32_precision == "tf32"
+    cudnn.allow_tf32 = products.allow_tf32 = allowed
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32, products.allow_tf32 = before
 
 
 def has_bfloat16(device: torch.device) -> bool:

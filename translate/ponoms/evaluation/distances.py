@@ -18,7 +18,8 @@ SMALLEST_SIDE = 12  # SSIM's window has to fit
 
 def pixel_score(name: str, output: Tensor, other: Tensor) -> float:
     """For one image and its target or input, each 1×C×H×W in [-1, 1]; scored on [0, 1]."""
-    output, other = (output + 1) / 2, (other + 1) / 2
+    # SSIM's variances are small differences of large sums, which a GPU's TF32 convs would drown.
+    output, other = ((image.cpu().double() + 1) / 2 for image in (output, other))
     if name == "l1":
         return float(mean_absolute_error(output.flatten(), other.flatten()))
     if name == "psnr":

@@ -15,6 +15,7 @@ from ponoms.data.cache import read_source
 from ponoms.data.domain import Domain
 from ponoms.data.layouts import Source
 from ponoms.data.picture import resize, resize_shorter_side
+from ponoms.devices import tf32
 from ponoms.errors import PonomsError
 from ponoms.evaluation.catalogue import METRICS, WeightFiles
 from ponoms.evaluation.distances import (
@@ -98,6 +99,7 @@ class Scorer:
                 self.names.append(name)
 
     @torch.no_grad()
+    @tf32(False)
     def score(self, network: Network) -> Scores:
         split, paired = self.test_set.split, self.test_set.paired
         rows, per_image, fakes, reals = [], defaultdict(list), [], []

@@ -19,6 +19,7 @@ from ponoms.networks.generators import mirrored, padded_length, run_any_size
 from ponoms.weights.model_file import Model
 
 HOST_MEMORY_BUDGET = 3e9
+MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
 GPU_BATCH_PIXELS = 32 * 256 * 256
 BY_LAYERS_TILE = 512
 ONE_PASS_TILE = 1536  # large, since each is computed with a wide halo
@@ -37,9 +38,12 @@ class Network:
         on_cuda = self.device.type == "cuda"
         memory = torch.cuda.mem_get_info(self.device)[1] / 2 if on_cuda else HOST_MEMORY_BUDGET
         pixels = padded_length(self.generator, height) * padded_length(self.generator, width)
-        fitting = int(memory / (pixels * self.generator.peak_channels * 4))
+        most_pixels = min(
+            memory / (4 * self.generator.peak_channels),
+            MOST_ELEMENTS / self.generator.widest_channels,
+        )
         # Batches gain nothing on the CPU.
-        return min(fitting, max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
+        return min(int(most_pixels / pixels), max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
 
     @torch.no_grad()
     def run(

@@ -39,11 +39,16 @@ class GroupNorm(WholeImageNorm):
         self.bias = nn.Parameter(torch.zeros(channels)) if affine else None
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_compiling():
+        # CUDA's kernel gives each group of an image one thread block: too few, with one group.
+        if torch.compiler.is_compiling() or (x.is_cuda and self.groups == 1):
             return self._from_reductions(x)
         # torch's channels-last kernel sums squares in float32, which fails on large images.
         # On the CPU in bfloat16, it is also twenty times slower.
         x = x if self.training and not (x.is_cpu and x.dtype == torch.bfloat16) else x.contiguous()
+        if x.is_cuda:  # autocast would widen the maps; the kernel sums in float32 by itself
+            with torch.autocast("cuda", enabled=False):
+                affine = [None if p is None else p.to(x.dtype) for p in (self.weight, self.bias)]
+                return functional.group_norm(x, self.groups, affine[0], affine[1], EPS)
         return functional.group_norm(x, self.groups, self.weight, self.bias, EPS)
 
     def given(self, tile: Tensor, mean: Tensor, variance: Tensor) -> Tensor:

@@ -47,6 +47,7 @@ class Generator(nn.Module):
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
         super().__init__()
         self.peak_channels = 6 * arch.width  # the full-size maps that a pass holds at once
+        self.widest_channels = max(arch.width, inputs, outputs)  # likewise, in any one tensor
 
     @classmethod
     def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:

@@ -10,6 +10,7 @@ from torch.nn import functional
 from ponoms.networks.blocks import Region
 from ponoms.networks.colour import ImageNetInput
 from ponoms.networks.pretrained import hub_weights, load_frozen
+from ponoms.networks.resampling import antialiased
 
 REPOSITORY = "facebook/dinov2-small"
 FLAG = "--dino-weights"
@@ -30,7 +31,34 @@ _TIMM_NAMES = {
 }
 
 
-class Dino(Region):
+class FrozenLinear(nn.Linear):
+    """Can keep its weights in bfloat16 too, which autocast would cast at every call."""
+
+    rounded: tuple[Tensor, Tensor] | None = None
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.rounded is not None and torch.is_autocast_enabled(input.device.type):
+            return functional.linear(input, *self.rounded)
+        return super().forward(input)
+
+
+class Block(Region):
+    """All blocks share one piece of compiled code."""
+
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block = block
+        for name, layer in list(block.named_modules()):
+            if isinstance(layer, nn.Linear):
+                frozen = FrozenLinear(layer.in_features, layer.out_features, device="meta")
+                frozen.weight, frozen.bias = layer.weight, layer.bias
+                block.set_submodule(name, frozen)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.block(tokens)
+
+
+class Dino(nn.Module):
     """Looks at images in [-1, 1], of any size and band count, at `size` pixels square."""
 
     def __init__(self, size: int = 224, weights: Path | None = None, blocks: int = 12) -> None:
@@ -52,15 +80,14 @@ class Dino(Region):
         )
         tensors = _in_timm_form(hub_weights(REPOSITORY, weights, FLAG), size // PATCH)
         load_frozen(self.vit, tensors, REPOSITORY, FLAG)
+        self.vit.blocks = nn.Sequential(*map(Block, self.vit.blocks))
 
     def forward(self, images: Tensor) -> Tensor:
         """N×5×tokens×384: after each quarter of the blocks, then after the last norm."""
-        if images.shape[2:] != (self.size, self.size):
-            # The antialiasing kernel is slow, and matters only when shrinking a lot.
-            shrinks = max(images.shape[2:]) > 1.5 * self.size
-            images = functional.interpolate(
-                images, (self.size, self.size), mode="bilinear", antialias=shrinks
-            )
+        if max(images.shape[2:]) > 1.5 * self.size:  # below that, antialiasing only costs time
+            images = antialiased(images, self.size)
+        elif images.shape[2:] != (self.size, self.size):
+            images = functional.interpolate(images, (self.size, self.size), mode="bilinear")
         last, tapped = self.vit.forward_intermediates(
             self.prepare(images), self.tapped, return_prefix_tokens=True, output_fmt="NLC"
         )
@@ -68,13 +95,13 @@ class Dino(Region):
         return torch.stack([*tokens, last], 1)
 
     def prepare_for_bfloat16(self) -> None:
-        """Cast the weights once, which autocast would do at every call."""
+        """Once it is on its device. Outside autocast it still works in float32."""
         for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                layer.bfloat16()
+            if isinstance(layer, FrozenLinear) and layer.rounded is None:
+                layer.rounded = layer.weight.bfloat16(), layer.bias.bfloat16()
         if self.vit.pos_embed.is_cpu:  # the fused kernel is four times slower there in bfloat16
-            for block in self.vit.blocks:
-                block.attn.fused_attn = False
+            for region in self.vit.blocks:
+                region.block.attn.fused_attn = False
 
 
 def token_distance(first: Tensor, second: Tensor) -> Tensor:

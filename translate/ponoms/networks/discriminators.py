@@ -3,11 +3,11 @@
 from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ponoms.choices import NormName
 from ponoms.layers.norms import make_norm
 from ponoms.networks.blocks import Region, reflecting_conv
+from ponoms.networks.resampling import neighbour_mean
 
 
 class PatchGAN(Region):
@@ -42,6 +42,6 @@ class MultiScaleDiscriminator(Region):
         scores = []
         for index, scale in enumerate(self.scales):
             if index:
-                x = functional.avg_pool2d(x, 3, 2, 1, count_include_pad=False)
+                x = neighbour_mean(x, 2)
             scores.append(scale(x))
         return scores

@@ -43,6 +43,7 @@ class DritGenerator(StyledGenerator):
             joined, channels = channels + STYLE_SIZE, (channels + STYLE_SIZE) // 2
             self.up.append(DecoderStage(doubling_conv(joined, channels, 3), "layer", "none"))
         self.head = Head(nn.Conv2d(channels + STYLE_SIZE, outputs, 1))
+        self.widest_channels = max(self.widest_channels, channels + STYLE_SIZE)
 
     def share_blocks_with(self, other: "DritGenerator") -> None:
         """Both domains use one last encoder block and one first decoder block."""

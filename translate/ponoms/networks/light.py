@@ -14,6 +14,7 @@ from ponoms.networks.blocks import Moments, Region, replicating_conv
 from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
 from ponoms.networks.light_encoder import IMAGENET_WIDTH, REACH, BasicBlock, LightEncoder
+from ponoms.networks.resampling import neighbour_mean
 
 WIDTHS = (1, 2, 4, 6)  # times the width, at 1/2, 1/4, 1/8 and 1/16 of the size
 BLOCK_REACH = 32  # of each block at 1/16
@@ -51,7 +52,7 @@ class Doubling(nn.Module):
         self.sharp = replicating_conv(inputs, 4 * outputs, kernel, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        contrast = x - functional.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+        contrast = x - neighbour_mean(x)
         smooth = functional.interpolate(self.smooth(x), scale_factor=2, mode="bilinear")
         return smooth + functional.pixel_shuffle(self.sharp(contrast), 2)
 
@@ -115,6 +116,7 @@ class LightGenerator(Generator):
         )
         self.reach = REACH + BLOCK_REACH * arch.blocks + UPPER_REACH
         self.peak_channels = self.encoder.widths[0] + 2 * arch.width
+        self.widest_channels = max(self.widest_channels, self.encoder.widths[0] // 4)
 
     @classmethod
     def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from ponoms.errors import PonomsError, newer_format
@@ -15,9 +16,15 @@ def write_tensor_file(
     path: Path, format: str, version: int, tensors: dict[str, Tensor], facts: dict[str, Any]
 ) -> None:
     metadata = {"format": format, "format_version": str(version), "facts": json.dumps(facts)}
-    # Copies, since safetensors takes neither shared nor channels-last memory.
-    plain = {key: tensor.detach().cpu().contiguous().clone() for key, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(plain, metadata))
+    write_atomically(path, safetensors.torch.save(host_copies(tensors), metadata))
+
+
+def host_copies(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Neither shared nor channels-last, as safetensors wants them."""
+    return {
+        key: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for key, tensor in tensors.items()
+    }
 
 
 def read_tensor_file(
@@ -32,6 +39,8 @@ def read_tensor_file(
             if int(metadata["format_version"]) > version:
                 raise newer_format(path, metadata["format_version"], version)
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, json.loads(metadata["facts"])
+            # Copies, or the file would stay mapped, and Windows would let no run replace it.
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+            return tensors, json.loads(metadata["facts"])
     except (safetensors.SafetensorError, ValueError, KeyError) as error:
         raise PonomsError(f"{path} is damaged, or is not a {format} file.") from error
