@@ -4,15 +4,21 @@ from types import SimpleNamespace
 import pytest
 import torch
 from helpers import joined_folder, train
+from pretend_cuda import PretendCuda
 
 from ponoms.cli.main import run
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
 from ponoms.progress import show_messages
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", help="the device for the tests in tests/gpu, such as cuda")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _surroundings(tmp_path_factory):
     os.environ["PONOMS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["PONOMS_DEVICE"] = "cpu"  # also in child processes
     torch.set_num_threads(1)  # quicker for tiny networks, and the same as in child processes
     show_messages()
 
@@ -49,6 +55,11 @@ def hub():
             pytest.skip(f"{repository} cannot be downloaded here")
 
     return require
+
+
+@pytest.fixture
+def pretend_cuda(monkeypatch):
+    return PretendCuda(monkeypatch)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import ponoms
 from ponoms.data.domain import Domain
 from ponoms.methods import table
 from ponoms.methods.judges import Judges
+from ponoms.networks import dino
 from ponoms.networks.architecture import Architecture
 from ponoms.training.config import TrainConfig
 from ponoms.training.learner import Learner
@@ -24,7 +26,6 @@ from ponoms.weights.model_file import Model, ModelSpec
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 
 CPU = torch.device("cpu")
 METHODS = list(table.METHODS)
@@ -113,6 +114,25 @@ def batch_for(learner, seed=0):
     count, size = learner.samples_per_step, learner.config.size
     shapes = [(count, side.channels, size, size) for side in (learner.spec.a, learner.spec.b)]
     return tuple(torch.rand(shape, generator=random) * 2 - 1 for shape in shapes)
+
+
+def photos_for(learner, seed=0):
+    """A batch of RGB images whose colours differ from one seed to the next."""
+    count, size = learner.samples_per_step, learner.config.size
+    images = [Domain().encode(photo(100 * seed + n, size, size)) for n in range(2 * count)]
+    return torch.from_numpy(np.stack(images)).chunk(2)
+
+
+def random_judges():
+    """A short DINOv2 with random weights, for tests in which only the operations matter."""
+
+    def freeze(network, *arguments):
+        for weight in network.parameters():
+            torch.nn.init.normal_(weight, 0, 0.02)
+        network.eval().requires_grad_(False)
+
+    with mock.patch.multiple(dino, hub_weights=lambda *_: {}, load_frozen=freeze):
+        return Judges(dino.Dino(28, blocks=4))
 
 
 def gradients(learner):

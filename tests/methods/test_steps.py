@@ -2,15 +2,21 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import METHODS, STYLED, assert_identical, batch_for, gradients, make_learner
+from helpers import (
+    METHODS,
+    STYLED,
+    assert_identical,
+    batch_for,
+    gradients,
+    make_learner,
+    random_judges,
+)
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from ponoms.layers.norms import NORMS
 from ponoms.methods.diff_augment import diff_augment
 from ponoms.methods.pool import ImagePool
-from ponoms.networks import light_encoder
-from ponoms.networks.dino import REPOSITORY
 from ponoms.training.step import Acceleration, Step
 
 VARIANTS = [
@@ -99,13 +105,14 @@ class Recording(TorchDispatchMode):
         ("munit", "paper", "muon"),
     ],
 )
-def test_a_step_is_fit_for_a_cuda_graph(method, recipe, optimizer, hub):
-    if recipe != "paper":
-        hub(REPOSITORY)
-    if recipe == "quick":
-        hub(light_encoder.REPOSITORY)
+def test_a_step_is_fit_for_a_cuda_graph(method, recipe, optimizer):
     learner = make_learner(
-        method, recipe=recipe, optimizer=optimizer, batch_size=1, dino_size=28, dropout=True
+        method,
+        judges=random_judges(),
+        recipe=recipe,
+        optimizer=optimizer,
+        batch_size=1,
+        dropout=True,
     )
     step, recordings = Step(learner, Acceleration(batch_passes=True)), []
     places = {key: tensor.data_ptr() for key, tensor in learner.state_dict().items()}

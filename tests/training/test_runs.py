@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tomllib
 from itertools import cycle
@@ -38,6 +39,7 @@ from ponoms.run_log import read_log
 from ponoms.training.config import TrainConfig
 from ponoms.training.learner import rate_factor
 from ponoms.training.loop import quicker_flags
+from ponoms.training.saving import Save
 from ponoms.training.state_file import SavedState
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.trainee import Trainee
@@ -281,3 +283,28 @@ def test_resuming_takes_an_edited_rate_and_loss_weight(pairs, tmp_path, cli):
         assert read_log(edited)[-1]["lr"] == pytest.approx(0.001 * rate_factor(2, 3))
         before, after = state(kept), state(edited)
         assert any(not torch.equal(before[key], after[key]) for key in before)
+
+
+def test_training_goes_on_while_a_save_is_written_and_the_save_is_of_its_own_step(
+    pairs, tmp_path, monkeypatch
+):
+    moved_on, write, written = threading.Event(), Save.write, {}
+
+    def write_late(save, folder):
+        assert moved_on.wait(60)
+        write(save, folder)
+        written[save.model.spec.step] = state(folder)
+
+    short = state(train(pairs, tmp_path / "short", steps=2))  # at the same rate so far
+    monkeypatch.setattr(Save, "write", write_late)
+    at_step(monkeypatch, 3, lambda _: moved_on.set())
+    train(pairs, tmp_path / "run", steps=4, save_every=2)
+    assert_identical(written[2], short)
+
+
+@pytest.mark.parametrize(("fewest_seconds", "saves"), [(0, [2, 4, 5]), (3600, [5])])
+def test_automatic_saves_are_spaced_by_time(pairs, tmp_path, monkeypatch, fewest_seconds, saves):
+    monkeypatch.setattr("ponoms.training.loop.FEWEST_STEPS_UNSAVED", 2)
+    monkeypatch.setattr("ponoms.training.loop.FEWEST_SECONDS_UNSAVED", fewest_seconds)
+    previews = (train(pairs, tmp_path, steps=5) / "previews").iterdir()
+    assert sorted(int(path.stem[5:]) for path in previews) == saves

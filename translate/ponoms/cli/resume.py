@@ -1,6 +1,10 @@
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ponoms.run_folders import STUDY_FILE
+from ponoms.training.config import SpeedSettings
 
 
 def resume(
@@ -13,6 +17,7 @@ def resume(
     data: Path | None = None,
     device: str | None = None,
     save_every: int | None = None,
+    flags: Annotated[SpeedSettings | None, Parameter(name="*", show_default=False)] = None,
 ) -> None:
     """Go on with an interrupted run or study, or extend a finished run.
 
@@ -42,6 +47,7 @@ def resume(
         "save_every": save_every,
     }
     given = {name: value for name, value in changes.items() if value is not None}
+    given |= flags.model_dump(exclude_unset=True) if flags else {}
     if (run / STUDY_FILE).exists():
         from ponoms.study.studies import resume_study
 

@@ -1,7 +1,7 @@
 """The pretrained networks that a recipe needs. Twins share them."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,8 @@ from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
 
 MOST_REAL_VIEWS = 4  # in one step of any method
 
+Views = deque[tuple[Tensor, Tensor]]
+
 
 @dataclass(frozen=True)
 class Judges:
@@ -22,7 +24,7 @@ class Judges:
     dino: Dino | None = None
     lpips: nn.Module | None = None
     encoder_weights: dict[str, Tensor] | None = None
-    recent_views: deque[tuple[Tensor, Tensor]] | None = None
+    recent_views: Views | None = None  # twins look only once at the same real images
 
     @staticmethod
     def for_recipe(recipe: Recipe, device: torch.device) -> "Judges":
@@ -42,15 +44,16 @@ class Judges:
                 encoder = light_encoder.imagenet_encoder(hub_weights(*source))
         except WeightsUnavailable as error:
             raise PonomsError(f"{error}, or train without them: --encoder scratch.") from error
-        return Judges(dino, lpips, encoder)
+        # Telling that two twins show the same images reads their values: not for a GPU.
+        views: Views | None = deque(maxlen=MOST_REAL_VIEWS) if device.type == "cpu" else None
+        return Judges(dino, lpips, encoder, views)
 
     def networks(self) -> list[nn.Module]:
         return [network for network in (self.dino, self.lpips) if network is not None]
 
-    def remembering(self) -> "Judges":
-        """Judges that look only once at real images that both twins show them. Telling that the
-        images are the same reads their values, so this is not for a GPU."""
-        return replace(self, recent_views=deque(maxlen=MOST_REAL_VIEWS))
+    def forget(self) -> None:
+        if self.recent_views is not None:
+            self.recent_views.clear()
 
     def real_tokens(self, images: Tensor) -> Tensor:
         """DINOv2's tokens of images that need no gradient."""

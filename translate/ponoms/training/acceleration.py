@@ -1,156 +1,150 @@
-"""Making any method's step fast on CUDA: compiled regions inside one CUDA graph."""
+"""Making any method's step fast: adding one part after another, and keeping those that work."""
 
 import logging
-import os
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor, nn
 
-from ponoms.devices import has_bfloat16
-from ponoms.errors import first_line
-from ponoms.files import cache_folder
-from ponoms.methods.judges import Judges
-from ponoms.networks.blocks import Region
+from ponoms.devices import failure_of, has_bfloat16, is_out_of_memory, tf32
+from ponoms.errors import PonomsError, first_line
+from ponoms.training.compiling import compile_regions, repays_compiling
 from ponoms.training.config import TrainConfig
+from ponoms.training.graphs import GraphedStep
 from ponoms.training.learner import Learner
-from ponoms.training.step import Acceleration, Step
+from ponoms.training.self_check import Reference
+from ponoms.training.step import Acceleration, Batch, RunStep, Step
 
 log = logging.getLogger(__name__)
 
-Batch = tuple[Tensor, Tensor]
-RunStep = Callable[[Tensor, Tensor], Tensor]
 
-WARM_UP_STEPS = 3
-# Compiling takes a minute or so. About this much work wins it back, in images of 256 px.
-IMAGES_WORTH_COMPILING = 10_000
-MINUTES_WORTH_COMPILING = 3
+@dataclass(frozen=True)
+class Part:
+    name: str  # in `Acceleration`
+    title: str
+    flag: str
+    fragile: bool = False  # it is tried before the run even without the self-check
+
+
+PARTS = (
+    Part("batch_passes", "Batching the passes", "--no-batch-passes"),
+    Part("bf16", "bfloat16", "--no-bf16"),
+    Part("streams", "A second stream", "--no-streams"),
+    Part("compile", "torch.compile", "--no-compile", fragile=True),
+    Part("graph", "A CUDA graph", "--no-cuda-graph", fragile=True),
+)
+
+
+@dataclass(frozen=True)
+class Accelerated:
+    steps: list[RunStep]  # one for each learner
+    how: Acceleration
+    faults: dict[Part, str]  # why each part that was wanted is not used
 
 
 def choose_acceleration(config: TrainConfig, device: torch.device) -> Acceleration:
-    if device.type != "cuda":
-        bf16 = config.bf16 and config.cpu_bf16 and has_bfloat16(device)
-        return Acceleration(
-            batch_passes=True,
-            bf16=bf16,
-            channels_last=bf16,
-            shared_views=device.type == "cpu",
-            compile=bool(config.compile),
-        )
-    bf16 = config.bf16 and has_bfloat16(device)
-    compile = repays_compiling(config) if config.compile is None else config.compile
+    on_cuda = device.type == "cuda"
+    worth_compiling = on_cuda and repays_compiling(config)
     return Acceleration(
-        batch_passes=True,
-        bf16=bf16,
-        channels_last=bf16 and compile,
-        streams=config.streams,
-        compile=compile,
-        graph=config.cuda_graph,
+        batch_passes=config.batch_passes,
+        bf16=config.bf16 and (on_cuda or config.cpu_bf16) and has_bfloat16(device),
+        streams=on_cuda and config.streams,
+        compile=worth_compiling if config.compile is None else config.compile,
+        graph=on_cuda and config.cuda_graph,
     )
 
 
-def accelerated_judges(config: TrainConfig, device: torch.device, how: Acceleration) -> Judges:
-    judges = Judges.for_recipe(config, device)
-    if how.bf16 and judges.dino is not None:
-        judges.dino.prepare_for_bfloat16()
-    return judges.remembering() if how.shared_views else judges
-
-
-def repays_compiling(config: TrainConfig) -> bool:
-    if config.steps is None:
-        return (config.minutes or 0) >= MINUTES_WORTH_COMPILING
-    images = config.steps * config.batch_size * config.seeds * (2 if config.twin else 1)
-    return images * (config.size / 256) ** 2 >= IMAGES_WORTH_COMPILING
-
-
-def accelerate(step: Step, acceleration: Acceleration, example: Batch) -> RunStep:
-    """The quickest form of the step that works here. The learner's state is left as it was."""
-    if step.device.type == "cuda":
+@contextmanager
+def accelerated(
+    learners: list[Learner], wanted: Acceleration, batches: Sequence[Batch], check: bool
+) -> Iterator[Accelerated]:
+    """The quickest steps that work here, alike for all twins and ranks. The learners' state is
+    left as it was. `check` compares each part with the plain step on the two batches."""
+    with ExitStack() as stack:
+        stack.enter_context(tf32(True))
+        stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        how, faults = Acceleration(), {}
+        _tune_kernels(how, wanted)
+        references = _references(learners, batches) if check else []
+        steps: list[RunStep] = []
+        for part in [part for part in PARTS if getattr(wanted, part.name)]:
+            trial = replace(how, **{part.name: True})
+            _tune_kernels(trial, wanted)
+            with ExitStack() as graphs:
+                steps, fault = _try(part, trial, learners, batches[0], references, graphs)
+                if fault is None:
+                    how = trial
+                    stack.enter_context(graphs.pop_all())
+            if fault is not None:
+                steps, faults[part] = [], fault
+                wanted = replace(wanted, **{part.name: False})
+                log.warning("%s %s; going on without (%s).", part.title, fault, part.flag)
+        references.clear()
         torch.backends.cudnn.benchmark = True
-        torch.set_float32_matmul_precision("high")
-        warnings.filterwarnings("ignore", ".*capturable=True")  # warming up is outside the graph
-        if step.second_stream is not None:  # both streams add to the same gradients, on purpose
-            torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
-    if acceleration.compile:
-        regions = _compile_regions(step.learner)
-        with _or_without("torch.compile", lambda: _uncompile(regions)), undone(step.learner):
-            step(*example)
-    if acceleration.graph:
-        with _or_without("A CUDA graph", torch.cuda.synchronize), undone(step.learner):
-            return GraphedStep(step, example)
-    return step
+        yield Accelerated(steps or [_fitted_step(each, how) for each in learners], how, faults)
 
 
-class GraphedStep:
-    def __init__(self, step: Step, example: Batch) -> None:
-        self.step = step  # the graph points into its memory
-        self.inputs = [x.to(step.device, copy=True) for x in example]
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(WARM_UP_STEPS):
-                step(*self.inputs)
-        torch.cuda.current_stream().wait_stream(stream)
-        step.learner.method.zero_grad()
-        self.graph = torch.cuda.CUDAGraph()
-        # Other threads, such as NCCL's watchdog, may call CUDA meanwhile.
-        with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
-            self.losses = step(*self.inputs)
-
-    def __call__(self, real_a: Tensor, real_b: Tensor) -> Tensor:
-        for fixed, batch in zip(self.inputs, (real_a, real_b), strict=True):
-            fixed.copy_(batch, non_blocking=True)
-        self.graph.replay()
-        return self.losses
+def _fitted_step(learner: Learner, how: Acceleration) -> Step:
+    """This can move the weights, which no graph of the learner survives."""
+    learner.lay_out(_suits_channels_last(how, learner.world.device))
+    if how.bf16 and learner.method.judges.dino is not None:
+        learner.method.judges.dino.prepare_for_bfloat16()
+    return Step(learner, how)
 
 
-@contextmanager
-def undone(learner: Learner) -> Iterator[None]:
-    """Steps taken in here leave no trace."""
-    before = {key: tensor.to("cpu", copy=True) for key, tensor in learner.state_dict().items()}
+def _suits_channels_last(how: Acceleration, device: torch.device) -> bool:
+    """On a GPU it is slower unless it is compiled."""
+    return how.bf16 and (how.compile or device.type == "cpu")
+
+
+def _tune_kernels(how: Acceleration, wanted: Acceleration) -> None:
+    """cuDNN's search is slow, so it is kept for the type and layout that the run will have."""
+    torch.backends.cudnn.benchmark = (how.bf16, how.compile) == (wanted.bf16, wanted.compile)
+
+
+def _references(learners: list[Learner], batches: Sequence[Batch]) -> list[Reference]:
+    log.info("Checking the fast step against the plain one (--no-self-check skips it).")
     try:
-        yield
-    finally:
-        learner.load_state_dict(before)
-
-
-@contextmanager
-def _or_without(feature: str, clean_up: Callable[[], None]) -> Iterator[None]:
-    try:
-        yield
+        return [Reference(learner, batches) for learner in learners]
     except torch.OutOfMemoryError:
-        raise
+        log.warning("The plain step does not fit in memory, so the fast one goes unchecked.")
+        return []
+
+
+def _try(
+    part: Part,
+    how: Acceleration,
+    learners: list[Learner],
+    example: Batch,
+    references: list[Reference],
+    graphs: ExitStack,
+) -> tuple[list[RunStep], str | None]:
+    steps: list[RunStep] = []
+    fault = None
+    try:
+        if part.name == "compile":
+            compile_regions([learner.method for learner in learners])
+        for learner in learners:
+            steps.append(step := _fitted_step(learner, how))
+            if how.graph:
+                with learner.undone():
+                    steps[-1] = graphs.enter_context(closing(GraphedStep(step, example)))
+            elif part.fragile and not references:
+                with learner.undone():
+                    step(*example)
+        # A graph that ignored its inputs would pass on the batch that it was captured with.
+        replays = 2 if how.graph else 1
+        pairs = zip(references, steps, strict=False)
+        if found := [text for ref, step in pairs if (text := ref.disagreement(step, replays))]:
+            fault = f"disagrees with the plain step here ({found[0]})"
     except Exception as error:  # compilers and drivers fail in every way
-        clean_up()
-        log.warning("%s is not possible here (%s); going on without.", feature, first_line(error))
-
-
-def _compile_regions(learner: Learner) -> list[Region]:
-    log.info("Compiling; the first time takes a minute or two (--no-compile skips it).")
-    # The default place is under /tmp, which a reboot empties.
-    if "torchinductor_" in os.environ.get("TORCHINDUCTOR_CACHE_DIR", "torchinductor_"):
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder("compiled"))
-    # A region's code is compiled anew for each width, batch size and twin.
-    torch._dynamo.config.recompile_limit = 256
-    torch._dynamo.config.accumulated_recompile_limit = 2048
-    networks = [learner.method, *learner.method.judges.networks()]
-    regions = [region for network in networks for region in _outermost_regions(network)]
-    for region in regions:
-        if "forward" not in vars(region):  # twins share their judges
-            vars(region)["forward"] = torch.compile(region.forward, dynamic=False)
-    return regions
-
-
-def _uncompile(regions: list[Region]) -> None:
-    for region in regions:
-        vars(region).pop("forward", None)
-
-
-def _outermost_regions(module: nn.Module) -> Iterator[Region]:
-    if isinstance(module, Region):
-        yield module
-    else:
-        for child in module.children():
-            yield from _outermost_regions(child)
+        if is_out_of_memory(error):
+            raise
+        fault = f"is not possible here ({first_line(error)})"
+        if failure_of(learners[0].world.device):
+            raise PonomsError(
+                f"{part.title} {fault}, and has left the device unusable. Run again with "
+                f"{part.flag}."
+            ) from error
+    return steps, next(filter(None, learners[0].world.gather(fault)), None)

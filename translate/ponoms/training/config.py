@@ -44,7 +44,7 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Decides the initial weights, the data order and every other random choice."""
     save_every: PositiveInt | None = None
-    """Steps between saves and previews (default: a tenth of the run)."""
+    """Steps between saves and previews (default: a tenth of the run, and a minute or more)."""
     score: str | None = None
     """Score the held-out images at every save, as in l1,ssim,kd_resnet50."""
     tensorboard: bool = False
@@ -53,6 +53,9 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """auto, cpu, mps, cuda or cuda:N."""
     workers: NonNegativeInt | None = None
     """Loader threads; they never change the result (default: 4 with a GPU, else 0)."""
+
+
+class SpeedSettings(BaseModel, use_attribute_docstrings=True):
     compile: bool | None = None
     """torch.compile (default: on CUDA, where the run is long enough to repay it)."""
     cuda_graph: bool = True
@@ -63,9 +66,13 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """bfloat16 on processors that have it (quick: on)."""
     streams: bool = True
     """Run the two directions on two CUDA streams (default: on)."""
+    batch_passes: bool = True
+    """Join a network's passes into one batch (default: on)."""
+    self_check: bool | None = None
+    """First compare the fast step with the plain one (default: on a GPU)."""
 
 
-class TrainConfig(WeightFiles, Recipe, RunSettings):
+class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
     data: Path | None = None
     """The data folder, or `sample`."""
 

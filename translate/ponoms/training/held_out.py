@@ -1,11 +1,10 @@
 """Scoring the held-out images as training goes. No save is ever picked by its score."""
 
-from pathlib import Path
-
 import torch
 
 from ponoms.data.survey import Dataset
 from ponoms.evaluation.catalogue import metric_names
+from ponoms.evaluation.summary import StoredScores
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.inference.network import Network
 from ponoms.training.config import TrainConfig
@@ -22,9 +21,6 @@ class HeldOutScorer:
         test_set = TestSet.of(data.held_out, spec.training_scale, name)
         self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
 
-    def __call__(self, model: Model, folder: Path) -> dict[str, float]:
-        """Store the scores beside the model, and return them named for the log."""
+    def __call__(self, model: Model) -> StoredScores:
         scores = self.scorer.score(Network(model, False, self.device))
-        stored = self.scorer.stored(scores, model.spec.step)
-        stored.write(folder)
-        return {f"val_{name}": value for name, value in stored.scores.items()}
+        return self.scorer.stored(scores, model.spec.step)

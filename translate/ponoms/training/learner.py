@@ -1,6 +1,8 @@
 """One model in training: its method, optimisers and weight average."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import torch
 from torch import Tensor
@@ -13,6 +15,7 @@ from ponoms.training.config import TrainConfig
 from ponoms.training.optimisers import make_optimisers, set_rate
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec
+from ponoms.weights.tensor_file import host_copies
 
 
 def rate_factor(step: int, steps: int) -> float:
@@ -31,7 +34,6 @@ class Learner:
         judges: Judges,
         world: World,
         *,
-        channels_last: bool = False,
         fused: bool = True,
     ) -> None:
         assert config.method is not None
@@ -39,10 +41,6 @@ class Learner:
         self.method = METHODS[config.method](spec, config, judges)
         self.method.initialise(config.seed)
         self.method.to(world.device)
-        if channels_last:
-            for weight in self.method.parameters():
-                if weight.ndim == 4:
-                    weight.data = weight.data.contiguous(memory_format=torch.channels_last)
         self.groups = self.method.groups()
         self.optimisers = {
             name: make_optimisers(config.optimizer, group, self.method.weight_decay, fused)
@@ -65,6 +63,17 @@ class Learner:
     @property
     def samples_per_step(self) -> int:
         return self.config.batch_size * self.method.batches_per_step
+
+    def lay_out(self, channels_last: bool) -> None:
+        """Fused optimisers need each weight's state in the same layout as the weight."""
+        layout = torch.channels_last if channels_last else torch.contiguous_format
+        optimisers = [each for group in self.optimisers.values() for each in group.values()]
+        moments = [
+            t for each in optimisers for state in each.state.values() for t in state.values()
+        ]
+        for tensor in (*self.method.parameters(), *self.averaged.parameters(), *moments):
+            if tensor.ndim == 4:
+                tensor.data = tensor.data.contiguous(memory_format=layout)
 
     def begin_step(self, step: int, steps: int) -> None:
         """Set all that varies between steps, from outside any graph."""
@@ -105,6 +114,25 @@ class Learner:
             raise PonomsError("The saved state does not fit config.toml; undo any edit to it.")
         for key, tensor in state.items():
             tensor.copy_(saved[key])
+
+    def snapshot(self) -> dict[str, Tensor]:
+        return host_copies(self.state_dict())
+
+    def restore(self, snapshot: dict[str, Tensor]) -> None:
+        self.load_state_dict(snapshot)
+        self.method.judges.forget()
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Steps taken in here leave no trace."""
+        before = self.snapshot()
+        try:
+            yield
+        except BaseException:
+            with suppress(RuntimeError):  # a device that has failed would hide the cause
+                self.restore(before)
+            raise
+        self.restore(before)
 
     def model(self, step: int) -> Model:
         return Model(self.spec.model_copy(update={"step": step}), self.averaged.state_dict())

@@ -30,13 +30,14 @@ class RunLog:
             for name in row.keys() - {"step"}:
                 self.board.add_scalar(name, row[name], row["step"])
 
-    def draw(self) -> None:
-        panels = {name: {"": points} for name, points in series(self.rows).items()}
-        write_atomically(self.folder / "losses.png", curves(panels, "step"), durable=False)
-
     def close(self) -> None:
         if self.board is not None:
             self.board.close()
+
+
+def draw_losses(folder: Path, rows: list[dict[str, float]]) -> None:
+    panels = {name: {"": points} for name, points in series(rows).items()}
+    write_atomically(folder / "losses.png", curves(panels, "step"), durable=False)
 
 
 def require_tensorboard() -> None:

@@ -3,19 +3,23 @@
 import itertools
 import logging
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 from ponoms.data.batches import Batches
 from ponoms.interrupts import StopRequest
 from ponoms.methods.table import METHODS
 from ponoms.prefetch import prefetched
 from ponoms.progress import duration, progress_bar
-from ponoms.training.acceleration import Batch, undone
+from ponoms.training.acceleration import Accelerated, accelerated
 from ponoms.training.config import TrainConfig
+from ponoms.training.step import Acceleration, Batch
 from ponoms.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
+FEWEST_STEPS_UNSAVED = 100  # unless --save-every asks for more saves
+FEWEST_SECONDS_UNSAVED = 60  # likewise
 MOST_SECONDS_UNSAVED = 600
 TIMING_SECONDS = 3.0
 LONG_SECONDS = 3600
@@ -33,8 +37,14 @@ class Loop:
         self.log_every = 50 if on_cuda else 10
         workers = 0 if self.world.device.type == "cpu" else 4
         self.workers = workers if config.workers is None else config.workers
-        for trainee in trainees:
-            trainee.warm_up(self.batch(0))
+
+    @contextmanager
+    def accelerated(self, wanted: Acceleration, check: bool) -> Iterator[Accelerated]:
+        learners = [trainee.learner for trainee in self.trainees]
+        with accelerated(learners, wanted, [self.batch(0), self.batch(1)], check) as result:
+            for trainee, step in zip(self.trainees, result.steps, strict=True):
+                trainee.run_step = step
+            yield result
 
     def batch(self, step: int) -> Batch:
         """The ranks take consecutive slices of what one process would take as a larger batch."""
@@ -59,7 +69,7 @@ class Loop:
 
         with ExitStack() as stack:
             for trainee in self.trainees:
-                stack.enter_context(undone(trainee.learner))
+                stack.enter_context(trainee.learner.undone())
             rough = timed(1)  # the first step is slow
             if rough > TIMING_SECONDS:
                 return rough
@@ -69,13 +79,12 @@ class Loop:
         """Train up to `steps`. Returns the number of the signal that stopped it early, or 0."""
         # A kill between the twins' saves leaves one of them ahead; the other catches up.
         start = min(trainee.steps_done for trainee in self.trainees)
-        save_every = self.config.save_every or max(steps // 10, 100)
+        save_every = self.config.save_every or max(steps // 10, FEWEST_STEPS_UNSAVED)
         began = saved_at = time.monotonic()
         estimated = False
         with ExitStack() as stack:
             for trainee in self.trainees:
-                trainee.open_log()
-                stack.callback(trainee.close_log)
+                stack.enter_context(trainee.writing())
             bar = stack.enter_context(progress_bar(steps, title, "step", initial=start))
             batches = prefetched(self.batch, range(start, steps), self.workers)
             for step, batch in enumerate(stack.enter_context(closing(batches)), start + 1):
@@ -89,24 +98,27 @@ class Loop:
                     estimated = True
                     self._say_estimate((time.monotonic() - began) / (step - start) * (steps - step))
 
-                saving = step == steps or step % save_every == 0
+                at_mark = step == steps or step % save_every == 0
                 # Ranks must act together, so they heed a signal only where they meet anyway.
                 urgent = stop.signal_number and self.world.size == 1
-                if not (saving or urgent or step % self.log_every == 0):
+                if not (at_mark or urgent or step % self.log_every == 0):
                     continue
                 losses = [trainee.record(steps) for trainee in active][-1]
                 bar.set_postfix({k: f"{v:.3f}" for k, v in losses.items() if k in SHOWN}, False)
-                overdue = time.monotonic() - saved_at > MOST_SECONDS_UNSAVED
-                signals, overdues = zip(
-                    *self.world.gather((stop.signal_number, overdue)), strict=True
-                )
-                if saving or any(signals) or any(overdues):
+                due = self._save_is_due(at_mark, time.monotonic() - saved_at) or step == steps
+                signals, dues = zip(*self.world.gather((stop.signal_number, due)), strict=True)
+                if any(signals) or any(dues):
                     for trainee in active:
                         trainee.save()
                     saved_at = time.monotonic()
                 if any(signals) and step < steps:
                     return max(signals)
         return 0
+
+    def _save_is_due(self, at_mark: bool, seconds_unsaved: float) -> bool:
+        if at_mark and (self.config.save_every or seconds_unsaved > FEWEST_SECONDS_UNSAVED):
+            return True
+        return seconds_unsaved > MOST_SECONDS_UNSAVED
 
     def _say_estimate(self, seconds: float) -> None:
         if self.world.device.type == "cuda":

@@ -11,9 +11,11 @@ from ponoms.weights.model_file import Model
 PREVIEW_ROWS = 6
 PREVIEW_STYLES = 3
 
+Columns = list[tuple[str, Tensor]]
+
 
 @torch.no_grad()
-def preview(model: Model, real_a: Tensor, real_b: Tensor, device: torch.device) -> bytes:
+def preview_columns(model: Model, real_a: Tensor, real_b: Tensor, device: torch.device) -> Columns:
     a, b = model.spec.direction.split("to")
     columns = []
     ways = [(False, real_a, a, b), (True, real_b, b, a)]
@@ -31,4 +33,8 @@ def preview(model: Model, real_a: Tensor, real_b: Tensor, device: torch.device) 
         columns.append((f"target {b}", real_b))
     elif not model.spec.two_way:
         columns.append((f"unrelated real {b}", real_b))
-    return grid([(title, [displayable(x) for x in xs.cpu().numpy()]) for title, xs in columns])
+    return [(title, images.cpu()) for title, images in columns]
+
+
+def preview_picture(columns: Columns) -> bytes:
+    return grid([(title, [displayable(x) for x in images.numpy()]) for title, images in columns])

@@ -1,5 +1,6 @@
 """Starting and resuming runs."""
 
+import gc
 import logging
 import math
 import shlex
@@ -13,10 +14,11 @@ from ponoms.data.survey import Dataset
 from ponoms.devices import is_out_of_memory
 from ponoms.errors import PonomsError
 from ponoms.interrupts import Stopped, stop_requests
+from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
 from ponoms.run_folders import CONFIG_FILE, claimed, require_unused
 from ponoms.settings_file import write_toml
-from ponoms.training.acceleration import accelerated_judges, choose_acceleration
+from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.config import TrainConfig, read_settings
 from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.logs import require_tensorboard
@@ -52,7 +54,8 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
     scorer = HeldOutScorer(config, data, world.device) if config.score else None
     run = Member(folder, _epochs_as_steps(config, data, world))
     how = choose_acceleration(run.config, world.device)
-    judges = accelerated_judges(config, world.device, how)
+    check = world.device.type != "cpu" if config.self_check is None else config.self_check
+    judges = Judges.for_recipe(config, world.device)
     with ExitStack() as stack:
         if world.writes:
             for member in run.family():
@@ -68,16 +71,22 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
             ", in bfloat16" if how.bf16 else "",
             f", in {world.size} processes" if world.size > 1 else "",
         )
-        for index, seed in enumerate(run.seeds()):
-            trainees = [Trainee(twin, data, judges, world, how, scorer) for twin in seed.twins()]
-            loop = Loop(trainees, seed.config)
-            if index == 0:
-                run = _settle_length(run, loop, reached, world)
-            assert run.config.steps is not None
-            title = " + ".join(trainee.learner.config.shortcut for trainee in trainees)
-            with stop_requests() as stop:
+        unfinished = [seed for seed in run.seeds() if not _is_finished(seed)]
+        if not unfinished:
+            run = _settle_length(run, None, reached, world)
+        for index, seed in enumerate(unfinished):
+            twins = seed.twins()
+            loop = Loop([Trainee(twin, data, judges, world, scorer) for twin in twins], seed.config)
+            with loop.accelerated(how, check and index == 0) as fast, stop_requests() as stop:
+                how = fast.how
+                if index == 0:
+                    run = _settle_length(run, loop, reached, world)
+                assert run.config.steps is not None
+                title = " + ".join(twin.config.shortcut for twin in twins)
                 if signal_number := loop.run(run.config.steps, stop, f"{seed.folder.name} {title}"):
                     raise Stopped(f"Stopped and saved. {_how_to_resume(folder)}", signal_number)
+            del loop, fast  # the next seed needs their memory
+            gc.collect()
     log.info(
         "Finished at step %d. Look at the result: ponoms demo %s",
         run.config.steps,
@@ -114,10 +123,15 @@ def _saved_so_far(run: Member, data: Dataset) -> tuple[Dataset, int]:
     return data, reached
 
 
-def _settle_length(run: Member, loop: Loop, reached: int, world: World) -> Member:
+def _is_finished(seed: Member) -> bool:
+    saves = [SavedState.read(twin.folder) for twin in seed.twins()]
+    return all(saved and saved.spec.step == seed.config.steps for saved in saves)
+
+
+def _settle_length(run: Member, loop: Loop | None, reached: int, world: World) -> Member:
     """Fix the step count and store it, so that all twins, seeds and later resumes share it."""
     config = run.config
-    if config.minutes is not None:
+    if config.minutes is not None and loop is not None:
         steps = max(1, round(config.minutes * 60 / config.seeds / loop.seconds_per_step()))
         log.info("%g minutes are about %d steps here.", config.minutes, steps)
         run = Member(run.folder, config.changed(steps=steps))

@@ -1,9 +1,9 @@
 """Running a method's step: precision, batched passes, two streams and the optimiser updates."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -13,6 +13,8 @@ from ponoms.layers.norms import mixes_samples
 from ponoms.methods.base import Result
 from ponoms.training.learner import Learner
 
+Batch = tuple[Tensor, Tensor]
+
 
 @dataclass(frozen=True)
 class Acceleration:
@@ -20,28 +22,35 @@ class Acceleration:
 
     batch_passes: bool = False
     bf16: bool = False
-    channels_last: bool = False
-    shared_views: bool = False  # twins share what DINOv2 sees in the real images
     streams: bool = False
     compile: bool = False
     graph: bool = False
 
 
-class Step:
-    """Call it with a batch to get the loss terms as one tensor, in the order of `terms`."""
+class RunStep(Protocol):
+    terms: list[str]
 
-    def __init__(self, learner: Learner, acceleration: Acceleration) -> None:
-        self.learner, self.bf16 = learner, acceleration.bf16
-        self.device = learner.world.device
+    def __call__(self, real_a: Tensor, real_b: Tensor) -> Tensor:
+        """Learn from a batch. Gives the loss terms as one tensor, in the order of `terms`."""
+
+
+class Step:
+    def __init__(self, learner: Learner, how: Acceleration) -> None:
+        self.learner, self.how, self.device = learner, how, learner.world.device
         self.terms: list[str] = []
         # Batch norms would mix the batched passes, and race for their statistics on two streams.
         independent = not mixes_samples(learner.method)
-        self.batch_passes = acceleration.batch_passes and independent
-        self.second_stream = torch.cuda.Stream() if acceleration.streams and independent else None
+        self.batch_passes = how.batch_passes and independent
+        self.second_stream = torch.cuda.Stream() if how.streams and independent else None
+        if self.second_stream is not None:  # both streams add to the same gradients, on purpose
+            torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
 
     def __call__(self, real_a: Tensor, real_b: Tensor) -> Tensor:
-        real_a, real_b = (x.to(self.device, non_blocking=True) for x in (real_a, real_b))
-        with self._precision(reduced=True):
+        # Only CUDA keeps a batch alive until it is copied; MPS would read freed memory.
+        in_background = self.device.type == "cuda"
+        real_a, real_b = (x.to(self.device, non_blocking=in_background) for x in (real_a, real_b))
+        eagerly = nullcontext() if self.how.compile else torch.compiler.set_stance("force_eager")
+        with eagerly, self._precision(reduced=True):
             losses = self.learner.method.step(real_a, real_b, self)
         self.learner.update_average()
         self.terms = list(losses)
@@ -72,14 +81,19 @@ class Step:
             return first(), second()
         main = torch.cuda.current_stream()
         self.second_stream.wait_stream(main)
-        first_result = first()
-        with torch.cuda.stream(self.second_stream):
-            second_result = second()
+        try:
+            first_result = first()
+            with torch.cuda.stream(self.second_stream):
+                second_result = second()
+        except BaseException:
+            with suppress(RuntimeError):  # no capture can end while a stream is astray
+                main.wait_stream(self.second_stream)
+            raise
         main.wait_stream(self.second_stream)
         return first_result, second_result
 
     def _precision(self, reduced: bool) -> AbstractContextManager[object]:
-        if not self.bf16:
+        if not self.how.bf16:
             return nullcontext()
         # Cached casts would outlive an update, and a graph would replay stale weights.
         return torch.autocast(self.device.type, torch.bfloat16, reduced, cache_enabled=False)

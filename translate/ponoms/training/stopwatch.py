@@ -1,7 +1,8 @@
 """Each twin's own training time, measured without making the host wait for the GPU."""
 
+import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -31,3 +32,16 @@ class Stopwatch:
             self._seconds += start.elapsed_time(end) / 1000
         self._spans.clear()
         return self._seconds
+
+
+def seconds_per_call(work: Callable[[], object], device: torch.device, repeats: int = 2) -> float:
+    """The median of three rounds, after a round of warming up."""
+    rounds = []
+    for _ in range(4):
+        began = time.perf_counter()
+        for _ in range(repeats):
+            work()
+        if device.type != "cpu":
+            torch.accelerator.synchronize()
+        rounds.append((time.perf_counter() - began) / repeats)
+    return statistics.median(rounds[1:])

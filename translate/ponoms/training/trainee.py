@@ -1,6 +1,9 @@
 """A learner together with its folder: stepping, logging and saving."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -9,20 +12,20 @@ from torch import Tensor
 from ponoms.data.batches import preview_images
 from ponoms.data.survey import Dataset
 from ponoms.errors import PonomsError
-from ponoms.files import write_atomically
 from ponoms.methods.judges import Judges
 from ponoms.training import health
-from ponoms.training.acceleration import Batch, RunStep, accelerate
 from ponoms.training.held_out import HeldOutScorer
 from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
 from ponoms.training.plan import Member, model_spec
-from ponoms.training.previews import PREVIEW_ROWS, preview
+from ponoms.training.previews import PREVIEW_ROWS, preview_columns
+from ponoms.training.saving import Save, Saver
 from ponoms.training.state_file import SavedState, state_of_all_ranks
-from ponoms.training.step import Acceleration, Step
+from ponoms.training.step import Acceleration, Batch, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
 from ponoms.training.world import World
-from ponoms.weights.model_file import MODEL_FILE
+from ponoms.weights.model_file import Model
+from ponoms.weights.tensor_file import host_copies
 
 log = logging.getLogger(__name__)
 
@@ -34,36 +37,36 @@ class Trainee:
         data: Dataset,
         judges: Judges,
         world: World,
-        how: Acceleration,
         scorer: HeldOutScorer | None,
     ) -> None:
         self.folder: Path = member.folder
-        self.data, self.world, self.how = data, world, how
-        spec = model_spec(member.config, data)
-        self.learner = Learner(member.config, spec, judges, world, channels_last=how.channels_last)
+        self.data, self.world, self.scorer = data, world, scorer
+        self.learner = Learner(member.config, model_spec(member.config, data), judges, world)
         saved = SavedState.read(self.folder)
         if saved is not None:
             self.learner.load_state_dict(saved.of_rank(world.rank))
         self.steps_done = self.steps_saved = saved.spec.step if saved else 0
         self.stopwatch = Stopwatch(world.device, saved.seconds if saved else 0.0)
-        self.plain_step = Step(self.learner, how)
-        self.run_step: RunStep = self.plain_step
+        self.run_step: RunStep = Step(self.learner, Acceleration())
+        self.saver = Saver(self.folder)
         self.log: RunLog | None = None
-        self.scorer = scorer
         self._loss_sum: Tensor | float = 0.0
         self._steps_summed = 0
         self._counters: dict[str, float] = {}
 
-    def warm_up(self, example: Batch) -> None:
-        self.run_step = accelerate(self.plain_step, self.how, example)
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Opens the log, and ends only when the last save is on disk."""
+        with ExitStack() as stack:
+            if self.world.writes:
+                log = RunLog(self.folder, self.steps_done, self.learner.config.tensorboard)
+                self.log = stack.enter_context(closing(log))
+            stack.enter_context(closing(self.saver))
+            yield
 
-    def open_log(self) -> None:
-        if self.world.writes:
-            self.log = RunLog(self.folder, self.steps_done, self.learner.config.tensorboard)
-
-    def close_log(self) -> None:
-        if self.log is not None:
-            self.log.close()
+    @cached_property
+    def preview_images(self) -> Batch:
+        return preview_images(self.data, self.learner.spec.size, PREVIEW_ROWS)
 
     def step(self, batch: Batch, steps: int) -> None:
         self.learner.begin_step(self.steps_done, steps)
@@ -75,9 +78,8 @@ class Trainee:
     def check_health(self, steps: int) -> None:
         if not (self.world.writes and health.is_due(self.steps_done, steps)):
             return
-        model = self.learner.model(self.steps_done)
-        images = preview_images(self.data, model.spec.size, PREVIEW_ROWS)
-        for symptom in health.symptoms(model, *(x.to(self.world.device) for x in images)):
+        images = (x.to(self.world.device) for x in self.preview_images)
+        for symptom in health.symptoms(self.learner.model(self.steps_done), *images):
             log.warning("%s: at step %d, %s.", self.folder, self.steps_done, symptom)
 
     def record(self, steps: int) -> dict[str, float]:
@@ -86,7 +88,7 @@ class Trainee:
         self._loss_sum, self._steps_summed = 0.0, 0
         self.world.average([mean])
         self._require_finite("loss", [mean])
-        losses = dict(zip(self.plain_step.terms, mean.tolist(), strict=True))
+        losses = dict(zip(self.run_step.terms, mean.tolist(), strict=True))
         self._counters = {
             "step": self.steps_done,
             "images": self.steps_done * self.learner.samples_per_step * self.world.size,
@@ -95,27 +97,27 @@ class Trainee:
         }
         if self.log is not None:
             self.log.add(self._counters | losses)
+        self.saver.finish(wait=False)  # a full disk should not go unnoticed until the next save
         return losses
 
     def save(self) -> None:
-        state = state_of_all_ranks(self.learner)
-        self._require_finite("weight", list(state.values()))
+        self.saver.finish()
+        tensors = host_copies(state_of_all_ranks(self.learner))
+        self._require_finite("weight", list(tensors.values()))
         if self.log is not None:
-            model = self.learner.model(self.steps_done)
-            model.save(self.folder / MODEL_FILE)
-            images = preview_images(self.data, model.spec.size, PREVIEW_ROWS)
-            path = self.folder / "previews" / f"step-{self.steps_done:07d}.png"
-            write_atomically(path, preview(model, *images, self.world.device), durable=False)
-            if self.scorer is not None:
-                self.log.add(self._counters | self.scorer(model, self.folder))
-            self.log.draw()
-            # Last, so that whatever a crash cuts short above is made again on resuming.
-            seconds = self.stopwatch.seconds()
-            SavedState(state, model.spec, seconds, self.data.fingerprint).write(self.folder)
+            live = self.learner.model(self.steps_done)
+            model = Model(live.spec, host_copies(live.tensors))
+            scores = self.scorer(model) if self.scorer else None
+            if scores is not None:
+                self.log.add(self._counters | {f"val_{k}": v for k, v in scores.scores.items()})
+            state = SavedState(tensors, model.spec, self.stopwatch.seconds(), self.data.fingerprint)
+            preview = preview_columns(model, *self.preview_images, self.world.device)
+            self.saver.start(Save(model, state, preview, [*self.log.rows], scores))
         self.steps_saved = self.steps_done
 
     def _require_finite(self, kind: str, tensors: list[Tensor]) -> None:
         if not all(tensor.isfinite().all() for tensor in tensors):
+            self.saver.finish()
             kept = f"The save of step {self.steps_saved} is kept" if self.steps_saved else None
             raise PonomsError(
                 f"{self.folder}: a {kind} is not finite at step {self.steps_done}, so training "

@@ -42,11 +42,11 @@ class World:
 
 @contextmanager
 def joined_world(device_name: str) -> Iterator[World]:
-    device = choose_device(device_name)
+    """Every CUDA graph must be closed before this ends, or NCCL hangs (pytorch 115388)."""
     size = int(os.environ.get("WORLD_SIZE", 1))
+    device = choose_device(device_name, int(os.environ["LOCAL_RANK"]) if size > 1 else None)
     if device.type == "cuda":
-        index = int(os.environ["LOCAL_RANK"]) if size > 1 else device.index or 0
-        device = choose_device(f"cuda:{index}")
+        device = torch.device("cuda", device.index or 0)
         torch.cuda.set_device(device)
     if size == 1:
         yield World(device)
