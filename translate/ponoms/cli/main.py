@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
 from ponoms.cli import (
+    check,
     compare,
     dataset,
     demo,
@@ -39,6 +40,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     export.export,
     dataset.dataset,
     study.study,
+    check.check,
 )
 
 app = App(

@@ -1,0 +1,41 @@
+"""What is installed, and what it can compute on."""
+
+import platform
+import shutil
+from importlib.metadata import distributions
+
+import torch
+
+PACKAGES = ("pono-ms", "torch", "torchvision", "triton", "timm", "numpy", "pillow", "gradio")
+
+
+def versions() -> dict[str, str]:
+    installed = {package.name.lower(): package.version for package in distributions()}
+    cuda = f"CUDA {torch.version.cuda}, cuDNN {_cudnn()}" if torch.version.cuda else "no CUDA"
+    return {
+        "System": f"{platform.platform()}, Python {platform.python_version()}",
+        "Packages": ", ".join(
+            f"{name} {installed[name]}" for name in PACKAGES if name in installed
+        ),
+        "torch is built with": cuda,
+    }
+
+
+def unusable_card() -> str | None:
+    """The commonest mishap: a GPU is there, and training silently takes the CPU."""
+    if torch.cuda.is_available() or not shutil.which("nvidia-smi"):
+        return None
+    cause = (
+        "the driver is too old or no card is visible" if torch.version.cuda else "it has no CUDA"
+    )
+    return (
+        f"an NVIDIA driver is installed, but this torch cannot use it: {cause}. Install a build "
+        "for your driver from pytorch.org, or use --device cpu"
+    )
+
+
+def _cudnn() -> str:
+    try:
+        return str(torch.backends.cudnn.version())
+    except RuntimeError:  # another cuDNN comes first on the library path
+        return "of a conflicting version"

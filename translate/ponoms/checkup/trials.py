@@ -1,0 +1,93 @@
+"""Small trials of the default path. Each yields findings, and raises where it cannot go on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+import torch
+
+from ponoms.checkup.machine import unusable_card
+from ponoms.data.batches import Batches
+from ponoms.data.sample import SAMPLE
+from ponoms.devices import choose_device, describe
+from ponoms.inference.translator import Translator
+from ponoms.methods.judges import Judges
+from ponoms.networks import dino
+from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
+from ponoms.training import runs
+from ponoms.training.acceleration import PARTS, accelerated, choose_acceleration
+from ponoms.training.config import TrainConfig
+from ponoms.training.learner import Learner
+from ponoms.training.plan import model_spec, prepare
+from ponoms.training.step import Acceleration, Step
+from ponoms.training.stopwatch import seconds_per_call
+from ponoms.training.world import joined_world
+
+# CycleGAN, since it has a use for every acceleration.
+TINY = {"data": SAMPLE, "method": "cyclegan", "size": 64, "width": 16, "blocks": 2, "steps": 2}
+MOST_GREY_LEVELS_APART = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+    failed: bool = False
+
+
+class Trials:
+    def __init__(self, device: str, scratch: Path) -> None:
+        self.config = TrainConfig.checked(TINY | {"device": device})
+        self.folder = scratch / "run"
+
+    def device(self) -> Iterator[Finding]:
+        yield Finding("Device", describe(choose_device(self.config.device)))
+        if self.config.device == "auto" and (problem := unusable_card()):
+            yield Finding("GPU", problem, failed=True)
+
+    def downloads(self) -> Iterator[Finding]:
+        try:
+            hub_weights(dino.REPOSITORY, None, dino.FLAG)
+            yield Finding("DINOv2", "found")
+        except WeightsUnavailable as error:
+            self.config = self.config.changed(recipe="paper")
+            yield Finding("DINOv2", f"{error}. The trials below use --recipe paper")
+
+    def accelerations(self) -> Iterator[Finding]:
+        with joined_world(self.config.device) as world:
+            config, data = prepare(self.config.changed(compile=world.device.type == "cuda"))
+            judges = Judges.for_recipe(config, world.device)
+            learner = Learner(config, model_spec(config, data), judges, world)
+            source, count = Batches(data, config.size, config.flips, 0, False), config.batch_size
+            batches = [source.take(first, count) for first in (0, count)]
+            wanted, plain_step = (
+                choose_acceleration(config, world.device),
+                Step(learner, Acceleration()),
+            )
+            with learner.undone():
+                plain = seconds_per_call(lambda: plain_step(*batches[0]), world.device)
+            with accelerated([learner], wanted, batches, check=True) as fast:
+                ours = seconds_per_call(lambda: fast.steps[0](*batches[0]), world.device)
+        for part in PARTS:
+            state = "agrees with the plain step" if vars(wanted)[part.name] else "not used here"
+            yield Finding(part.title, fast.faults.get(part, state), part in fast.faults)
+        times = f"{ours * 1e3:.1f} ms against the plain {plain * 1e3:.1f} ms"
+        yield Finding("A small step", f"{times}: {plain / ours:.1f}×")
+
+    def twin_run(self) -> Iterator[Finding]:
+        runs.start(self.config.changed(out=self.folder, twin=True))
+        yield Finding("A twin run", f"2 steps of --recipe {self.config.recipe}")
+        runs.resume(self.folder, {"steps": 4})
+        model = Translator.open(self.folder / "ms", self.config.device)
+        step = model.model.spec.step
+        yield Finding("Resuming", f"reached step {step} of 4", failed=step != 4)
+        image = skimage.data.astronaut()[::4, ::4]
+        with torch.no_grad():
+            source, target = model.model.domains()
+            plain = model.model.generator()(torch.from_numpy(source.encode(image))[None])
+        expected = target.decode(plain[0].numpy(), "uint8").astype(int)
+        apart = np.abs(expected - np.asarray(model.translate(image))).max()
+        text = f"{apart} grey levels from the plain network on the CPU"
+        yield Finding("Translating", text, failed=apart > MOST_GREY_LEVELS_APART)
