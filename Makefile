@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install
+DATA ?= datasets/facades
+
+.PHONY: demo test gpu-figures install
 
 demo: install
 	$(BIN)/ponoms demo $(ARGS)
@@ -12,6 +14,10 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+gpu-figures: install
+	test "$(DATA)" != datasets/facades -o -d datasets/facades || $(BIN)/ponoms dataset facades
+	$(BIN)/python benchmarks/gpu_figures.py "$(DATA)" $(ARGS)
 
 install: .venv/.installed
 

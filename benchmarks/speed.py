@@ -7,31 +7,37 @@ unfused Adam, and an ordinary DataLoader that decodes and resizes every sample.
 """
 
 import argparse
-import gc
 import itertools
-import platform
-import statistics
+import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
+from quick import FACADES_TO_BEAT, scores
 from torch import Tensor
 from torchvision.transforms import v2
 
+import ponoms
 from ponoms.choices import MAX_MEGAPIXELS
+from ponoms.data.batches import Batches
 from ponoms.data.formats import find_images
-from ponoms.devices import choose_device
+from ponoms.devices import choose_device, describe
+from ponoms.files import write_atomically
 from ponoms.inference.destinations import plan_tasks
 from ponoms.inference.folders import translate_files
 from ponoms.inference.job import Job, Options
 from ponoms.inference.translator import Translator
+from ponoms.methods.base import FAST
 from ponoms.methods.judges import Judges
 from ponoms.prefetch import prefetched
+from ponoms.run_log import read_log
 from ponoms.text_table import text_table
 from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.config import TrainConfig
@@ -39,10 +45,21 @@ from ponoms.training.learner import Learner
 from ponoms.training.loop import Loop
 from ponoms.training.plan import Member, model_spec, prepare
 from ponoms.training.step import Acceleration, Step
+from ponoms.training.stopwatch import seconds_per_call
 from ponoms.training.trainee import Trainee
 from ponoms.training.world import World
+from ponoms.weights.model_file import Model
 
-Rows = Iterator[list[str]]
+Rows = Iterator[tuple[str, str]]  # titles as in docs/speed.md, and what was measured
+
+CPU = torch.device("cpu")
+METHOD_TITLES = {"cyclegan": "CycleGAN", "pix2pix": "pix2pix"}
+
+
+class FastStep(NamedTuple):
+    seconds: float
+    gigabytes: float  # all that torch holds on the GPU, the graph's pool included
+    note: str  # names the parts that did not work
 
 
 class PlainPairs(torch.utils.data.Dataset):
@@ -83,109 +100,130 @@ class Bench:
         return prepare(TrainConfig.checked(shared | {"recipe": "paper", "steps": 10**6} | settings))
 
     def seconds(self, work: Callable[[], object], repeats: int) -> float:
-        """For one call: the median of three rounds, after a round of warming up."""
-        rounds = []
-        for _ in range(4):
-            began = time.perf_counter()
-            for _ in range(repeats):
-                work()
-            if self.world.device.type != "cpu":
-                torch.accelerator.synchronize()
-            rounds.append((time.perf_counter() - began) / repeats)
-        return statistics.median(rounds[1:])
+        return seconds_per_call(work, self.world.device, repeats)
 
     def plain_step(self, **settings: object) -> float:
         config, data = self.prepared(**settings)
         torch.backends.cudnn.benchmark = True
-        torch.set_float32_matmul_precision("highest")
         learner = Learner(config, model_spec(config, data), Judges(), self.world, fused=False)
         learner.begin_step(0, 1)
         step = Step(learner, Acceleration())
         pairs = PlainPairs([source.path for source in data.train.a], config.size)
         workers = 4 if self.on_cuda else 0
         batches = iter(torch.utils.data.DataLoader(pairs, config.batch_size, num_workers=workers))
-        return self.seconds(lambda: step(*next(batches)), self.options.steps)
+        return self.seconds(lambda: step(*next(batches)), -(-self.options.steps // 2))
 
-    def our_step(self, **settings: object) -> tuple[float, float]:
-        """Seconds, and the peak of GPU memory in GB."""
+    def fast_step(self, **settings: object) -> FastStep:
         config, data = self.prepared(**settings)
-        gc.collect()
-        if self.on_cuda:
-            torch.cuda.empty_cache()
-            torch.cuda.reset_peak_memory_stats()
-        how = choose_acceleration(config, self.world.device)
-        trainee = Trainee(Member(self.scratch, config), data, Judges(), self.world, how, None)
+        judges = Judges.for_recipe(config, self.world.device)
+        trainee = Trainee(Member(self.scratch, config), data, judges, self.world, None)
         loop = Loop([trainee], config)
-        with closing(prefetched(loop.batch, itertools.count(), loop.workers)) as batches:
+        with (
+            loop.accelerated(choose_acceleration(config, self.world.device), check=False) as fast,
+            closing(prefetched(loop.batch, itertools.count(), loop.workers)) as batches,
+        ):
             took = self.seconds(
                 lambda: trainee.step(next(batches), config.steps), self.options.steps
             )
-        return took, torch.cuda.max_memory_allocated() / 1e9 if self.on_cuda else 0
+            memory = torch.cuda.memory_reserved() / 1e9 if self.on_cuda else 0
+        return FastStep(took, memory, "".join(f", {part.flag}" for part in fast.faults))
 
-    def training(self) -> Rows:
-        for size, method in itertools.product((1, 8), ("cyclegan", "pix2pix")):
-            plain = self.plain_step(method=method, batch_size=size)
-            ours, memory = self.our_step(method=method, batch_size=size)
-            yield row(f"{method} step, batch {size}", plain, ours, "10×" if size == 1 else "3.5×")
-            if (method, size) == ("cyclegan", 1):
-                without, _ = self.our_step(method=method, batch_size=size, shortcut="none")
-                yield ["cost of PONO-MS", "", "", f"{ours / without - 1:+.1%}", "under 3%"]
-                if self.on_cuda:
-                    yield ["peak GPU memory", "", "", f"{memory:.2f} GB", "under 2.5 GB"]
+    def step(self, method: str, batch_size: int) -> Rows:
+        ours = self.fast_step(method=method, batch_size=batch_size)
+        plain = self.plain_step(method=method, batch_size=batch_size)
+        title = f"{METHOD_TITLES[method]} step, batch {batch_size}"
+        yield title, against(plain, ours.seconds) + ours.note
+        if (method, batch_size) == ("cyclegan", 1):
+            yield "GPU memory of that step", f"{ours.gigabytes:.2f} GB"
+
+    def cost_of_pono(self) -> Rows:
+        with_, without = (self.fast_step(method="cyclegan", shortcut=s) for s in ("ms", "none"))
+        yield "Cost of PONO-MS", f"{with_.seconds / without.seconds - 1:+.1%}{with_.note}"
+
+    def default_run(self) -> Rows:
+        step = self.fast_step(method="cyclegan", recipe="fast")
+        minutes = step.seconds * FAST["steps"] / 60
+        yield "The default CycleGAN's steps", f"{minutes:.1f} minutes{step.note}"
+
+    def quick(self) -> Rows:
+        began = time.perf_counter()
+        settings = {"data": self.options.data, "recipe": "quick", "direction": "BtoA"}
+        where = {"out": self.scratch / "quick", "device": self.options.device}
+        run = ponoms.train(settings | where | {"minutes": self.options.steps / 50})
+        took, steps = time.perf_counter() - began, read_log(run)[-1]["step"]
+        (distance,) = scores(run, self.options.data, "kd_resnet50", device=self.options.device)
+        verdict = "under" if distance < FACADES_TO_BEAT else "not under"
+        yield (
+            "A minute of `quick` on facades",
+            f"{distance:.4f}, {verdict}; {steps} steps, {took:.0f} s with the set-up",
+        )
 
     def loader(self) -> Rows:
         config, data = self.prepared(method="pix2pix")
         plain = iter(PlainPairs([source.path for source in data.train.a], config.size))
-        trainee = Trainee(
-            Member(self.scratch, config), data, Judges(), self.world, Acceleration(), None
-        )
-        ours = map(Loop([trainee], config).batch, itertools.count())
-        times = [self.seconds(samples.__next__, 100) for samples in (plain, ours)]
-        yield row("loading a pair, one thread", *times, "")
+        batches = Batches(data, config.size, config.flips, 0, pin=False)
+        ours = (batches.take(position, 1) for position in itertools.count())
+        times = [self.seconds(samples.__next__, len(data.train.a)) for samples in (plain, ours)]
+        yield "Loading a pair, on one thread", against(*times)
 
-    def translating(self) -> Rows:
-        config, data = self.prepared(method="pix2pix")
-        model = Learner(
-            config, model_spec(config, data), Judges(), World(torch.device("cpu"))
-        ).model(0)
-        inputs, outputs = self.scratch / "in", self.scratch / "out"
-        for folder in (inputs, outputs):
-            folder.mkdir()
-        for source in data.train.a[: 400 if self.on_cuda else 4]:
-            halves_of(source.path)[0].resize((config.size,) * 2).save(
-                inputs / f"{source.path.stem}.png"
-            )
-        files = find_images(inputs)
+    def image(self) -> Rows:
+        model, (file,) = self.model_and_inputs(1)
+        image, generator, translator = Image.open(file), model.generator(), Translator(model, CPU)
+        plain = partial(plain_translation, generator, image)
+        apart = np.abs(plain().astype(int) - translator.translate(image)).max()
+        times = [self.seconds(work, 3) for work in (plain, lambda: translator.translate(image))]
+        yield "Translating an image on the CPU", f"{against(*times)}, {apart} grey levels apart"
 
-        @torch.no_grad()
-        def plain(generator: torch.nn.Module, image: Image.Image) -> np.ndarray:
-            device = next(generator.parameters()).device
-            x = v2.functional.to_image(image)[None].contiguous().to(device) / 127.5 - 1
-            return ((generator(x)[0] + 1) * 127.5).round().byte().permute(1, 2, 0).cpu().numpy()
+    def folder(self) -> Rows:
+        model, files = self.model_and_inputs(8 * self.options.steps)
+        generator, outputs = model.generator().to(self.world.device), self.scratch / "out"
+        outputs.mkdir()
 
-        image, generator = Image.open(files[0]), model.generator()
-        translator = Translator(model, torch.device("cpu"))
-        apart = np.abs(plain(generator, image).astype(int) - translator.translate(image)).max()
-        before = self.seconds(lambda: plain(generator, image), 3)
-        after = self.seconds(lambda: translator.translate(image), 3)
-        yield row(f"an image on the CPU ({apart} grey levels apart)", before, after, "1.5×")
-        if not self.on_cuda:
-            return
-
-        def plain_folder() -> None:
+        def plain() -> None:
             for file in files:
-                Image.fromarray(plain(generator, Image.open(file))).save(outputs / file.name)
+                output = plain_translation(generator, Image.open(file))
+                Image.fromarray(output).save(outputs / file.name)
 
-        generator.to(self.world.device)
         job = Job(Translator(model, self.world.device).network(), Options())
-        tasks = plan_tasks(inputs, outputs, None, None)
-        before = self.seconds(plain_folder, 1)
-        after = self.seconds(lambda: translate_files(job, tasks, True, MAX_MEGAPIXELS), 1)
-        yield row("a folder on the GPU, per file", before / len(files), after / len(files), "5×")
+        tasks = plan_tasks(files[0].parent, outputs, None, None)
+        ours = partial(translate_files, job, tasks, True, MAX_MEGAPIXELS)
+        times = [self.seconds(work, 1) / len(files) for work in (plain, ours)]
+        yield "Translating a folder, per file", against(*times)
+
+    def model_and_inputs(self, count: int) -> tuple[Model, list[Path]]:
+        config, data = self.prepared(method="pix2pix")
+        model = Learner(config, model_spec(config, data), Judges(), World(CPU)).model(0)
+        inputs = Path(tempfile.mkdtemp(dir=self.scratch))
+        for source in data.train.a[:count]:
+            image = halves_of(source.path)[0].resize((config.size,) * 2)
+            image.save(inputs / f"{source.path.stem}.png")
+        return model, find_images(inputs)
 
 
-def row(title: str, plain: float, ours: float, target: str) -> list[str]:
-    return [title, f"{plain * 1e3:.1f} ms", f"{ours * 1e3:.1f} ms", f"{plain / ours:.1f}×", target]
+@torch.no_grad()
+def plain_translation(generator: torch.nn.Module, image: Image.Image) -> np.ndarray:
+    device = next(generator.parameters()).device
+    x = v2.functional.to_image(image)[None].contiguous().to(device) / 127.5 - 1
+    return ((generator(x)[0] + 1) * 127.5).round().byte().permute(1, 2, 0).cpu().numpy()
+
+
+def against(plain: float, ours: float) -> str:
+    return f"{plain / ours:.1f}×: {ours * 1e3:.1f} ms against {plain * 1e3:.1f} ms"
+
+
+JOBS: dict[str, Callable[[Bench], Rows]] = {
+    **{
+        f"{method}-{size}": partial(Bench.step, method=method, batch_size=size)
+        for size, method in itertools.product((1, 8), METHOD_TITLES)
+    },
+    "cost-of-pono": Bench.cost_of_pono,
+    "default-run": Bench.default_run,
+    "quick": Bench.quick,
+    "folder": Bench.folder,
+    "loader": Bench.loader,
+    "image": Bench.image,
+}
+GROUPS = {"training": [*JOBS][:5], "translating": ["image", "folder"]}
 
 
 def main() -> None:
@@ -193,18 +231,20 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("data", type=Path)
-    parts = ["training", "loader", "translating"]
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="+", choices=[*JOBS, *GROUPS], default=[*JOBS])
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--json", type=Path, help="write the rows there, and print nothing")
     for name, default in (("size", 256), ("width", 64), ("blocks", 9), ("steps", 50)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
+    names = [name for asked in options.only for name in GROUPS.get(asked, [asked])]
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(scratch))
-        rows = [row for part in options.only for row in getattr(bench, part)()]
-    gpu = f"{torch.cuda.get_device_name()}, " if bench.on_cuda else ""
-    print(f"{gpu}{torch.get_num_threads()} {platform.machine()} threads, torch {torch.__version__}")
-    print(text_table([["", "plain", "ponoms", "result", "target"], *rows]))
+        rows = [row for name in names for row in JOBS[name](bench)]
+    if options.json:
+        write_atomically(options.json, json.dumps(dict(rows)))
+    else:
+        print(f"{describe(bench.world.device)}, torch {torch.__version__}\n{text_table(rows)}")
 
 
 if __name__ == "__main__":

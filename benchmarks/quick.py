@@ -1,0 +1,131 @@
+"""Prints how the light generator and the quick recipe stand against their targets, on the CPU.
+
+    python benchmarks/quick.py --facades datasets/facades --horses datasets/horse2zebra
+
+Without a data set, its rows are left out. Each set takes about ten minutes of one core.
+"""
+
+import argparse
+import platform
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import skimage.data
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import ponoms
+from ponoms.data.domain import Domain
+from ponoms.evaluation.catalogue import WeightFiles
+from ponoms.evaluation.scoring import Scorer
+from ponoms.evaluation.test_sets import find_test_set
+from ponoms.inference.translator import Translator
+from ponoms.run_log import read_log
+from ponoms.text_table import text_table
+
+Rows = Iterator[list[str]]
+
+SIZE = 128
+# The shipped twins' command, from their card.
+SHIPPED = {"direction": "BtoA", "size": SIZE, "width": 32, "blocks": 6, "batch_size": 2}
+SHIPPED_STEPS = 1700
+FACADES_TO_BEAT = 0.0063  # their kd_resnet50, with PONO-MS
+TIMED_STEPS = 50
+FACADE_STEPS = 500  # chosen on training pairs that were set aside
+HORSE_STEPS = 800  # 1,600 images
+
+
+class Bench:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+
+    def train(self, name: str, data: Path | str, **settings: Any) -> Path:
+        return ponoms.train({"data": data, "out": self.scratch / name, "device": "cpu"} | settings)
+
+    def translating(self) -> Rows:
+        resnet, light = (
+            Translator.open(run, "cpu")
+            for run in (
+                self.train("resnet", "sample", recipe="paper", shortcut="none", size=32, steps=1),
+                self.train("light", "sample", recipe="quick", size=32, steps=30),
+            )
+        )
+        image = skimage.data.astronaut()[::2, ::2].copy()
+        plain_resnet, plain_light = resnet.model.generator(), light.model.generator()
+
+        def plain(generator: torch.nn.Module) -> np.ndarray:
+            output = generator(torch.from_numpy(Domain().encode(image))[None])
+            return Domain().decode(output[0].numpy(), "uint8")
+
+        def gmac(generator: torch.nn.Module) -> str:
+            with FlopCounterMode(display=False) as counter:
+                plain(generator)
+            return f"{counter.get_total_flops() / 2e9:.1f} GMAC"
+
+        yield ["arithmetic at 256 px", gmac(plain_resnet), gmac(plain_light), "", "under 4"]
+        apart = np.abs(plain(plain_light).astype(int) - light.translate(image)).max()
+        # In turns, so that a busy spell of the machine falls on both.
+        rounds = [
+            (seconds(lambda: plain(plain_resnet), 1), seconds(lambda: light.translate(image), 10))
+            for _ in range(9)
+        ]
+        before, after = map(statistics.median, zip(*rounds, strict=True))
+        times = [f"{before * 1e3:.0f} ms", f"{after * 1e3:.1f} ms", f"{before / after:.1f}×"]
+        yield [f"an image of 256 px ({apart} grey levels apart)", *times, "12×"]
+
+    def facades(self, data: Path) -> Rows:
+        """One twin against one twin. The shipped command's time is that of its first steps."""
+        early, *_, late = read_log(self.train("shipped", data, **SHIPPED, steps=TIMED_STEPS))
+        per_step = (late["seconds"] - early["seconds"]) / (late["step"] - early["step"])
+        run = self.train("facades", data, recipe="quick", direction="BtoA", steps=FACADE_STEPS)
+        before, after = per_step * SHIPPED_STEPS, read_log(run)[-1]["seconds"]
+        times = [f"{before:.0f} s", f"{after:.0f} s", f"{after / before:.2f}"]
+        yield ["facades, time in steps", *times, "under 0.33"]
+        shipped, ours = (scores(model, data, "kd_resnet50")[0] for model in ("facades/ms", run))
+        yield ["facades, kd_resnet50", f"{shipped:.4f}", f"{ours:.4f}", "", "no higher"]
+
+    def horses(self, data: Path) -> Rows:
+        run = self.train("horses", data, recipe="quick", steps=HORSE_STEPS)
+        distance, structure = scores(run, data, "kd_resnet50", "structure")
+        yield ["horses, time in steps", "", f"{read_log(run)[-1]['seconds']:.0f} s", "", ""]
+        yield ["horses, kd_resnet50", "", f"{distance:.4f}", "", "under 0.006"]
+        yield ["horses, structure", "", f"{structure:.3f}", "", "over 0.85"]
+
+
+def seconds(work: Callable[[], object], repeats: int) -> float:
+    began = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    return (time.perf_counter() - began) / repeats
+
+
+def scores(model: Path | str, data: Path, *names: str, device: str = "cpu") -> list[float]:
+    network = Translator.open(model, device).network()
+    test_set = find_test_set(data, network.spec.direction, reverse=False, resize=SIZE)
+    scored = Scorer(test_set, list(names), False, WeightFiles(), network.device).score(network)
+    return [scored.value(name) for name in names]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name in ("--facades", "--horses"):
+        parser.add_argument(name, type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch))
+        rows = [*bench.translating()]
+        rows += bench.facades(options.facades) if options.facades else []
+        rows += bench.horses(options.horses) if options.horses else []
+    print(f"{torch.get_num_threads()} {platform.machine()} threads, torch {torch.__version__}")
+    print(text_table([["", "ResNet", "light", "ratio", "target"], *rows]))
+
+
+if __name__ == "__main__":
+    main()
