@@ -20,9 +20,9 @@ from pathlib import Path
 
 import torch
 
-from ponoms.devices import choose_device, describe
-from ponoms.errors import PonomsError
-from ponoms.files import write_atomically
+from ponoms.basics.devices import choose_device, describe
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import write_atomically
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/speed.md"

@@ -20,13 +20,13 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import ponoms
+from ponoms.basics.text_table import text_table
 from ponoms.data.domain import Domain
-from ponoms.evaluation.catalogue import WeightFiles
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.test_sets import find_test_set
 from ponoms.inference.translator import Translator
-from ponoms.run_log import read_log
-from ponoms.text_table import text_table
+from ponoms.runs.log import read_log
+from ponoms.settings.metrics import WeightFiles
 
 Rows = Iterator[list[str]]
 

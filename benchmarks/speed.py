@@ -25,28 +25,28 @@ from torch import Tensor
 from torchvision.transforms import v2
 
 import ponoms
-from ponoms.choices import MAX_MEGAPIXELS
+from ponoms.basics.devices import choose_device, describe
+from ponoms.basics.files import write_atomically
+from ponoms.basics.prefetch import prefetched
+from ponoms.basics.text_table import text_table
 from ponoms.data.batches import Batches
 from ponoms.data.formats import find_images
-from ponoms.devices import choose_device, describe
-from ponoms.files import write_atomically
 from ponoms.inference.destinations import plan_tasks
 from ponoms.inference.folders import translate_files
 from ponoms.inference.job import Job, Options
 from ponoms.inference.translator import Translator
 from ponoms.methods.base import FAST
 from ponoms.methods.judges import Judges
-from ponoms.prefetch import prefetched
-from ponoms.run_log import read_log
-from ponoms.text_table import text_table
+from ponoms.runs.log import read_log
+from ponoms.settings.choices import MAX_MEGAPIXELS
+from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.config import TrainConfig
 from ponoms.training.learner import Learner
+from ponoms.training.live_run import LiveRun
 from ponoms.training.loop import Loop
 from ponoms.training.plan import Member, model_spec, prepare
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import seconds_per_call
-from ponoms.training.trainee import Trainee
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model
 
@@ -116,15 +116,13 @@ class Bench:
     def fast_step(self, **settings: object) -> FastStep:
         config, data = self.prepared(**settings)
         judges = Judges.for_recipe(config, self.world.device)
-        trainee = Trainee(Member(self.scratch, config), data, judges, self.world, None)
-        loop = Loop([trainee], config)
+        twin = LiveRun(Member(self.scratch, config), data, judges, self.world, None)
+        loop = Loop([twin], config)
         with (
             loop.accelerated(choose_acceleration(config, self.world.device), check=False) as fast,
             closing(prefetched(loop.batch, itertools.count(), loop.workers)) as batches,
         ):
-            took = self.seconds(
-                lambda: trainee.step(next(batches), config.steps), self.options.steps
-            )
+            took = self.seconds(lambda: twin.step(next(batches), config.steps), self.options.steps)
             memory = torch.cuda.memory_reserved() / 1e9 if self.on_cuda else 0
         return FastStep(took, memory, "".join(f", {part.flag}" for part in fast.faults))
 

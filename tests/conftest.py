@@ -6,9 +6,9 @@ import torch
 from helpers import joined_folder, train
 from pretend_cuda import PretendCuda
 
+from ponoms.basics.progress import show_messages
 from ponoms.cli.main import run
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
-from ponoms.progress import show_messages
 
 
 def pytest_addoption(parser):

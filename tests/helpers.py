@@ -17,7 +17,7 @@ from ponoms.methods import table
 from ponoms.methods.judges import Judges
 from ponoms.networks import dino
 from ponoms.networks.architecture import Architecture
-from ponoms.training.config import TrainConfig
+from ponoms.settings.training import TrainConfig
 from ponoms.training.learner import Learner
 from ponoms.training.plan import complete, model_spec
 from ponoms.training.world import World

@@ -6,8 +6,8 @@ import torch
 from helpers import ROOT
 
 from ponoms import PonomsError
+from ponoms.basics.devices import choose_device, tf32
 from ponoms.checkup import trials
-from ponoms.devices import choose_device, tf32
 from ponoms.training.step import Step
 
 
@@ -48,7 +48,7 @@ def test_a_sound_machine_passes_even_offline(check):
 def test_every_failure_is_reported_and_the_trials_go_on(check, monkeypatch):
     each = Step.each
     monkeypatch.setattr(Step, "each", lambda s, *a: each(s, *a)[:: -1 if s.batch_passes else 1])
-    monkeypatch.setattr(trials.runs, "start", lambda config: 1 / 0)
+    monkeypatch.setattr(trials.launch, "start", lambda config: 1 / 0)
     monkeypatch.setattr("shutil.which", lambda name: name)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     result = check()

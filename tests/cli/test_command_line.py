@@ -45,7 +45,7 @@ def test_the_wheel_carries_the_models_and_no_shadowing_packages(tmp_path):
     }
     for file in ("web/page.css", "evaluation/report.html", "models/facades/palette.json"):
         assert (tmp_path / "site/ponoms" / file).exists()
-    script = "from ponoms.weights.locate import locate; print(locate('facades/ms'))"
+    script = "from ponoms.runs.locate import locate; print(locate('facades/ms'))"
     assert str(tmp_path) in python("-c", script, cwd=tmp_path / "site").stdout
 
 

@@ -10,7 +10,7 @@ import ponoms
 from ponoms.evaluation.distances import pixel_score
 from ponoms.inference.translator import Translator
 from ponoms.networks import dino, light_encoder
-from ponoms.run_log import read_log
+from ponoms.runs.log import read_log
 from ponoms.training.acceleration import accelerated, choose_acceleration
 from ponoms.training.world import joined_world
 

@@ -6,7 +6,6 @@ import torch
 from torch import nn
 from torch.autograd import gradcheck
 
-from ponoms.choices import NormName
 from ponoms.layers import (
     PONO,
     BatchChannelNorm2d,
@@ -16,6 +15,7 @@ from ponoms.layers import (
     pono,
 )
 from ponoms.layers.norms import NORMS, make_norm
+from ponoms.settings.choices import NormName
 
 
 @pytest.fixture

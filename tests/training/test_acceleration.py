@@ -18,10 +18,10 @@ from helpers import (
 )
 from torch.nn import functional
 
-from ponoms.run_log import read_log
+from ponoms.runs.log import read_log
+from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import accelerated
 from ponoms.training.compiling import repays_compiling
-from ponoms.training.config import TrainConfig
 from ponoms.training.step import Acceleration
 
 

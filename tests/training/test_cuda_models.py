@@ -22,10 +22,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ponoms.layers.norms import make_norm
 from ponoms.methods.base import Method
 from ponoms.networks.resampling import neighbour_mean
-from ponoms.training import runs, world
+from ponoms.training import launch, world
 from ponoms.training.acceleration import accelerated
+from ponoms.training.live_run import LiveRun
 from ponoms.training.step import Acceleration, Step
-from ponoms.training.trainee import Trainee
 
 CUDA = torch.device("cuda", 0)
 RECIPES = [*product(METHODS, ["fast"]), *product(["pix2pix", "cyclegan", "cut"], ["quick"])]
@@ -202,8 +202,8 @@ def test_nothing_compiles_late_and_no_node_of_autograd_outlives_a_step(method, r
 
 @pytest.fixture
 def graphed_runs(pretend_cuda, monkeypatch):
-    choose = runs.choose_acceleration
-    monkeypatch.setattr(runs, "choose_acceleration", lambda *a: replace(choose(*a), graph=True))
+    choose = launch.choose_acceleration
+    monkeypatch.setattr(launch, "choose_acceleration", lambda *a: replace(choose(*a), graph=True))
     return pretend_cuda
 
 
@@ -218,7 +218,7 @@ def test_no_graph_is_alive_when_the_processes_part(end, graphed_runs, pairs, tmp
         for _ in range(2):
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(Trainee, "step", cut_short)
+    monkeypatch.setattr(LiveRun, "step", cut_short)
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("LOCAL_RANK", "0")
     group = mock.Mock(is_initialized=lambda: False, get_rank=lambda: 0)
@@ -232,14 +232,14 @@ def test_no_graph_is_alive_when_the_processes_part(end, graphed_runs, pairs, tmp
 def test_a_seed_frees_the_one_before_and_finished_seeds_are_not_captured_again(
     graphed_runs, pairs, tmp_path, monkeypatch
 ):
-    learners, alive, build = weakref.WeakSet(), [], Trainee.__init__
+    learners, alive, build = weakref.WeakSet(), [], LiveRun.__init__
 
-    def build_and_count(trainee, *arguments):
+    def build_and_count(twin, *arguments):
         alive.append((len(learners), len(graphed_runs.live_graphs)))
-        build(trainee, *arguments)
-        learners.add(trainee.learner)
+        build(twin, *arguments)
+        learners.add(twin.learner)
 
-    monkeypatch.setattr(Trainee, "__init__", build_and_count)
+    monkeypatch.setattr(LiveRun, "__init__", build_and_count)
     gc.disable()
     try:
         run = train(pairs, tmp_path, seeds=3)
@@ -248,5 +248,5 @@ def test_a_seed_frees_the_one_before_and_finished_seeds_are_not_captured_again(
     assert (alive, graphed_runs.captures) == ([(0, 0)] * 3, 3)
     for path in (run / "seed-2").glob("*.safetensors"):
         path.unlink()
-    runs.resume(run, {})
+    launch.resume(run, {})
     assert graphed_runs.captures == 4

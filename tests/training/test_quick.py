@@ -6,8 +6,8 @@ from helpers import CPU, assert_identical, photo, save, state
 import ponoms
 from ponoms import PonomsError
 from ponoms.networks import dino, light_encoder
+from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.config import TrainConfig
 from ponoms.training.plan import complete, prepare
 from ponoms.weights.model_file import Model
 

@@ -34,15 +34,15 @@ import ponoms
 from ponoms import PonomsError
 from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.networks.dino import REPOSITORY
-from ponoms.run_folders import claimed
-from ponoms.run_log import read_log
-from ponoms.training.config import TrainConfig
+from ponoms.runs.claims import claimed
+from ponoms.runs.log import read_log
+from ponoms.settings.training import TrainConfig
 from ponoms.training.learner import rate_factor
+from ponoms.training.live_run import LiveRun
 from ponoms.training.loop import quicker_flags
 from ponoms.training.saving import Save
 from ponoms.training.state_file import SavedState
 from ponoms.training.step import Acceleration, Step
-from ponoms.training.trainee import Trainee
 from ponoms.weights.model_file import Model
 
 STATEFUL = {"dropout": True, "ema": 0.9, "diff_augment": True, "norm": "bcn"}
@@ -57,14 +57,14 @@ def losses_of(run):
 
 
 def at_step(monkeypatch, number, action):
-    step = Trainee.step
+    step = LiveRun.step
 
-    def step_and_act(trainee, *arguments):
-        step(trainee, *arguments)
-        if trainee.steps_done == number:
-            action(trainee)
+    def step_and_act(twin, *arguments):
+        step(twin, *arguments)
+        if twin.steps_done == number:
+            action(twin)
 
-    monkeypatch.setattr(Trainee, "step", step_and_act)
+    monkeypatch.setattr(LiveRun, "step", step_and_act)
 
 
 def test_a_run_holds_its_files_and_has_learnt(twin_run):

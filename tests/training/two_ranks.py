@@ -6,20 +6,20 @@ from pathlib import Path
 import torch
 
 import ponoms
-from ponoms.progress import show_messages
-from ponoms.training import runs
-from ponoms.training.trainee import Trainee
+from ponoms.basics.progress import show_messages
+from ponoms.training import launch
+from ponoms.training.live_run import LiveRun
 
 data, folder = map(Path, sys.argv[1:])
 torch.distributed.init_process_group("gloo")
 rank = torch.distributed.get_rank()
 tiny = {"data": data, "recipe": "paper", "size": 32, "width": 4, "blocks": 1, "device": "cpu"}
-save = Trainee.save
+save = LiveRun.save
 
 
-def save_and_tell(trainee):
-    save(trainee)
-    torch.save(trainee.learner.method.state_dict(), folder / f"weights-{rank}.pt")
+def save_and_tell(twin):
+    save(twin)
+    torch.save(twin.learner.method.state_dict(), folder / f"weights-{rank}.pt")
 
 
 ponoms.train(tiny | {"out": folder / "one-step", "steps": 1, "batch_size": 2, "lr": 1e-9})
@@ -28,9 +28,9 @@ ponoms.train(tiny | {"out": folder / "one-step", "steps": 1, "batch_size": 2, "l
 cycle = tiny | {"method": "cyclegan", "batch_size": 25, "size": 16}
 ponoms.train(cycle | {"out": folder / "whole", "steps": 4})
 ponoms.train(cycle | {"out": folder / "resumed", "steps": 2})
-runs.resume(folder / "resumed", {"steps": 4})
+launch.resume(folder / "resumed", {"steps": 4})
 
 show_messages()
-Trainee.save = save_and_tell
+LiveRun.save = save_and_tell
 ponoms.train(tiny | {"out": folder / "several", "steps": 5})
 torch.distributed.destroy_process_group()

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 if TYPE_CHECKING:
     from ponoms.inference.translator import Translator
@@ -32,8 +32,8 @@ def load(model: str | os.PathLike[str], *, device: str = "auto") -> Translator:
 
 def train(config: Mapping[str, Any] | str | os.PathLike[str]) -> Path:
     """Train from a mapping of settings or a TOML file of them, and return the run folder."""
-    from ponoms.training.config import TrainConfig, read_settings
-    from ponoms.training.runs import start
+    from ponoms.settings.training import TrainConfig, read_settings
+    from ponoms.training.launch import start
 
     settings = config if isinstance(config, Mapping) else read_settings(Path(config))
     return start(TrainConfig.checked(settings))

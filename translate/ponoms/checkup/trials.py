@@ -8,17 +8,17 @@ import numpy as np
 import skimage.data
 import torch
 
+from ponoms.basics.devices import choose_device, describe
 from ponoms.checkup.machine import unusable_card
 from ponoms.data.batches import Batches
 from ponoms.data.sample import SAMPLE
-from ponoms.devices import choose_device, describe
 from ponoms.inference.translator import Translator
 from ponoms.methods.judges import Judges
 from ponoms.networks import dino
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
-from ponoms.training import runs
+from ponoms.settings.training import TrainConfig
+from ponoms.training import launch
 from ponoms.training.acceleration import PARTS, accelerated, choose_acceleration
-from ponoms.training.config import TrainConfig
 from ponoms.training.learner import Learner
 from ponoms.training.plan import model_spec, prepare
 from ponoms.training.step import Acceleration, Step
@@ -77,9 +77,9 @@ class Trials:
         yield Finding("A small step", f"{times}: {plain / ours:.1f}×")
 
     def twin_run(self) -> Iterator[Finding]:
-        runs.start(self.config.changed(out=self.folder, twin=True))
+        launch.start(self.config.changed(out=self.folder, twin=True))
         yield Finding("A twin run", f"2 steps of --recipe {self.config.recipe}")
-        runs.resume(self.folder, {"steps": 4})
+        launch.resume(self.folder, {"steps": 4})
         model = Translator.open(self.folder / "ms", self.config.device)
         step = model.model.spec.step
         yield Finding("Resuming", f"reached step {step} of 4", failed=step != 4)

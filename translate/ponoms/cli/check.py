@@ -3,7 +3,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 
 def check(*, device: str = "auto") -> None:

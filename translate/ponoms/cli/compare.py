@@ -1,11 +1,11 @@
 import os
 from pathlib import Path
 
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import write_atomically
+from ponoms.basics.text_table import text_table
 from ponoms.cli.flags import Side, WeightFlags
-from ponoms.errors import PonomsError
-from ponoms.evaluation.catalogue import WeightFiles, metric_names
-from ponoms.files import write_atomically
-from ponoms.text_table import text_table
+from ponoms.settings.metrics import WeightFiles, metric_names
 
 
 def compare(
@@ -43,7 +43,7 @@ def compare(
         raise PonomsError(f"--out {out} should end in .html.")
     asked = metric_names(metrics)
 
-    from ponoms.devices import choose_device
+    from ponoms.basics.devices import choose_device
     from ponoms.evaluation.arms import find_arms, held_out_set
     from ponoms.evaluation.comparison import Comparison
     from ponoms.evaluation.report import render_report

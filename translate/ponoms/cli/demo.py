@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 
 def demo(
@@ -37,7 +37,7 @@ def demo(
     if auth is not None and not (user and password):
         raise PonomsError("--auth takes USER:PASSWORD.")
 
-    from ponoms.devices import choose_device
+    from ponoms.basics.devices import choose_device
     from ponoms.web.pairs import find_pairs
     from ponoms.web.server import serve
 

@@ -2,12 +2,12 @@ import logging
 from json import dumps
 from pathlib import Path
 
-from ponoms.choices import Direction
+from ponoms.basics.files import write_atomically
+from ponoms.basics.text_table import text_table
 from ponoms.cli.flags import Side, WeightFlags
-from ponoms.evaluation.catalogue import WeightFiles, flattered, metric_names
 from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
-from ponoms.files import write_atomically
-from ponoms.text_table import text_table
+from ponoms.settings.choices import Direction
+from ponoms.settings.metrics import WeightFiles, flattered, metric_names
 
 
 def evaluate(

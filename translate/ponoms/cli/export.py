@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 
 def export(model: str, /, *, out: Path, reverse: bool = False) -> None:
@@ -18,8 +18,8 @@ def export(model: str, /, *, out: Path, reverse: bool = False) -> None:
     if out.suffix.lower() != ".onnx":
         raise PonomsError(f"--out {out} should end in .onnx.")
 
+    from ponoms.runs.locate import open_model
     from ponoms.weights.exporting import export_onnx
-    from ponoms.weights.locate import open_model
 
     difference = export_onnx(open_model(model), out, reverse)
     print(f"Wrote {out}. At two sizes, ONNX Runtime is within {difference:.2g} grey levels.")

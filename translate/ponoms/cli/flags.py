@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ponoms.evaluation.catalogue import WeightFiles
+from ponoms.settings.metrics import WeightFiles
 
 Side = Annotated[int | None, Parameter(validator=validators.Number(gt=0))]
 WeightFlags = Annotated[WeightFiles | None, Parameter(name="*")]

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 
 def import_(

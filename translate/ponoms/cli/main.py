@@ -9,6 +9,9 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.interrupts import Stopped
+from ponoms.basics.progress import show_messages
 from ponoms.cli import (
     check,
     compare,
@@ -23,10 +26,7 @@ from ponoms.cli import (
     train,
     translate,
 )
-from ponoms.errors import PonomsError
-from ponoms.interrupts import Stopped
-from ponoms.progress import show_messages
-from ponoms.training.config import explain
+from ponoms.settings.training import explain
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     train.train,

@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import write_atomically
 from ponoms.cli.flags import Side
-from ponoms.errors import PonomsError
-from ponoms.files import write_atomically
 
 BACKBONE_SIDE = 448
 

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ponoms.run_folders import STUDY_FILE
-from ponoms.training.config import SpeedSettings
+from ponoms.runs.claims import STUDY_FILE
+from ponoms.settings.training import SpeedSettings
 
 
 def resume(
@@ -53,6 +53,6 @@ def resume(
 
         resume_study(run, given)
     else:
-        from ponoms.training import runs
+        from ponoms.training import launch
 
-        runs.resume(run, given)
+        launch.resume(run, given)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ponoms.training.config import TrainConfig, overlay, read_settings
+from ponoms.settings.training import TrainConfig, overlay, read_settings
 
 
 def train(
@@ -25,6 +25,6 @@ def train(
     given = (flags.given() if flags else {}) | ({"data": data} if data else {})
     checked = TrainConfig.checked(overlay(read_settings(config) if config else {}, given))
 
-    from ponoms.training.runs import start
+    from ponoms.training.launch import start
 
     start(checked)

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Literal
 
-from ponoms.choices import MAX_MEGAPIXELS, Depth
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
+from ponoms.settings.choices import MAX_MEGAPIXELS, Depth
 
 FormatName = Literal["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp"]
 

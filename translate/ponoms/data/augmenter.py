@@ -6,7 +6,7 @@ from collections.abc import Callable
 import albumentations
 import numpy as np
 
-from ponoms.choices import Flips
+from ponoms.settings.choices import Flips
 
 Transforms = list[albumentations.BasicTransform]
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ponoms.choices import Flips
 from ponoms.data.augmenter import Augmenter, crop_and_flip
 from ponoms.data.picture import centre_crop, resize_shorter_side
 from ponoms.data.survey import Dataset
+from ponoms.settings.choices import Flips
 
 
 class Batches:

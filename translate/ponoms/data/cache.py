@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ponoms.choices import Crop
+from ponoms.basics.files import cache_folder, write_atomically
 from ponoms.data.facts import ImageFacts, measure
 from ponoms.data.layouts import Source
 from ponoms.data.picture import resize_shorter_side
 from ponoms.data.reading import UnreadableImage, read_picture
-from ponoms.files import cache_folder, write_atomically
+from ponoms.settings.choices import Crop
 
 CACHE_VERSION = 1
 KEEP_SECONDS = 30 * 24 * 3600

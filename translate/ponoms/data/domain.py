@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.picture import full_scale, quantise
-from ponoms.errors import PonomsError
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 

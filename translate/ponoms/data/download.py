@@ -8,8 +8,8 @@ import zipfile
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
-from ponoms.errors import PonomsError, first_line
-from ponoms.progress import progress_bar
+from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.progress import progress_bar
 
 PUBLISHER = "https://efrosgans.eecs.berkeley.edu"
 PAIRED = ("facades", "maps", "edges2shoes", "edges2handbags", "night2day")

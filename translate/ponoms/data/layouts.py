@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ponoms.choices import Direction
+from ponoms.basics.errors import PonomsError, abridged
 from ponoms.data.formats import find_images
-from ponoms.errors import PonomsError, abridged
+from ponoms.settings.choices import Direction
 
 SIDE_FOLDERS = (
     "{split}{side}",

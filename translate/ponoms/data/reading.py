@@ -10,11 +10,11 @@ import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngImageFile
 
-from ponoms.choices import MAX_MEGAPIXELS
+from ponoms.basics.errors import PonomsError
 from ponoms.data.formats import FOREIGN_SUFFIXES
 from ponoms.data.picture import Picture
 from ponoms.data.tiff import SIGNATURES, Tiff
-from ponoms.errors import PonomsError
+from ponoms.settings.choices import MAX_MEGAPIXELS
 
 pyvips.cache_set_max(0)  # its cache would hold on to pixels, and to files that have since changed
 for chatty in ("pyvips", "tifffile"):  # they log every private tag

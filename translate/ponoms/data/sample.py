@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ponoms.basics.files import cache_folder
 from ponoms.data.domain import Domain
 from ponoms.data.picture import Picture, resize
 from ponoms.data.writing import write_picture
-from ponoms.files import cache_folder
 
 SAMPLE = Path("sample")
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")

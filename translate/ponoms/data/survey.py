@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ponoms.basics.errors import PonomsError, abridged
+from ponoms.basics.prefetch import prefetched
+from ponoms.basics.progress import progress_bar
 from ponoms.data.cache import ImageCache
 from ponoms.data.domain import Domain, bands_fit
 from ponoms.data.facts import ImageFacts, Range, domain_of, usual_bands
 from ponoms.data.layouts import Layout, Source, Split
 from ponoms.data.reading import UnreadableImage
-from ponoms.errors import PonomsError, abridged
-from ponoms.prefetch import prefetched
-from ponoms.progress import progress_bar
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyvips
 from PIL import Image
 
+from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.files import atomic
 from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture
 from ponoms.data.tiff import write_tiff
-from ponoms.errors import PonomsError, first_line
-from ponoms.files import atomic
 
 _VIPS_OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"compression": 3},

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.cache import ImageCache
 from ponoms.data.layouts import find_layout
 from ponoms.data.sample import data_folder
 from ponoms.data.survey import survey, training_split
-from ponoms.errors import PonomsError
 from ponoms.evaluation.test_sets import TestSet, directed
-from ponoms.run_folders import CONFIG_FILE
-from ponoms.run_log import read_log
-from ponoms.settings_file import read_toml
-from ponoms.weights.locate import model_paths, read_model
+from ponoms.runs.claims import CONFIG_FILE
+from ponoms.runs.locate import model_paths, read_model
+from ponoms.runs.log import read_log
+from ponoms.settings.toml_file import read_toml
 from ponoms.weights.model_file import MODEL_FILE, Model
 
 # These do not change what a run learns, or they are what its twins and seeds differ in.

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 from ponoms.evaluation.arms import Arm
-from ponoms.evaluation.catalogue import METRICS, flattered
 from ponoms.evaluation.intervals import Difference, difference
 from ponoms.evaluation.scoring import Scorer, Scores
 from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
 from ponoms.inference.network import Network
+from ponoms.settings.metrics import METRICS, flattered
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 ONE_SEED = (

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.errors import PonomsError
-from ponoms.evaluation.catalogue import WeightFiles
+from ponoms.basics.errors import PonomsError
 from ponoms.networks.colour import ImageNetInput, as_three_channels
 from ponoms.networks.dino import Dino
 from ponoms.networks.pretrained import downloading, hub_weights, load_frozen, unavailable
+from ponoms.settings.metrics import WeightFiles
 
 
 class ResNet50(nn.Module):

@@ -12,9 +12,9 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor, nn
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain, displayable
 from ponoms.data.facts import domain_of, measure
-from ponoms.errors import PonomsError
 from ponoms.inference.network import Network
 from ponoms.layers import pono
 from ponoms.networks.colour import as_three_channels

@@ -7,17 +7,17 @@ import jinja2
 import numpy as np
 import torch
 
-from ponoms.charts import curves
+from ponoms.basics.charts import curves
+from ponoms.basics.progress import duration
 from ponoms.data.domain import Domain, displayable
 from ponoms.data.picture import resize_shorter_side
 from ponoms.data.writing import encode
-from ponoms.evaluation.catalogue import METRICS
 from ponoms.evaluation.comparison import NO_CLEAR_DIFFERENCE, Comparison
 from ponoms.evaluation.intervals import image_differences
 from ponoms.evaluation.summary import number
 from ponoms.inference.network import Network
-from ponoms.progress import duration
-from ponoms.run_log import series
+from ponoms.runs.log import series
+from ponoms.settings.metrics import METRICS
 
 ROWS_PER_GROUP = 3
 LARGEST_SIDE = 384

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ponoms.basics.devices import tf32
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.progress import progress_bar
 from ponoms.data.cache import read_source
 from ponoms.data.domain import Domain
 from ponoms.data.layouts import Source
 from ponoms.data.picture import resize, resize_shorter_side
-from ponoms.devices import tf32
-from ponoms.errors import PonomsError
-from ponoms.evaluation.catalogue import METRICS, WeightFiles
 from ponoms.evaluation.distances import (
     SMALLEST_SIDE,
     frechet_distance,
@@ -29,7 +29,7 @@ from ponoms.evaluation.summary import StoredScores
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.inference.network import Network
 from ponoms.networks.pretrained import WeightsUnavailable
-from ponoms.progress import progress_bar
+from ponoms.settings.metrics import METRICS, WeightFiles
 
 log = logging.getLogger(__name__)
 

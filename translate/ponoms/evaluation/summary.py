@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ponoms.evaluation.catalogue import METRICS
-from ponoms.files import write_atomically
+from ponoms.basics.files import write_atomically
+from ponoms.settings.metrics import METRICS
 
 SCORES_FILE = "scores.json"
 SCORES_VERSION = 1

@@ -4,10 +4,10 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from ponoms.choices import Direction
 from ponoms.data.layouts import Split, find_layout
 from ponoms.data.sample import data_folder
 from ponoms.data.survey import pairs_naming_orphans, training_split
+from ponoms.settings.choices import Direction
 
 log = logging.getLogger(__name__)
 

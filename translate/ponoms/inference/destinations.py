@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.formats import find_images
-from ponoms.errors import PonomsError
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.prefetch import prefetched
+from ponoms.basics.progress import progress_bar
 from ponoms.data.picture import Picture
 from ponoms.data.reading import TooManyPixels, UnreadableImage, read_picture
 from ponoms.data.writing import write_picture
-from ponoms.errors import PonomsError
 from ponoms.inference.destinations import Task
 from ponoms.inference.job import Job
-from ponoms.prefetch import prefetched
-from ponoms.progress import progress_bar
 
 log = logging.getLogger(__name__)
 

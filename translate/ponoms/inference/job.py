@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture, change_depth, resize, resize_shorter_side
-from ponoms.errors import PonomsError
 from ponoms.inference.network import Network
 from ponoms.networks.generators import seeded_styles
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ponoms.basics.devices import is_out_of_memory
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import cache_folder
 from ponoms.data.domain import Domain
-from ponoms.devices import is_out_of_memory
-from ponoms.errors import PonomsError
-from ponoms.files import cache_folder
 from ponoms.inference.cpu_layers import speed_up_for_cpu
 from ponoms.inference.operations import CannotTile
 from ponoms.inference.scratch import Window

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 from ponoms.inference.cpu_layers import NarrowConv, WinogradConv
 from ponoms.layers import PONO
 from ponoms.layers.image_norms import WholeImageNorm

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 Window = tuple[range, range]  # rows and columns
 

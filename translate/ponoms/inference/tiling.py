@@ -8,11 +8,11 @@ from typing import Any
 
 from torch import Tensor, fx
 
+from ponoms.basics.progress import progress_bar
 from ponoms.inference.scratch import StoredMap, Window, require_space
 from ponoms.inference.tile_plan import TilePlan
 from ponoms.layers.image_norms import WholeImageNorm
 from ponoms.networks.architecture import Generator
-from ponoms.progress import progress_bar
 
 SMALLEST_TILE = 16  # of any map; below that the halos would be most of the work
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ponoms.basics.devices import choose_device
+from ponoms.basics.errors import PonomsError
 from ponoms.data.picture import Picture
 from ponoms.data.reading import from_pillow, read_picture
 from ponoms.data.writing import to_pillow
-from ponoms.devices import choose_device
-from ponoms.errors import PonomsError
 from ponoms.inference.job import Job, Options
 from ponoms.inference.network import Network
-from ponoms.weights.locate import open_model
+from ponoms.runs.locate import open_model
 from ponoms.weights.model_file import Model
 
 AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from torch import nn
 
-from ponoms.choices import NormName
 from ponoms.layers.bcn import BatchChannelNorm2d
 from ponoms.layers.image_norms import GroupNorm
+from ponoms.settings.choices import NormName
 
 CHANNELS_PER_GROUP = 4
 

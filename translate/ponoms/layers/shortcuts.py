@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ponoms.choices import NormName
 from ponoms.layers.norms import make_norm
+from ponoms.settings.choices import NormName
 
 
 def moment_shortcut(x: Tensor, mean: Tensor, std: Tensor) -> Tensor:

@@ -4,10 +4,10 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from ponoms.choices import NormName
 from ponoms.layers.bcn import BatchChannelNorm2d
 from ponoms.layers.image_norms import GroupNorm
 from ponoms.layers.norms import make_norm
+from ponoms.settings.choices import NormName
 
 Network = TypeVar("Network", bound=nn.Module)
 

@@ -10,8 +10,8 @@ from torch.nn import functional
 from ponoms.methods.base import Losses, StepTools, total
 from ponoms.methods.diff_augment import diff_augment
 from ponoms.methods.judges import Judges
-from ponoms.methods.recipe import Recipe
 from ponoms.networks.critics import make_critic
+from ponoms.settings.recipe import Recipe
 
 GanLoss = Callable[[Tensor, float], Tensor]
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Protocol, TypeVar
 from torch import Tensor, nn
 
 from ponoms.methods.judges import Judges
-from ponoms.methods.recipe import Recipe
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.generators import GENERATORS
 from ponoms.networks.initialise import draw_weights
+from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 Losses = dict[str, Tensor]

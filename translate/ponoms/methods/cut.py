@@ -10,9 +10,9 @@ from ponoms.methods.base import FAST, QUICK, Losses, Method, StepTools, total
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.judges import Judges
 from ponoms.methods.patch_nce import PatchNCE
-from ponoms.methods.recipe import Recipe
 from ponoms.networks.colour import with_bands
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 

@@ -10,9 +10,9 @@ from ponoms.methods.base import FAST, QUICK, Losses, StepTools
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.judges import Judges
 from ponoms.methods.pool import ImagePool
-from ponoms.methods.recipe import Recipe
 from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 

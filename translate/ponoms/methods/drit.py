@@ -11,11 +11,11 @@ from torch.nn.functional import l1_loss
 from ponoms.methods.adversary import Adversary, View, cross_entropy
 from ponoms.methods.base import FAST, Group, Losses, StepTools, merged, total
 from ponoms.methods.judges import Judges
-from ponoms.methods.recipe import Recipe
 from ponoms.methods.styled import StyledMethod
 from ponoms.networks.discriminators import MultiScaleDiscriminator
 from ponoms.networks.drit import ContentDiscriminator
 from ponoms.networks.styled import STYLE_SIZE, Content
+from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 OTHER = {"a": "b", "b": "a"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ponoms.errors import PonomsError
-from ponoms.methods.recipe import Recipe
+from ponoms.basics.errors import PonomsError
 from ponoms.networks import light_encoder
 from ponoms.networks.dino import Dino
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
+from ponoms.settings.recipe import Recipe
 
 MOST_REAL_VIEWS = 4  # in one step of any method
 

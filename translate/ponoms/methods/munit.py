@@ -9,10 +9,10 @@ from torch.nn.functional import l1_loss
 from ponoms.methods.adversary import Adversary, View, least_squares
 from ponoms.methods.base import FAST, Losses, StepTools
 from ponoms.methods.judges import Judges
-from ponoms.methods.recipe import Recipe
 from ponoms.methods.styled import StyledMethod
 from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import MultiScaleDiscriminator
+from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 

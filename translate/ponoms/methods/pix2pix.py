@@ -8,9 +8,9 @@ from torch.nn.functional import l1_loss
 from ponoms.methods.adversary import Adversary, adversarial_weights, cross_entropy
 from ponoms.methods.base import FAST, QUICK, Losses, Method, StepTools, total
 from ponoms.methods.judges import Judges
-from ponoms.methods.recipe import Recipe
 from ponoms.networks.dino import token_distance
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 RECONSTRUCTION_WEIGHTS = {

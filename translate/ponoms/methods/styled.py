@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 
 from ponoms.methods.base import Method
-from ponoms.methods.recipe import Recipe
 from ponoms.networks.architecture import Generator
 from ponoms.networks.styled import StyledGenerator
+from ponoms.settings.recipe import Recipe
 
 
 class StyledMethod(Method):

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
-from ponoms.choices import EncoderName, NormName, Shortcut
 from ponoms.networks.initialise import draw_weights
+from ponoms.settings.choices import EncoderName, NormName, Shortcut
 
 
 class Architecture(BaseModel):

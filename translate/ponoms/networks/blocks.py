@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ponoms.choices import NormName, Shortcut
 from ponoms.layers import PONO, DynamicMomentShortcut, moment_shortcut
 from ponoms.layers.norms import make_norm
 from ponoms.networks.architecture import EncoderMap
+from ponoms.settings.choices import NormName, Shortcut
 
 Moments = tuple[Tensor, Tensor] | None
 

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from ponoms.choices import NormName
 from ponoms.layers.norms import make_norm
 from ponoms.networks.blocks import Region, reflecting_conv
 from ponoms.networks.resampling import neighbour_mean
+from ponoms.settings.choices import NormName
 
 
 class PatchGAN(Region):

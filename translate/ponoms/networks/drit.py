@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.choices import OptimizerName
 from ponoms.layers import moment_shortcut
 from ponoms.layers.norms import make_norm
 from ponoms.layers.style import AppendStyle
@@ -17,6 +16,7 @@ from ponoms.networks.styled import (
     StyledGenerator,
     StyleEncoder,
 )
+from ponoms.settings.choices import OptimizerName
 
 
 class NoisyContentEncoder(ContentEncoder):

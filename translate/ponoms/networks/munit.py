@@ -4,7 +4,6 @@ import math
 
 from torch import Tensor, nn
 
-from ponoms.choices import OptimizerName
 from ponoms.layers import moment_shortcut
 from ponoms.layers.image_norms import GroupNorm
 from ponoms.layers.style import AdaptiveInstanceNorm
@@ -17,6 +16,7 @@ from ponoms.networks.styled import (
     StyledGenerator,
     StyleEncoder,
 )
+from ponoms.settings.choices import OptimizerName
 
 MLP_WIDTH = 256
 

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from ponoms.errors import PonomsError, first_line
+from ponoms.basics.errors import PonomsError, first_line
 
 
 class WeightsUnavailable(PonomsError):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from ponoms.choices import OptimizerName
 from ponoms.networks.architecture import Architecture, EncoderMap, Generator
 from ponoms.networks.blocks import (
     EncoderStage,
@@ -16,6 +15,7 @@ from ponoms.networks.blocks import (
     reflecting_conv,
 )
 from ponoms.networks.initialise import draw_weights
+from ponoms.settings.choices import OptimizerName
 
 STYLE_SIZE = 8
 

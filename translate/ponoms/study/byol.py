@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.choices import NormName
 from ponoms.layers import swap_norms
+from ponoms.settings.choices import NormName
 
 HIDDEN, PROJECTED = 1024, 128
 FIRST_DECAY = 0.99

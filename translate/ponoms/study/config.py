@@ -7,8 +7,8 @@ from typing import Annotated, Literal, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ponoms.choices import Flips, NormName
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
+from ponoms.settings.choices import Flips, NormName
 
 ArchName = Literal[
     "resnet14",

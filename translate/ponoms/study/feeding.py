@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ponoms.choices import Flips
+from ponoms.basics.prefetch import IO_THREADS, prefetched
 from ponoms.data.augmenter import Augmenter, Transforms, crop_and_flip
 from ponoms.data.picture import centre_crop
-from ponoms.prefetch import IO_THREADS, prefetched
+from ponoms.settings.choices import Flips
 from ponoms.study.labelled import Item, Labelled
 
 TEST_BATCH = 100

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from ponoms.basics.errors import PonomsError, abridged, first_line
+from ponoms.basics.files import cache_folder
+from ponoms.basics.prefetch import prefetched
+from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain, bands_fit
 from ponoms.data.facts import ImageFacts, domain_of, measure, usual_bands
 from ponoms.data.formats import find_images
 from ponoms.data.layouts import HELD_OUT_SPLITS, child_folder
 from ponoms.data.picture import resize_shorter_side
 from ponoms.data.reading import UnreadableImage, read_picture
-from ponoms.errors import PonomsError, abridged, first_line
-from ponoms.files import cache_folder
 from ponoms.networks.pretrained import downloading
-from ponoms.prefetch import prefetched
-from ponoms.progress import progress_bar
 
 log = logging.getLogger(__name__)
 

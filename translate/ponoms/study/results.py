@@ -5,11 +5,11 @@ import statistics
 from io import StringIO
 from pathlib import Path
 
-from ponoms.charts import curves
-from ponoms.files import write_atomically
+from ponoms.basics.charts import curves
+from ponoms.basics.files import write_atomically
+from ponoms.basics.text_table import text_table
 from ponoms.study.config import Arm, StudyConfig
 from ponoms.study.trial import Epoch, diverged
-from ponoms.text_table import text_table
 
 Histories = dict[Arm, dict[int, list[Epoch]]]  # by seed
 

@@ -4,10 +4,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ponoms.devices import choose_device, is_out_of_memory
-from ponoms.errors import PonomsError
-from ponoms.run_folders import STUDY_FILE, claimed, require_unused
-from ponoms.settings_file import read_toml, write_toml
+from ponoms.basics.devices import choose_device, is_out_of_memory
+from ponoms.basics.errors import PonomsError
+from ponoms.runs.claims import STUDY_FILE, claimed, require_unused
+from ponoms.settings.toml_file import read_toml, write_toml
 from ponoms.study.backbones import SMALLEST_SIZES
 from ponoms.study.config import StudyConfig
 from ponoms.study.feeding import Feeder

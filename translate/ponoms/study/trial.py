@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.devices import reseed
-from ponoms.progress import progress_bar
+from ponoms.basics.devices import reseed
+from ponoms.basics.progress import progress_bar
 from ponoms.study.backbones import make_backbone
 from ponoms.study.byol import Byol
 from ponoms.study.config import Arm, StudyConfig

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from ponoms.devices import failure_of, has_bfloat16, is_out_of_memory, tf32
-from ponoms.errors import PonomsError, first_line
+from ponoms.basics.devices import failure_of, has_bfloat16, is_out_of_memory, tf32
+from ponoms.basics.errors import PonomsError, first_line
+from ponoms.settings.training import TrainConfig
 from ponoms.training.compiling import compile_regions, repays_compiling
-from ponoms.training.config import TrainConfig
 from ponoms.training.graphs import GraphedStep
 from ponoms.training.learner import Learner
 from ponoms.training.self_check import Reference

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from ponoms.files import cache_folder
+from ponoms.basics.files import cache_folder
 from ponoms.methods.base import Method
 from ponoms.networks.blocks import Region
-from ponoms.training.config import TrainConfig
+from ponoms.settings.training import TrainConfig
 
 log = logging.getLogger(__name__)
 

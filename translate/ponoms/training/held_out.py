@@ -3,11 +3,11 @@
 import torch
 
 from ponoms.data.survey import Dataset
-from ponoms.evaluation.catalogue import metric_names
 from ponoms.evaluation.summary import StoredScores
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.inference.network import Network
-from ponoms.training.config import TrainConfig
+from ponoms.settings.metrics import metric_names
+from ponoms.settings.training import TrainConfig
 from ponoms.training.plan import model_spec
 from ponoms.weights.model_file import Model
 

@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 import torch
 from torch import Tensor
 
-from ponoms.devices import reseed
-from ponoms.errors import PonomsError
+from ponoms.basics.devices import reseed
+from ponoms.basics.errors import PonomsError
 from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
-from ponoms.training.config import TrainConfig
+from ponoms.settings.training import TrainConfig
 from ponoms.training.optimisers import make_optimisers, set_rate
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec

@@ -4,10 +4,10 @@ import importlib.util
 import json
 from pathlib import Path
 
-from ponoms.charts import curves
-from ponoms.errors import PonomsError
-from ponoms.files import write_atomically
-from ponoms.run_log import LOG_FILE, read_log, series
+from ponoms.basics.charts import curves
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import write_atomically
+from ponoms.runs.log import LOG_FILE, read_log, series
 
 
 class RunLog:

@@ -6,15 +6,15 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from ponoms.basics.interrupts import StopRequest
+from ponoms.basics.prefetch import prefetched
+from ponoms.basics.progress import duration, progress_bar
 from ponoms.data.batches import Batches
-from ponoms.interrupts import StopRequest
 from ponoms.methods.table import METHODS
-from ponoms.prefetch import prefetched
-from ponoms.progress import duration, progress_bar
+from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import Accelerated, accelerated
-from ponoms.training.config import TrainConfig
+from ponoms.training.live_run import LiveRun
 from ponoms.training.step import Acceleration, Batch
-from ponoms.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,9 @@ SHOWN = ("gan", "l1", "cycle", "nce", "discriminator")  # the terms that fit bes
 
 
 class Loop:
-    def __init__(self, trainees: list[Trainee], config: TrainConfig) -> None:
-        self.trainees, self.config = trainees, config
-        first = trainees[0]
+    def __init__(self, twins: list[LiveRun], config: TrainConfig) -> None:
+        self.twins, self.config = twins, config
+        first = twins[0]
         self.world, self.samples = first.world, first.learner.samples_per_step
         on_cuda = self.world.device.type == "cuda"
         self.batches = Batches(first.data, config.size, config.flips, config.seed, pin=on_cuda)
@@ -40,10 +40,10 @@ class Loop:
 
     @contextmanager
     def accelerated(self, wanted: Acceleration, check: bool) -> Iterator[Accelerated]:
-        learners = [trainee.learner for trainee in self.trainees]
+        learners = [twin.learner for twin in self.twins]
         with accelerated(learners, wanted, [self.batch(0), self.batch(1)], check) as result:
-            for trainee, step in zip(self.trainees, result.steps, strict=True):
-                trainee.run_step = step
+            for twin, step in zip(self.twins, result.steps, strict=True):
+                twin.run_step = step
             yield result
 
     def batch(self, step: int) -> Batch:
@@ -61,15 +61,15 @@ class Loop:
             for step in itertools.islice(numbers, count):
                 inputs = example if self.workers else self.batch(step)  # unless threads hide it
                 losses = []
-                for trainee in self.trainees:  # with equal random numbers, twins share work
-                    trainee.learner.begin_step(step, step + 1)
-                    losses.append(trainee.run_step(*inputs))
+                for twin in self.twins:  # with equal random numbers, twins share work
+                    twin.learner.begin_step(step, step + 1)
+                    losses.append(twin.run_step(*inputs))
             losses[-1].tolist()
             return max(self.world.gather(time.perf_counter() - began)) / count
 
         with ExitStack() as stack:
-            for trainee in self.trainees:
-                stack.enter_context(trainee.learner.undone())
+            for twin in self.twins:
+                stack.enter_context(twin.learner.undone())
             rough = timed(1)  # the first step is slow
             if rough > TIMING_SECONDS:
                 return rough
@@ -78,21 +78,21 @@ class Loop:
     def run(self, steps: int, stop: StopRequest, title: str) -> int:
         """Train up to `steps`. Returns the number of the signal that stopped it early, or 0."""
         # A kill between the twins' saves leaves one of them ahead; the other catches up.
-        start = min(trainee.steps_done for trainee in self.trainees)
+        start = min(twin.steps_done for twin in self.twins)
         save_every = self.config.save_every or max(steps // 10, FEWEST_STEPS_UNSAVED)
         began = saved_at = time.monotonic()
         estimated = False
         with ExitStack() as stack:
-            for trainee in self.trainees:
-                stack.enter_context(trainee.writing())
+            for twin in self.twins:
+                stack.enter_context(twin.writing())
             bar = stack.enter_context(progress_bar(steps, title, "step", initial=start))
             batches = prefetched(self.batch, range(start, steps), self.workers)
             for step, batch in enumerate(stack.enter_context(closing(batches)), start + 1):
-                active = [trainee for trainee in self.trainees if trainee.steps_done < step]
+                active = [twin for twin in self.twins if twin.steps_done < step]
                 # The first to step pays for what twins share, so they take turns.
-                for trainee in active[:: 1 if step % 2 else -1]:
-                    trainee.step(batch, steps)
-                    trainee.check_health(steps)
+                for twin in active[:: 1 if step % 2 else -1]:
+                    twin.step(batch, steps)
+                    twin.check_health(steps)
                 bar.update()
                 if not estimated and time.monotonic() - began > TIMING_SECONDS:
                     estimated = True
@@ -103,13 +103,13 @@ class Loop:
                 urgent = stop.signal_number and self.world.size == 1
                 if not (at_mark or urgent or step % self.log_every == 0):
                     continue
-                losses = [trainee.record(steps) for trainee in active][-1]
+                losses = [twin.record(steps) for twin in active][-1]
                 bar.set_postfix({k: f"{v:.3f}" for k, v in losses.items() if k in SHOWN}, False)
                 due = self._save_is_due(at_mark, time.monotonic() - saved_at) or step == steps
                 signals, dues = zip(*self.world.gather((stop.signal_number, due)), strict=True)
                 if any(signals) or any(dues):
-                    for trainee in active:
-                        trainee.save()
+                    for twin in active:
+                        twin.save()
                     saved_at = time.monotonic()
                 if any(signals) and step < steps:
                     return max(signals)

@@ -5,7 +5,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from ponoms.devices import has_bfloat16
+from ponoms.basics.devices import has_bfloat16
 
 MOMENTUM = 0.8  # the usual 0.95 lags behind an adversary that keeps moving
 NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5

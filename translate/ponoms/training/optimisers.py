@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.optim import Adam, Optimizer
 
-from ponoms.choices import OptimizerName
 from ponoms.methods.base import Group
+from ponoms.settings.choices import OptimizerName
 from ponoms.training.muon import Muon, suits_muon
 
 

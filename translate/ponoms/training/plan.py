@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ponoms.choices import MethodName
+from ponoms.basics.errors import PonomsError
 from ponoms.data.cache import ImageCache
 from ponoms.data.layouts import Split, find_layout
 from ponoms.data.sample import data_folder
 from ponoms.data.survey import Dataset, survey, training_split
-from ponoms.errors import PonomsError
-from ponoms.evaluation.catalogue import WeightFiles
 from ponoms.methods.table import METHODS
 from ponoms.networks.dino import PATCH
 from ponoms.networks.generators import GENERATORS
-from ponoms.training.config import TrainConfig
+from ponoms.settings.choices import MethodName
+from ponoms.settings.metrics import WeightFiles
+from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)

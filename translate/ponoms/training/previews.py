@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ponoms.charts import grid
+from ponoms.basics.charts import grid
 from ponoms.data.domain import displayable
 from ponoms.networks.generators import seeded_styles
 from ponoms.weights.model_file import Model

@@ -4,8 +4,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from ponoms.basics.files import write_atomically
 from ponoms.evaluation.summary import StoredScores
-from ponoms.files import write_atomically
 from ponoms.training.logs import draw_losses
 from ponoms.training.previews import Columns, preview_picture
 from ponoms.training.state_file import SavedState

@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from ponoms.devices import reseed
+from ponoms.basics.devices import reseed
 from ponoms.training.learner import Learner
 from ponoms.training.step import Acceleration, Batch, RunStep, Step
 

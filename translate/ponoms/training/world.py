@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
-from ponoms.devices import choose_device
+from ponoms.basics.devices import choose_device
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.reading import from_pillow
-from ponoms.errors import PonomsError
 from ponoms.web import texts
 from ponoms.web.pairs import Pair
 from ponoms.web.results import Request, Shown, fresh_folder

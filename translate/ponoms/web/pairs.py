@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.formats import find_images
-from ponoms.errors import PonomsError
 from ponoms.evaluation.summary import StoredScores
 from ponoms.inference.translator import Translator
-from ponoms.weights.locate import SHIPPED, model_paths, read_model
+from ponoms.runs.locate import SHIPPED, model_paths, read_model
 from ponoms.weights.model_file import MODEL_FILE, ModelSpec
 
 TWIN_FOLDERS = ("none", "ms", "dms")

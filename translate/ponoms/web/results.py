@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain, displayable
 from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture, resize_shorter_side
 from ponoms.data.reading import UnreadableImage, read_picture
 from ponoms.data.writing import write_picture
-from ponoms.errors import PonomsError
 from ponoms.evaluation.moments import draw_moments, generator_taps
-from ponoms.files import write_atomically
 from ponoms.inference.job import Job, Options
 from ponoms.web.pairs import Pair, Twin
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import gradio as gr
 
-from ponoms.errors import PonomsError, first_line
-from ponoms.interrupts import stop_requests
+from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.interrupts import stop_requests
 from ponoms.web.handlers import Handlers
 from ponoms.web.page import Page
 from ponoms.web.pairs import Pair

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from html import escape
 
-from ponoms.evaluation.catalogue import METRICS, flattered
 from ponoms.evaluation.summary import FLATTERED, label, number, sample_note
+from ponoms.settings.metrics import METRICS, flattered
 from ponoms.web.pairs import Pair
 
 HEADER = """

@@ -8,8 +8,8 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from ponoms.errors import PonomsError
-from ponoms.files import write_atomically
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import write_atomically
 from ponoms.networks.architecture import Generator
 from ponoms.networks.generators import run_any_size
 from ponoms.weights.model_file import Model

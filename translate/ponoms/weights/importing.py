@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ponoms.choices import NormName, Shortcut
+from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.errors import PonomsError
 from ponoms.networks.architecture import Architecture
 from ponoms.networks.generators import make_generator
 from ponoms.networks.pretrained import read_tensors
+from ponoms.settings.choices import NormName, Shortcut
 from ponoms.weights.model_file import Model, ModelSpec
 
 CHECKPOINT_SUFFIXES = (".pth", ".pt")

@@ -8,12 +8,12 @@ import torch
 from pydantic import BaseModel, ConfigDict, model_validator
 from torch import nn
 
-from ponoms.choices import Crop, Direction
+from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.errors import PonomsError
 from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.generators import GENERATORS, make_generator
+from ponoms.settings.choices import Crop, Direction
 from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
 
 MODEL_FILE = "model.safetensors"

@@ -8,8 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from ponoms.errors import PonomsError, newer_format
-from ponoms.files import write_atomically
+from ponoms.basics.errors import PonomsError, newer_format
+from ponoms.basics.files import write_atomically
 
 
 def write_tensor_file(

@@ -1,4 +1,4 @@
-"""The table of metrics. Free of torch, as their names are also flag values."""
+"""The table of metrics."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ponoms.errors import PonomsError
+from ponoms.basics.errors import PonomsError
 
 
 @dataclass(frozen=True)

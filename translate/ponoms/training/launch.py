@@ -10,22 +10,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ponoms.basics.devices import is_out_of_memory
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.interrupts import Stopped, stop_requests
 from ponoms.data.survey import Dataset
-from ponoms.devices import is_out_of_memory
-from ponoms.errors import PonomsError
-from ponoms.interrupts import Stopped, stop_requests
 from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
-from ponoms.run_folders import CONFIG_FILE, claimed, require_unused
-from ponoms.settings_file import write_toml
+from ponoms.runs.claims import CONFIG_FILE, claimed, require_unused
+from ponoms.settings.toml_file import write_toml
+from ponoms.settings.training import TrainConfig, read_settings
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.config import TrainConfig, read_settings
 from ponoms.training.held_out import HeldOutScorer
+from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import Loop
 from ponoms.training.plan import Member, prepare
 from ponoms.training.state_file import SavedState
-from ponoms.training.trainee import Trainee
 from ponoms.training.world import World, joined_world
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh
             run = _settle_length(run, None, reached, world)
         for index, seed in enumerate(unfinished):
             twins = seed.twins()
-            loop = Loop([Trainee(twin, data, judges, world, scorer) for twin in twins], seed.config)
+            loop = Loop([LiveRun(twin, data, judges, world, scorer) for twin in twins], seed.config)
             with loop.accelerated(how, check and index == 0) as fast, stop_requests() as stop:
                 how = fast.how
                 if index == 0:

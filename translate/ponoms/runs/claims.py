@@ -6,8 +6,8 @@ from pathlib import Path
 
 import filelock
 
-from ponoms.errors import PonomsError
-from ponoms.files import PARTIAL_FILES
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import PARTIAL_FILES
 
 CONFIG_FILE = "config.toml"
 STUDY_FILE = "study.toml"

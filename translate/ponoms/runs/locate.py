@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ponoms.errors import PonomsError, first_line
+from ponoms.basics.errors import PonomsError, first_line
 from ponoms.weights.importing import CHECKPOINT_SUFFIXES, import_model, is_foreign_run
 from ponoms.weights.model_file import MODEL_FILE, Model
 

@@ -1,4 +1,4 @@
-"""The names that flags, configs and model files share. Free of torch, so that help is quick."""
+"""The names that flags, configs and model files share."""
 
 from typing import Literal
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.batches import preview_images
 from ponoms.data.survey import Dataset
-from ponoms.errors import PonomsError
 from ponoms.methods.judges import Judges
 from ponoms.training import health
 from ponoms.training.held_out import HeldOutScorer
@@ -30,7 +30,7 @@ from ponoms.weights.tensor_file import host_copies
 log = logging.getLogger(__name__)
 
 
-class Trainee:
+class LiveRun:
     def __init__(
         self,
         member: Member,

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
-from ponoms.choices import Crop, Direction, Flips, MethodName
-from ponoms.errors import PonomsError
-from ponoms.evaluation.catalogue import WeightFiles, metric_names
-from ponoms.methods.recipe import Recipe
-from ponoms.settings_file import read_toml
+from ponoms.basics.errors import PonomsError
+from ponoms.settings.choices import Crop, Direction, Flips, MethodName
+from ponoms.settings.metrics import WeightFiles, metric_names
+from ponoms.settings.recipe import Recipe
+from ponoms.settings.toml_file import read_toml
 
 LENGTHS = ("steps", "epochs", "minutes")
 

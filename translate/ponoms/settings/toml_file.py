@@ -7,8 +7,8 @@ from typing import Any
 import tomli_w
 from pydantic import BaseModel
 
-from ponoms.errors import PonomsError, newer_format
-from ponoms.files import write_atomically
+from ponoms.basics.errors import PonomsError, newer_format
+from ponoms.basics.files import write_atomically
 
 FORMAT_VERSION = 1
 

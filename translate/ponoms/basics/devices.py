@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ponoms.errors import PonomsError, first_line
+from ponoms.basics.errors import PonomsError, first_line
 
 
 def choose_device(name: str = "auto", card: int | None = None) -> torch.device:

@@ -1,4 +1,4 @@
-"""The settings of the networks and their losses. Free of torch, as they are also flags."""
+"""The settings of the networks and their losses."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,7 +13,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from ponoms.choices import EncoderName, GeneratorName, NormName, OptimizerName, Shortcut
+from ponoms.settings.choices import EncoderName, GeneratorName, NormName, OptimizerName, Shortcut
 
 
 class Recipe(BaseModel):
