@@ -32,19 +32,23 @@ from ponoms.basics.text_table import text_table
 from ponoms.data.batches import Batches
 from ponoms.data.formats import find_images
 from ponoms.inference.destinations import plan_tasks
-from ponoms.inference.folders import translate_files
+from ponoms.inference.folders import FolderJob
 from ponoms.inference.job import Job, Options
+from ponoms.inference.ledger import Ledger
 from ponoms.inference.translator import Translator
 from ponoms.methods.base import FAST
 from ponoms.methods.judges import Judges
 from ponoms.runs.log import read_log
+from ponoms.runs.models import SavedModel
+from ponoms.runs.run import Run
 from ponoms.settings.choices import MAX_MEGAPIXELS
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
+from ponoms.training.completion import model_spec
 from ponoms.training.learner import Learner
 from ponoms.training.live_run import LiveRun
 from ponoms.training.loop import Loop
-from ponoms.training.plan import Member, model_spec, prepare
+from ponoms.training.preparation import prepare
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import seconds_per_call
 from ponoms.training.world import World
@@ -116,7 +120,7 @@ class Bench:
     def fast_step(self, **settings: object) -> FastStep:
         config, data = self.prepared(**settings)
         judges = Judges.for_recipe(config, self.world.device)
-        twin = LiveRun(Member(self.scratch, config), data, judges, self.world, None)
+        twin = LiveRun(Run(self.scratch, config), data, judges, self.world, None)
         loop = Loop([twin], config)
         with (
             loop.accelerated(choose_acceleration(config, self.world.device), check=False) as fast,
@@ -184,7 +188,9 @@ class Bench:
 
         job = Job(Translator(model, self.world.device).network(), Options())
         tasks = plan_tasks(files[0].parent, outputs, None, None)
-        ours = partial(translate_files, job, tasks, True, MAX_MEGAPIXELS)
+        model.save(saved := self.scratch / "model.safetensors")
+        ledger = Ledger(outputs, SavedModel(saved), False, job.options)
+        ours = partial(FolderJob(job, ledger, True, MAX_MEGAPIXELS).run, tasks)
         times = [self.seconds(work, 1) / len(files) for work in (plain, ours)]
         yield "Translating a folder, per file", against(*times)
 

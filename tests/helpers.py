@@ -18,8 +18,8 @@ from ponoms.methods.judges import Judges
 from ponoms.networks import dino
 from ponoms.networks.architecture import Architecture
 from ponoms.settings.training import TrainConfig
+from ponoms.training.completion import complete, model_spec
 from ponoms.training.learner import Learner
-from ponoms.training.plan import complete, model_spec
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec
 
@@ -31,6 +31,16 @@ CPU = torch.device("cpu")
 METHODS = list(table.METHODS)
 STYLED = ("munit", "drit")
 TINY = {"recipe": "paper", "size": 32, "width": 4, "blocks": 1, "device": "cpu"}
+
+
+class Trap:
+    """Unpickled freely, it makes a folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.folder),)
 
 
 def flags(settings):

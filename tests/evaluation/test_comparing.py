@@ -13,7 +13,7 @@ from scipy import stats
 from ponoms.evaluation.arms import find_arms
 from ponoms.evaluation.intervals import difference
 from ponoms.evaluation.moments import PAPER_BACKBONES, backbone_taps, generator_taps
-from ponoms.evaluation.scoring import Scores
+from ponoms.evaluation.scores import Scores
 from ponoms.inference.network import Network
 from ponoms.layers import pono
 
@@ -89,7 +89,7 @@ def test_seeds_are_pooled_and_scored_on_what_was_held_out(pairs, tmp_path, cli):
     run = train(pairs / "train", tmp_path / "run", twin=True, seeds=2)
     for runs in ([run], [run / "seed-0", run / "seed-1"]):
         arms = find_arms([str(path) for path in runs])
-        assert [(a.label, [e.seed for e in a.entries]) for a in arms] == [
+        assert [(a.label, [e.seed for e in a.models]) for a in arms] == [
             ("none", [0, 1]),
             ("ms", [0, 1]),
         ]

@@ -7,7 +7,7 @@ import pytest
 import scipy.linalg
 import torch
 import torchvision
-from helpers import model_file, photo, save
+from helpers import Trap, model_file, photo, save
 from PIL import Image
 from skimage import metrics
 
@@ -109,7 +109,10 @@ def test_inception_loads_from_a_local_file(twin_run, pairs, tmp_path, cli, monke
         torch.save(Net("stand-in", ["2048"], "unused").state_dict(), tmp_path / "stand-in.pth")
     command = [twin_run / "ms", pairs, "--metrics", "fid,kid", "--inception-weights"]
     assert list(scores_of(cli, tmp_path, *command, tmp_path / "stand-in.pth")[0]) == ["fid", "kid"]
-    assert "does not hold" in cli("evaluate", *command, twin_run / "ms/config.toml").err
+    assert "does not hold" in cli("evaluate", *command, twin_run / "ms/model.safetensors").err
+    torch.save({"weight": Trap(tmp_path / "ran")}, tmp_path / "trap.pth")
+    assert "unsafe" in cli("evaluate", *command, tmp_path / "trap.pth").err
+    assert not (tmp_path / "ran").exists()
 
 
 def test_unpaired_data_gets_structure_distances_and_diversity(tmp_path, cli, hub, alexnet):

@@ -1,21 +1,17 @@
 import pytest
 import torch
 from helpers import (
-    CPU,
     METHODS,
     assert_identical,
     batch_for,
     make_learner,
-    needs_cuda,
     state,
     train,
 )
 from torch import nn
 
-from ponoms.training.acceleration import accelerate
 from ponoms.training.muon import MOMENTUM, Muon
 from ponoms.training.step import Acceleration, Step
-from ponoms.training.world import World
 
 
 def noise(*shape, seed=0):
@@ -61,9 +57,9 @@ def test_without_a_gradient_only_the_decay_moves_a_weight():
     assert (decayed.diag() < 1).all()
 
 
-def moves_in_a_step(method, step, how, device=CPU):
-    learner = make_learner(method, World(device), optimizer="muon", width=8, lr=1e-3)
-    run = accelerate(Step(learner, how), how, batch_for(learner, 1))
+def moves_in_a_step(method, step):
+    learner = make_learner(method, optimizer="muon", width=8, lr=1e-3)
+    run = Step(learner, Acceleration())
     before = {name: p.clone() for name, p in learner.method.named_parameters()}
     learner.begin_step(step, 100)
     run(*batch_for(learner))
@@ -72,27 +68,17 @@ def moves_in_a_step(method, step, how, device=CPU):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_parameter_has_one_optimiser_and_both_follow_the_schedule(method):
-    learner, moves = moves_in_a_step(method, 0, Acceleration())
+    learner, moves = moves_in_a_step(method, 0)
     saved = learner.state_dict()
     by_muon = {name for name in moves if f"muon.{name}.momentum" in saved}
     by_adam = {name for name in moves if f"adam.{name}.exp_avg" in saved}
     assert by_muon and by_adam == moves.keys() - by_muon
     assert [name for name, move in moves.items() if move.ndim > 1 and not move.any()] == []
 
-    _, late = moves_in_a_step(method, 95, Acceleration())
+    _, late = moves_in_a_step(method, 95)
     for names in (by_muon, by_adam):
         full, tenth = (torch.cat([m[name].flatten() for name in names]) for m in (moves, late))
         assert (tenth.norm() / full.norm()).item() == pytest.approx(0.1, rel=0.2)
-
-
-@needs_cuda
-def test_muon_in_a_cuda_graph_follows_the_schedule(caplog):
-    def distance(how):
-        _, moves = moves_in_a_step("munit", 95, how, torch.device("cuda"))
-        return torch.cat([move.flatten() for move in moves.values()]).norm().item()
-
-    assert distance(Acceleration(graph=True)) == pytest.approx(distance(Acceleration()), rel=0.1)
-    assert "not possible" not in caplog.text
 
 
 def test_resuming_is_exact_and_the_optimiser_cannot_change_on_the_way(pairs, tmp_path, cli):
@@ -103,5 +89,5 @@ def test_resuming_is_exact_and_the_optimiser_cannot_change_on_the_way(pairs, tmp
 
     config = cut / "config.toml"
     config.write_text(config.read_text().replace('"muon"', '"adam"'))
-    assert "does not fit config.toml" in cli("resume", cut, "--steps", 5).err
+    assert "`optimizer` cannot change" in cli("resume", cut, "--steps", 5).err
     assert_identical(state(cut), state(whole))

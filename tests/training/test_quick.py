@@ -8,7 +8,8 @@ from ponoms import PonomsError
 from ponoms.networks import dino, light_encoder
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.plan import complete, prepare
+from ponoms.training.completion import complete
+from ponoms.training.preparation import prepare
 from ponoms.weights.model_file import Model
 
 SMALL = {"recipe": "quick", "size": 32, "width": 8, "dino_size": 28, "device": "cpu", "steps": 2}

@@ -36,12 +36,12 @@ from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.networks.dino import REPOSITORY
 from ponoms.runs.claims import claimed
 from ponoms.runs.log import read_log
+from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.learner import rate_factor
 from ponoms.training.live_run import LiveRun
 from ponoms.training.loop import quicker_flags
 from ponoms.training.saving import Save
-from ponoms.training.state_file import SavedState
 from ponoms.training.step import Acceleration, Step
 from ponoms.weights.model_file import Model
 
@@ -112,7 +112,7 @@ def test_neither_a_twin_nor_the_workers_change_a_run_but_the_seed_does(pairs, tm
 
 
 @pytest.mark.parametrize(
-    ("method", "number"), list(zip(METHODS, cycle([signal.SIGINT, signal.SIGTERM])))
+    ("method", "number"), list(zip(METHODS, cycle([signal.SIGINT, signal.SIGTERM, signal.SIGHUP])))
 )
 def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch, method, number):
     sizes = {"size": 64, "blocks": 2} if method in STYLED else {"size": 16, "batch_size": 25}
@@ -123,7 +123,7 @@ def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch,
     stopped = cli(*command, tmp_path / "cut")
     assert stopped.status == 128 + number
     assert "ponoms resume" in stopped.err
-    assert SavedState.read(tmp_path / "cut").spec.step == 3
+    assert Run.open(tmp_path / "cut").progress().spec.step == 3
     assert cli("resume", tmp_path / "cut").status == 0
     assert_identical(state(tmp_path / "cut"), state(tmp_path / "whole"))
 
@@ -156,7 +156,7 @@ def test_a_full_disk_keeps_the_last_save(pairs, tmp_path, cli, monkeypatch):
 
     with monkeypatch.context() as patch:
         at_step(patch, 4, lambda _: patch.setattr(Path, "write_bytes", write_half))
-        with pytest.raises(PonomsError, match=r"model.safetensors: No space left.*ponoms resume"):
+        with pytest.raises(PonomsError, match=r"full.*: No space left.*ponoms resume"):
             train(pairs, tmp_path / "full", steps=4, save_every=2)
     assert Model.read(tmp_path / "full/model.safetensors").spec.step == 2
     assert cli("resume", tmp_path / "full").status == 0
@@ -290,10 +290,10 @@ def test_training_goes_on_while_a_save_is_written_and_the_save_is_of_its_own_ste
 ):
     moved_on, write, written = threading.Event(), Save.write, {}
 
-    def write_late(save, folder):
+    def write_late(save, run):
         assert moved_on.wait(60)
-        write(save, folder)
-        written[save.model.spec.step] = state(folder)
+        write(save, run)
+        written[save.state.progress.spec.step] = state(run.folder)
 
     short = state(train(pairs, tmp_path / "short", steps=2))  # at the same rate so far
     monkeypatch.setattr(Save, "write", write_late)

@@ -1,8 +1,11 @@
 import copy
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import httpx
 import numpy as np
 import onnxruntime
 import pytest
@@ -11,6 +14,8 @@ import torch
 from helpers import (
     ROOT,
     SHARED,
+    Trap,
+    assert_identical,
     grey_levels_apart,
     model_file,
     needs_shared,
@@ -18,6 +23,7 @@ from helpers import (
     random_model,
     train,
 )
+from huggingface_hub import errors
 from PIL import Image
 from torch import nn
 
@@ -67,14 +73,10 @@ def test_batch_norm_trained_at_batch_one_uses_each_images_statistics(pairs, tmp_
 
 
 def test_bad_files_say_what_they_are(tmp_path, twin_run):
-    class Trap:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
     whole = model_file(tmp_path / "whole.safetensors").read_bytes()
     (tmp_path / "cut.safetensors").write_bytes(whole[:-9])
     (tmp_path / "cut.pth").write_bytes(b"PK\x03\x04")
-    torch.save({"weight": Trap()}, tmp_path / "trap.pth")
+    torch.save({"weight": Trap(tmp_path / "ran")}, tmp_path / "trap.pth")
     torch.save(nn.Linear(2, 2).state_dict(), tmp_path / "other.pth")
     judge = PatchGAN(3, 4, "instance", 256).layers.state_dict(prefix="model.")
     torch.save(judge, tmp_path / "latest_net_D.pth")
@@ -94,19 +96,60 @@ def test_bad_files_say_what_they_are(tmp_path, twin_run):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"width": 10**10},
+        {"width": 10**30},
+        {"blocks": 10**6},
+        {"generator": "unet", "levels": 10**6},
+    ],
+)
+def test_a_model_that_claims_an_absurd_size_is_refused(tmp_path, claim):
+    model = random_model()
+    facts = model.spec.model_dump(mode="json")
+    facts["architecture"] |= claim
+    write_tensor_file(tmp_path / "m.safetensors", FORMAT, FORMAT_VERSION, model.tensors, facts)
+    with pytest.raises(PonomsError, match="damaged"):
+        ponoms.load(tmp_path / "m.safetensors")
+
+
 def test_hub_names_are_fetched_but_mistyped_paths_are_not(tmp_path, monkeypatch):
     model, asked = model_file(tmp_path / "m.safetensors"), []
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *a: asked.append(a) or model)
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download",
+        lambda *a, revision: asked.append((*a, revision)) or model,
+    )
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "runs").mkdir()
-    ponoms.load("someone/zebras")
-    ponoms.load("hf://someone/zebras/ms")
-    with pytest.raises(PonomsError, match="does not exist"):
-        ponoms.load("runs/typo")
+    (tmp_path / "mine").mkdir()
+    for name in ("someone/zebras", "hf://someone/zebras/ms", "hf://runs/first@v2/ms"):
+        ponoms.load(name)
+    for name in ("mine/typo", "runs/first"):
+        with pytest.raises(PonomsError, match=f"does not exist in {tmp_path}"):
+            ponoms.load(name)
     assert asked == [
-        ("someone/zebras", "model.safetensors"),
-        ("someone/zebras", "ms/model.safetensors"),
+        ("someone/zebras", "model.safetensors", None),
+        ("someone/zebras", "ms/model.safetensors", None),
+        ("runs/first", "ms/model.safetensors", "v2"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "cause"),
+    [
+        (errors.RepositoryNotFoundError, 401, "Check the spelling; for a private one"),
+        (errors.RevisionNotFoundError, 404, "has no revision v2"),
+        (errors.RemoteEntryNotFoundError, 404, "holds no model.safetensors"),
+    ],
+)
+def test_a_refusal_of_the_hub_is_explained(monkeypatch, error, status, cause):
+    def refuse(*arguments, **options):
+        request = httpx.Request("GET", "http://localhost")
+        raise error(str(status), response=httpx.Response(status, request=request))
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    with pytest.raises(PonomsError, match=cause):
+        ponoms.load("hf://someone/zebras@v2")
 
 
 @needs_shared
@@ -216,3 +259,21 @@ def test_a_model_that_is_in_use_does_not_hold_its_file(tmp_path):
     model = Model.read(model_file(tmp_path / "held.safetensors"))
     assert model.tensors
     assert "held.safetensors" not in Path("/proc/self/maps").read_text()
+
+
+def test_wrapped_and_compiled_checkpoints_load(tmp_path):
+    _, tensors = foreign_resnet(3, 3, nn.BatchNorm2d)
+    compiled = {f"_orig_mod.{key}": tensor for key, tensor in tensors.items()}
+    models = []
+    for content in (tensors, compiled, {"epoch": 3, "state_dict": compiled}):
+        torch.save(content, tmp_path / "g.pth")
+        models.append(ponoms.load(tmp_path / "g.pth").model.tensors)
+        assert_identical(models[-1], models[0])
+
+
+def test_onnx_runtimes_telemetry_is_off_before_it_is_imported():
+    script = "import os, sys, ponoms; print(os.environ['ORT_DISABLE_TELEMETRY'], [*sys.modules])"
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert output.startswith("1 ")
+    assert "onnxruntime" not in output

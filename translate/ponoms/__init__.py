@@ -19,6 +19,7 @@ __all__ = ["PonomsError", "load", "train"]
 
 # These libraries call home unless told otherwise before their import.
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 

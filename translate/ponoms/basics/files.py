@@ -33,8 +33,16 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
     with atomic(path, durable=durable) as partial:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        # A file's name need not be valid text.
+        partial.write_bytes(
+            content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+        )
 
 
 def cache_folder(name: str) -> Path:
     return Path(os.environ.get("PONOMS_CACHE") or platformdirs.user_cache_dir("ponoms")) / name
+
+
+def in_home(path: Path) -> Path:
+    """Expands a leading `~`, which only a shell does by itself. `~name` may be a file's name."""
+    return path.expanduser() if path.parts[:1] == ("~",) else path

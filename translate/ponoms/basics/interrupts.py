@@ -1,4 +1,4 @@
-"""Turning Ctrl-C and SIGTERM into a request that the loop honours between steps."""
+"""Turning Ctrl-C, SIGTERM and a hang-up into a request that the loop honours between steps."""
 
 import signal
 import threading
@@ -30,8 +30,11 @@ def stop_requests() -> Iterator[StopRequest]:
         request.signal_number = number
 
     in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no hang-up, and under nohup it is meant to be ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, note) for number in numbers if in_main_thread}
     try:
         yield request
     finally:

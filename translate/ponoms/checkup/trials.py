@@ -19,8 +19,9 @@ from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
 from ponoms.settings.training import TrainConfig
 from ponoms.training import launch
 from ponoms.training.acceleration import PARTS, accelerated, choose_acceleration
+from ponoms.training.completion import model_spec
 from ponoms.training.learner import Learner
-from ponoms.training.plan import model_spec, prepare
+from ponoms.training.preparation import prepare
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import seconds_per_call
 from ponoms.training.world import joined_world

@@ -15,6 +15,7 @@ def compare(
     metrics: str | None = None,
     resize: Side = None,
     reverse: bool = False,
+    best: bool = False,
     device: str = "auto",
     weights: WeightFlags = None,
 ) -> None:
@@ -34,6 +35,8 @@ def compare(
         Score with the shorter side at this many pixels (default: the scale of training).
     reverse
         Compare the other direction.
+    best
+        Compare each run's best checkpoint, not its last weights.
     device
         auto, cpu, mps, cuda or cuda:N.
     """
@@ -44,25 +47,28 @@ def compare(
     asked = metric_names(metrics)
 
     from ponoms.basics.devices import choose_device
-    from ponoms.evaluation.arms import find_arms, held_out_set
+    from ponoms.evaluation.arms import find_arms
     from ponoms.evaluation.comparison import Comparison
     from ponoms.evaluation.report import render_report
     from ponoms.evaluation.scoring import Scorer
-    from ponoms.evaluation.test_sets import find_test_set
+    from ponoms.evaluation.test_sets import find_test_set, held_out_set
 
-    arms, where = find_arms(list(runs)), choose_device(device)
-    first = arms[0].entries[0]
+    arms, where = find_arms(list(runs), best), choose_device(device)
+    first = arms[0].models[0]
     spec = first.model.spec
     resize = resize or spec.training_scale
-    if data is None:
-        test_set = held_out_set(first, reverse, resize)
+    makers = [saved.run for arm in arms for saved in arm.models if saved.run]
+    if data is not None:
+        test_set = find_test_set(data, spec.direction, reverse, resize, makers)
+    elif first.run is not None:
+        test_set = held_out_set(first.run, makers[1:], reverse, resize)
     else:
-        test_set = find_test_set(data, spec.direction, reverse, resize)
-    styled = all(arm.entries[0].model.spec.styled for arm in arms)
+        raise PonomsError(f"The data of {first.path.parent} is not known; give --data.")
+    styled = all(arm.models[0].model.spec.styled for arm in arms)
     scorer = Scorer(test_set, asked, styled, weights or WeightFiles(), where)
     comparison = Comparison(arms, scorer, reverse, where)
 
-    print(comparison.sample())
+    print(comparison.sample(), comparison.weights())
     for table in comparison.tables:
         print(f"\n{text_table([table.head, *table.rows])}\n\n{table.scope}")
     print("\n".join(comparison.notes()))
@@ -71,6 +77,6 @@ def compare(
 
     if data is None and not reverse:  # the page shows these
         for arm, arm_scores in zip(arms, comparison.scores, strict=True):
-            for entry, scores in zip(arm.entries, arm_scores, strict=True):
-                if entry.config and os.access(entry.path.parent, os.W_OK):
-                    scorer.stored(scores, entry.model.spec.step).write(entry.path.parent)
+            for saved, scores in zip(arm.models, arm_scores, strict=True):
+                if saved.run and saved.is_last and os.access(saved.path.parent, os.W_OK):
+                    scorer.stored(scores, saved.model.spec.step).write(saved.path.parent)

@@ -5,7 +5,14 @@ from pathlib import Path
 from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
 from ponoms.cli.flags import Side, WeightFlags
-from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
+from ponoms.evaluation.summary import (
+    FLATTERED,
+    label,
+    number,
+    picked_note,
+    sample_note,
+    sample_warnings,
+)
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import WeightFiles, flattered, metric_names
 
@@ -46,25 +53,31 @@ def evaluate(
     """
     asked = metric_names(metrics)
 
+    from ponoms.basics.devices import choose_device
     from ponoms.evaluation.scoring import Scorer
     from ponoms.evaluation.test_sets import find_test_set
-    from ponoms.inference.translator import Translator
+    from ponoms.inference.network import Network
+    from ponoms.runs.models import choose_model
 
-    network = Translator.open(model, device).network(reverse)
-    spec = network.spec
-    test_set = find_test_set(data, direction or spec.direction, reverse, resize)
+    saved = choose_model(model)
+    network, spec = Network(saved.model, reverse, choose_device(device)), saved.model.spec
+    makers = [saved.run] if saved.run else []
+    test_set = find_test_set(data, direction or spec.direction, reverse, resize, makers)
     scorer = Scorer(test_set, asked, spec.styled, weights or WeightFiles(), network.device)
     scores = scorer.score(network)
     values = scores.values()
 
     marks = {name: flattered(name, spec.trained_against) for name in values}
     rows = [(label(name, marks[name]), number(value)) for name, value in values.items()]
-    rows += [(name, f"unavailable. {why}") for name, why in scorer.unavailable.items()]
+    rows += [(name, f"unavailable. {why}") for name, why in scorer.metrics.unavailable.items()]
     print(sample_note(len(scores.rows), test_set.name, resize))
     print(text_table(rows))
     if any(marks.values()):
         print(FLATTERED)
+    if spec.picked:
+        print(picked_note(spec.step, spec.picked.score))
     for warning in sample_warnings(len(scores.rows), scores.names):
         logging.getLogger(__name__).warning("%s", warning)
     if json is not None:
-        write_atomically(json, dumps(values, indent=2) + "\n")
+        picked = {"picked_by": spec.picked.score} if spec.picked else {}
+        write_atomically(json, dumps(values | picked, indent=2) + "\n")

@@ -18,8 +18,8 @@ def export(model: str, /, *, out: Path, reverse: bool = False) -> None:
     if out.suffix.lower() != ".onnx":
         raise PonomsError(f"--out {out} should end in .onnx.")
 
-    from ponoms.runs.locate import open_model
+    from ponoms.runs.models import choose_model
     from ponoms.weights.exporting import export_onnx
 
-    difference = export_onnx(open_model(model), out, reverse)
+    difference = export_onnx(choose_model(model).model, out, reverse)
     print(f"Wrote {out}. At two sizes, ONNX Runtime is within {difference:.2g} grey levels.")

@@ -4,7 +4,6 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
@@ -26,6 +25,7 @@ from ponoms.cli import (
     train,
     translate,
 )
+from ponoms.cli.terminal import guard_output
 from ponoms.settings.training import explain
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -78,8 +78,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main(*command: str) -> None:
-    if isinstance(sys.stdout, TextIOWrapper):  # a name or an arrow must not crash a narrow terminal
-        sys.stdout.reconfigure(errors="backslashreplace")
+    guard_output()
     sys.exit(run([*command, *sys.argv[1:]]))
 
 

@@ -17,6 +17,7 @@ def resume(
     data: Path | None = None,
     device: str | None = None,
     save_every: int | None = None,
+    keep_every: int | None = None,
     flags: Annotated[SpeedSettings | None, Parameter(name="*", show_default=False)] = None,
 ) -> None:
     """Go on with an interrupted run or study, or extend a finished run.
@@ -37,6 +38,8 @@ def resume(
         auto, cpu, mps, cuda or cuda:N, if the run's own is not to be used.
     save_every
         Steps between saves and previews.
+    keep_every
+        Keep the model of every Nth step.
     """
     changes = {
         "steps": steps,
@@ -45,6 +48,7 @@ def resume(
         "data": data,
         "device": device,
         "save_every": save_every,
+        "keep_every": keep_every,
     }
     given = {name: value for name, value in changes.items() if value is not None}
     given |= flags.model_dump(exclude_unset=True) if flags else {}

@@ -64,12 +64,15 @@ def translate(
     device
         auto, cpu, mps, cuda or cuda:N.
     """
+    from ponoms.basics.devices import choose_device
     from ponoms.data.formats import FORMAT_OF_SUFFIX
     from ponoms.data.reading import read_picture
     from ponoms.inference.destinations import plan_tasks
-    from ponoms.inference.folders import translate_files
+    from ponoms.inference.folders import FolderJob
     from ponoms.inference.job import Job, Options
-    from ponoms.inference.translator import Translator
+    from ponoms.inference.ledger import Ledger
+    from ponoms.inference.network import Network
+    from ponoms.runs.models import choose_model
 
     suffix = format and f".{format}"
     options = Options(
@@ -84,12 +87,20 @@ def translate(
         seed=seed,
     )
     tasks = plan_tasks(input, out, suffix, styles)
-    job = Job(Translator.open(model, device).network(reverse), options)
-    tally = translate_files(job, tasks, overwrite, max_megapixels)
+    saved = choose_model(model)
+    job = Job(Network(saved.model, reverse, choose_device(device)), options)
+    ledger = Ledger(out, saved, reverse, options)
+    tally = FolderJob(job, ledger, overwrite, max_megapixels).run(tasks)
     again = " (--overwrite redoes them)" if tally.skipped else ""
+    stale = f"{tally.stale} stale, " if tally.stale else ""
     print(
         f"{tally.translated} translated into {out}, {tally.skipped} skipped as done{again}, "
-        f"{len(tally.failures)} failed."
+        f"{stale}{len(tally.failures)} failed."
     )
+    problems = []
     if tally.failures:
-        raise PonomsError(f"{len(tally.failures)} of {len(tasks)} files failed, as named above.")
+        problems.append(f"{len(tally.failures)} of {len(tasks)} files failed, as named above.")
+    if tally.stale:
+        problems.append(f"{tally.stale} stale outputs were left as they are; add --overwrite.")
+    if problems:
+        raise PonomsError(" ".join(problems))

@@ -1,21 +1,29 @@
 """Training batches as a pure function of the seed and the sample's position in the run."""
 
+import logging
 from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ponoms.basics.errors import PonomsError
 from ponoms.data.augmenter import Augmenter, crop_and_flip
 from ponoms.data.picture import centre_crop, resize_shorter_side
+from ponoms.data.reading import UnreadableImage
 from ponoms.data.survey import Dataset
 from ponoms.settings.choices import Flips
+
+log = logging.getLogger(__name__)
+
+MOST_LOST_IN_A_ROW = 50
 
 
 class Batches:
     def __init__(self, data: Dataset, size: int, flips: Flips, seed: int, pin: bool) -> None:
         self.data, self.size, self.seed, self.pin = data, size, seed, pin
         self.geometry = Augmenter(lambda: crop_and_flip(size, flips))
+        self._lost: set[str] = set()
 
     def take(self, first: int, count: int) -> tuple[Tensor, Tensor]:
         """The samples from position `first` on, as one tensor for each side."""
@@ -29,17 +37,29 @@ class Batches:
 
     def _sample(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         data = self.data
-        a, b = data.cache.pair(
-            *(
-                side[_index(self.seed, stream, len(side), position)]
-                for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
-            )
-        )
+        a, b = self._images(position)
         if data.paired:
             a, b = self._augment([a, b], 2 * position)
         else:
             (a,), (b,) = self._augment([a], 2 * position), self._augment([b], 2 * position + 1)
         return data.a.encode(a), data.b.encode(b)
+
+    def _images(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """The next ones stand in for any that has gone or been damaged since the start."""
+        data = self.data
+        for later in range(position, position + MOST_LOST_IN_A_ROW):
+            a, b = (
+                side[_index(self.seed, stream, len(side), later)]
+                for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
+            )
+            try:
+                return data.cache.pair(a, b)
+            except UnreadableImage as error:
+                last = error
+                if str(error) not in self._lost:
+                    self._lost.add(str(error))
+                    log.warning("Left out %s", error)
+        raise PonomsError(f"The training images can no longer be read, such as {last}.")
 
     def _augment(self, images: list[np.ndarray], position: int) -> list[np.ndarray]:
         """One crop and flip for all the images."""

@@ -24,8 +24,9 @@ KEEP_SECONDS = 30 * 24 * 3600
 REMEMBERED_ENTRIES = 2**14
 
 
-def read_source(source: Source) -> np.ndarray:
-    return _parts(source)[source.half or 0]
+def read_source(source: Source, shorter_side: int | None = None) -> np.ndarray:
+    """At its own size. `shorter_side` is what it will be resized to, for the limit on size."""
+    return _parts(source, shorter_side)[source.half or 0]
 
 
 class ImageCache:
@@ -82,7 +83,7 @@ class ImageCache:
         return _entry_in(self.folder, (*key, self.shorter_side))
 
     def _fill(self, source: Source, entry: Path) -> list[dict]:
-        parts = _parts(source)
+        parts = _parts(source, self.shorter_side)
         content = BytesIO()
         np.save(content, np.stack([resize_shorter_side(part, self.shorter_side) for part in parts]))
         facts = [asdict(measure(part)) for part in parts]
@@ -110,8 +111,8 @@ def _mapped(entry: Path) -> np.ndarray:
     return np.ndarray(shape, dtype, content, offset, strides)
 
 
-def _parts(source: Source) -> list[np.ndarray]:
-    pixels = read_picture(source.path).pixels
+def _parts(source: Source, shorter_side: int | None) -> list[np.ndarray]:
+    pixels = read_picture(source.path, shorter_side=shorter_side).pixels
     if source.half is None:
         return [pixels]
     half = pixels.shape[1] // 2

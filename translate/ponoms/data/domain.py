@@ -9,6 +9,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.data.picture import full_scale, quantise
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+DEPTHS = {np.dtype(code).name for code in np.typecodes["AllInteger"] + np.typecodes["Float"]}
 
 
 def bands_fit(bands: int, channels: int) -> bool:
@@ -29,6 +30,8 @@ class Domain(BaseModel):
     def _range_is_usable(self) -> Self:
         if not all(low < high for low, high in zip(self.low, self.high, strict=True)):
             raise ValueError("a range must go from a lower to a higher value")
+        if len(self.low) not in (1, self.channels) or self.depth not in DEPTHS:
+            raise ValueError("the range or the number type does not fit")
         return self
 
     def __str__(self) -> str:

@@ -38,12 +38,12 @@ def is_image_name(name: str) -> bool:
 def find_images(folder: Path, *, recursive: bool = True, skip: Collection[Path] = ()) -> list[Path]:
     """The images below a folder, sorted. Links are followed, but never round in a circle."""
     found: list[Path] = []
-    visited = {path.resolve() for path in (folder, *skip)}
+    visited = {os.path.realpath(path) for path in (folder, *skip)}
     for parent, children, names in os.walk(folder, followlinks=True):
         found += (Path(parent, name) for name in names if is_image_name(name))
         entered = []
         for child in sorted(children) if recursive else ():
-            real = Path(parent, child).resolve()
+            real = os.path.realpath(Path(parent, child))
             if not (child.startswith(".") or child in LITTER_FOLDERS or real in visited):
                 visited.add(real)
                 entered.append(child)

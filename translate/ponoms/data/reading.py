@@ -1,6 +1,7 @@
 """The one reader of image files. It goes by a file's content, never by its name."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +20,8 @@ from ponoms.settings.choices import MAX_MEGAPIXELS
 pyvips.cache_set_max(0)  # its cache would hold on to pixels, and to files that have since changed
 for chatty in ("pyvips", "tifffile"):  # they log every private tag
     logging.getLogger(chatty).setLevel(logging.CRITICAL)
+
+PIXEL_BANDS = 4  # a pixel of more bands counts for more
 
 _VIPS_FORMATS = {
     "png": "png",
@@ -45,17 +48,38 @@ class _Refusal(Exception):
     """The cause alone; `read_picture` adds the file's name."""
 
 
-def read_picture(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> Picture:
+@dataclass(frozen=True)
+class _Limit:
+    megapixels: float
+    shorter_side: int | None
+
+    def check(self, path: Path, width: int, height: int, bands: int) -> None:
+        scale = max((self.shorter_side or 0) / max(min(width, height), 1), 1)
+        if width * height * scale**2 * max(bands / PIXEL_BANDS, 1) > self.megapixels * 1e6:
+            many = f" of {bands} bands" if bands > PIXEL_BANDS else ""
+            resized = f", resized to {width * scale:.0f}×{height * scale:.0f}," if scale > 1 else ""
+            raise TooManyPixels(
+                path,
+                f"{width}×{height} pixels{many}{resized} is over the limit of "
+                f"{self.megapixels:g} megapixels, which --max-megapixels raises",
+            )
+
+
+def read_picture(
+    path: Path, max_megapixels: float = MAX_MEGAPIXELS, shorter_side: int | None = None
+) -> Picture:
+    """The limit also holds for the size that resizing to `shorter_side` would give."""
+    limit = _Limit(max_megapixels, shorter_side)
     try:
         with path.open("rb") as file:
             start = file.read(2)
         if not start:
             raise _Refusal("the file is empty")
         if start == b"BM" or start in {b"P%d" % kind for kind in range(1, 7)}:
-            return _read_with_pillow(path, max_megapixels)
+            return _read_with_pillow(path, limit)
         if start in SIGNATURES:
-            return _read_tiff(path, max_megapixels)
-        return _read_with_vips(path, max_megapixels)
+            return _read_tiff(path, limit)
+        return _read_with_vips(path, limit)
     except _Refusal as refusal:
         raise UnreadableImage(path, str(refusal)) from None
     except (PonomsError, MemoryError):
@@ -81,10 +105,10 @@ def from_pillow(image: Image.Image, format: str = "png") -> Picture:
     return _with_alpha_apart(pixels, len(mode) if alpha else None, format)
 
 
-def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
+def _read_with_pillow(path: Path, limit: _Limit) -> Picture:
     try:
         with Image.open(path, formats=["BMP", "PPM"]) as image:
-            _check_size(path, *image.size, max_megapixels)
+            limit.check(path, *image.size, len(image.getbands()))
             # Pillow would cut these to 8 bits without a word.
             codec, _, _, arguments = image.tile[0]
             if image.mode == "RGB" and "ppm" in codec and cast(tuple, arguments)[-1] > 255:
@@ -96,10 +120,10 @@ def _read_with_pillow(path: Path, max_megapixels: float) -> Picture:
         raise _Refusal("too many pixels for this format; convert it to TIFF") from None
 
 
-def _read_tiff(path: Path, max_megapixels: float) -> Picture:
+def _read_tiff(path: Path, limit: _Limit) -> Picture:
     with tifffile.TiffFile(path) as file:
         tiff = Tiff(file)
-        _check_size(path, tiff.page.imagewidth, tiff.page.imagelength, max_megapixels)
+        limit.check(path, tiff.page.imagewidth, tiff.page.imagelength, tiff.page.samplesperpixel)
         _check_pages(tiff.page_count())
         plain = tiff.holds_plain_samples()
         pixels = tiff.samples() if plain else _vips_pixels(_open_with_vips(path, "random")[0])
@@ -108,9 +132,9 @@ def _read_tiff(path: Path, max_megapixels: float) -> Picture:
         return _with_alpha_apart(pixels, alpha, "tiff", tiff.kept_options())
 
 
-def _read_with_vips(path: Path, max_megapixels: float) -> Picture:
+def _read_with_vips(path: Path, limit: _Limit) -> Picture:
     image, format = _open_with_vips(path, "sequential")
-    _check_size(path, image.width, image.height, max_megapixels)
+    limit.check(path, image.width, image.height, image.bands)
     if format == "png":  # vips does not know of animated PNG
         with PngImageFile(path) as png:
             _check_pages(png.n_frames)
@@ -154,15 +178,6 @@ def _in_display_colours(image: pyvips.Image) -> pyvips.Image:
 def _check_pages(pages: int) -> None:
     if pages > 1:
         raise _Refusal(f"it holds {pages} pages or frames; save each as a file of its own")
-
-
-def _check_size(path: Path, width: int, height: int, max_megapixels: float) -> None:
-    if width * height > max_megapixels * 1e6:
-        raise TooManyPixels(
-            path,
-            f"{width}×{height} pixels is over the limit of {max_megapixels:g} megapixels, "
-            "which --max-megapixels raises",
-        )
 
 
 def _with_alpha_apart(

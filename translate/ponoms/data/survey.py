@@ -1,15 +1,16 @@
-"""Checking every file before training, and holding some out."""
+"""Checking every file before training."""
 
 import hashlib
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError, abridged
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.data.cache import ImageCache
+from ponoms.data.division import Division, divide
 from ponoms.data.domain import Domain, bands_fit
 from ponoms.data.facts import ImageFacts, Range, domain_of, usual_bands
 from ponoms.data.layouts import Layout, Source, Split
@@ -17,30 +18,42 @@ from ponoms.data.reading import UnreadableImage
 
 log = logging.getLogger(__name__)
 
-MOST_HELD_OUT = 8
 Facts = dict[Source, ImageFacts]
+
+
+class UnusableData(PonomsError):
+    """Nothing in it can be trained on."""
 
 
 @dataclass(frozen=True)
 class Dataset:
     """Usable images only, with the input side as `a`."""
 
-    train: Split
-    held_out: Split
+    division: Division
     paired: bool
     a: Domain
     b: Domain
     cache: ImageCache
+    fingerprint: str  # of the training files
+    held_out_fingerprint: str
+
+    @property
+    def train(self) -> Split:
+        return self.division.train
+
+    @property
+    def held_out(self) -> Split:
+        return self.division.held_out
 
     @property
     def epoch_length(self) -> int:
         return max(len(self.train.a), len(self.train.b))
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes when training files come, go or change their size."""
-        files = [(s.name, s.path.stat().st_size) for s in self.train.a + self.train.b]
-        return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+
+def fingerprint(split: Split) -> str:
+    """Changes when files come, go or change their size."""
+    files = [(source.name, source.path.stat().st_size) for source in split.a + split.b]
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
 
 
 def survey(
@@ -49,12 +62,13 @@ def survey(
     cache: ImageCache,
     paired: bool,
     ranges: tuple[Range, Range] = (None, None),
+    divided: Callable[[Split, Split], Division] = divide,
 ) -> Dataset:
     splits = [train, held_out or Split([], [], "")]
     if paired:
         splits = [pairs_naming_orphans(split) for split in splits]
         if not splits[0].a:
-            raise PonomsError(
+            raise UnusableData(
                 f"No file names match between {train.place}, so there are no pairs. "
                 "Give partners the same name, or use --method cyclegan."
             )
@@ -69,17 +83,19 @@ def survey(
     for path, cause in sorted(faults.items()):
         log.warning("Left out %s: %s", path, cause)
     train, held_out = (_without(split, faults, paired) for split in splits)
+    division = divided(train, held_out)
+    train = division.train
     if not train.a or not train.b:
-        raise PonomsError(f"No usable training images are left in {train.place}.")
+        raise UnusableData(f"No usable training images are left in {train.place}.")
     if train.joined and any(facts[s].width < 0.6 * facts[s].height for s in train.a[:1]):
         log.warning("These are taken as joined A|B images, but their halves are narrow.")
-    if not held_out.a or not held_out.b:
-        train, held_out = hold_out(train)
     a, b = (
         domain_of([facts[source] for source in side], count, given)
         for side, count, given in zip((train.a, train.b), bands, ranges, strict=True)
     )
-    return Dataset(train, held_out, paired, a, b, cache)
+    return Dataset(
+        division, paired, a, b, cache, fingerprint(train), fingerprint(division.held_out)
+    )
 
 
 def training_split(layout: Layout, root: Path) -> Split:
@@ -93,22 +109,6 @@ def pairs_naming_orphans(split: Split) -> Split:
     if orphans and pairs.a:
         log.warning("Left out %d without a partner: %s", len(orphans), abridged(orphans, 50))
     return pairs
-
-
-def hold_out(split: Split) -> tuple[Split, Split]:
-    """Set aside a few images, the same for every seed. A tiny set is previewed on itself."""
-    if min(len(split.a), len(split.b)) < 5:
-        return split, Split(split.a, split.b, "the training images (too few to hold any out)")
-    kept, held = [], []
-    for side in (split.a, split.b):
-        count = min(MOST_HELD_OUT, max(len(side) // 10, 1))
-        chosen = {(2 * index + 1) * len(side) // (2 * count) for index in range(count)}
-        kept.append([source for index, source in enumerate(side) if index not in chosen])
-        held.append([side[index] for index in sorted(chosen)])
-    return (
-        Split(kept[0], kept[1], split.place, split.joined),
-        Split(held[0], held[1], "images set aside from training", split.joined),
-    )
 
 
 def _inspect(splits: list[Split], cache: ImageCache) -> tuple[Facts, dict[Path, str]]:

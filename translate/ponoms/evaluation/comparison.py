@@ -9,7 +9,8 @@ import torch
 from ponoms.basics.errors import PonomsError
 from ponoms.evaluation.arms import Arm
 from ponoms.evaluation.intervals import Difference, difference
-from ponoms.evaluation.scoring import Scorer, Scores
+from ponoms.evaluation.scores import Scores
+from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
 from ponoms.inference.network import Network
 from ponoms.settings.metrics import METRICS, flattered
@@ -39,31 +40,39 @@ class Comparison:
     ) -> None:
         self.arms, self.scorer, self.reverse, self.device = arms, scorer, reverse, device
         self.scores: list[list[Scores]] = [
-            [scorer.score(Network(entry.model, reverse, device)) for entry in arm.entries]
+            [scorer.score(Network(saved.model, reverse, device)) for saved in arm.models]
             for arm in arms
         ]
         self.rows = self.scores[0][0].rows
         if any(scores.rows != self.rows for arm in self.scores for scores in arm):
             raise PonomsError("These models cannot all read the same images, so do not compare.")
-        specs = [entry.model.spec for arm in arms for entry in arm.entries]
+        specs = [saved.model.spec for arm in arms for saved in arm.models]
         against = {network for spec in specs for network in spec.trained_against}
-        self.flattered = {name: flattered(name, against) for name in scorer.names}
+        self.flattered = {name: flattered(name, against) for name in scorer.metrics.names}
         self.tables = [self._table(index) for index in range(1, len(arms))]
 
     def sample(self) -> str:
         test_set = self.scorer.test_set
         return sample_note(len(self.rows), test_set.name, test_set.resize)
 
+    def weights(self) -> str:
+        models = [saved for arm in self.arms for saved in arm.models]
+        if any(saved.model.spec.picked for saved in models):
+            return "Picked checkpoints: their scores on the images that picked them flatter them."
+        if all(saved.is_last for saved in models):
+            return "The last saved weights; no best-of pick."
+        return "The weights that were named."
+
     def notes(self) -> list[str]:
         notes = [FLATTERED] if any(self.flattered.values()) else []
-        notes += [MANY_SCORES, *sample_warnings(len(self.rows), self.scorer.names)]
-        specs = [entry.model.spec for arm in self.arms for entry in arm.entries]
+        notes += [MANY_SCORES, *sample_warnings(len(self.rows), self.scorer.metrics.names)]
+        specs = [saved.model.spec for arm in self.arms for saved in arm.models]
         if len(steps := sorted({spec.step for spec in specs})) > 1:
             notes.append(f"The models trained for different numbers of steps: {steps}.")
         if len({(spec.a, spec.b) for spec in specs}) > 1:
             notes.append("The models' value ranges differ, and each is scored on its own.")
         by_cause: dict[str, list[str]] = {}
-        for name, cause in self.scorer.unavailable.items():
+        for name, cause in self.scorer.metrics.unavailable.items():
             by_cause.setdefault(cause, []).append(name)
         return notes + [
             f"Unavailable: {', '.join(names)}. {why}" for why, names in by_cause.items()
@@ -71,17 +80,17 @@ class Comparison:
 
     def _table(self, index: int) -> Table:
         base, other = self.arms[0], self.arms[index]
-        seeds = [[entry.seed for entry in arm.entries] for arm in (base, other)]
+        seeds = [[saved.seed for saved in arm.models] for arm in (base, other)]
         repeated = min(map(len, seeds)) > 1
         rows = []
-        for name in self.scorer.names:
+        for name in self.scorer.metrics.names:
             sides = self.scores[0], self.scores[index]
             found = difference(name, *sides, paired_seeds=seeds[0] == seeds[1])
             means = [number(float(np.mean([s.value(name) for s in side]))) for side in sides]
             verdict = _verdict(name, found, base.label, other.label, repeated)
             cells = [*means, number(found.value, "+"), _interval(found), verdict]
             rows.append([label(name, self.flattered[name]), *cells])
-        head = ["score", base.label, other.label, "difference", "95% interval", "verdict"]
+        head = ["score", base.title, other.title, "difference", "95% interval", "verdict"]
         counts = " and ".join(dict.fromkeys(str(len(side)) for side in seeds))
         return Table(
             head, rows, f"Means over {counts} seeds. {MANY_SEEDS}" if repeated else ONE_SEED

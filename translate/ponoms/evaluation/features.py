@@ -1,5 +1,6 @@
 """The pretrained networks behind the scores. Each takes images in [-1, 1]."""
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from torch.nn import functional
 from ponoms.basics.errors import PonomsError
 from ponoms.networks.colour import ImageNetInput, as_three_channels
 from ponoms.networks.dino import Dino
-from ponoms.networks.pretrained import downloading, hub_weights, load_frozen, unavailable
+from ponoms.networks.pretrained import hub_weights, load_frozen, url_weights
 from ponoms.settings.metrics import WeightFiles
 
 
@@ -31,18 +32,21 @@ class ResNet50(nn.Module):
 
 class Inception(nn.Module):
     def __init__(self, weights: Path | None) -> None:
-        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+        from torch_fidelity import feature_extractor_inceptionv3 as fidelity
 
         super().__init__()
-        try:
-            with downloading():
-                self.trunk = FeatureExtractorInceptionV3(
-                    "inception-v3-compat", ["2048"], weights and str(weights), verbose=False
+        tensors = url_weights(
+            "Inception", fidelity.URL_INCEPTION_V3, weights, "--inception-weights"
+        )
+        # torch-fidelity unpickles freely, so it gets only what has passed the restricted reader.
+        with tempfile.TemporaryDirectory() as folder:
+            torch.save(tensors, cleaned := f"{folder}/inception.pth")
+            try:
+                self.trunk = fidelity.FeatureExtractorInceptionV3(
+                    "inception-v3-compat", ["2048"], cleaned
                 )
-        except Exception as error:  # it both downloads and unpickles
-            if weights is not None:
+            except (RuntimeError, TypeError, AttributeError) as error:
                 raise PonomsError(f"{weights} does not hold the FID Inception weights.") from error
-            raise unavailable("Inception", "--inception-weights", error) from error
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = ((as_three_channels(images) + 1) * 127.5).round().to(torch.uint8)

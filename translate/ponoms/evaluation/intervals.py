@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from ponoms.evaluation.scoring import Scores
+from ponoms.evaluation.scores import Scores
 
 JACKKNIFE_GROUPS = 20
 FEWEST_IMAGES = 3

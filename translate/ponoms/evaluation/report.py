@@ -38,7 +38,7 @@ def render_report(comparison: Comparison) -> str:
     )
     return environment.get_template("report.html").render(
         comparison=comparison,
-        titles=[METRICS[name].title for name in comparison.scorer.names],
+        titles=[METRICS[name].title for name in comparison.scorer.metrics.names],
         unclear=NO_CLEAR_DIFFERENCE,
         models=_models(comparison),
         curves=_curves(comparison),
@@ -50,14 +50,14 @@ def _models(comparison: Comparison) -> list[list[str]]:
     return [
         [
             arm.label,
-            "–" if entry.seed is None else str(entry.seed),
-            str(entry.model.spec),
-            entry.config.get("recipe", "–"),
-            str(entry.model.spec.step or "–"),
-            duration(entry.log[-1]["seconds"]) if entry.log else "–",
+            "–" if saved.seed is None else str(saved.seed),
+            str(saved.model.spec),
+            saved.run.config.recipe if saved.run else "–",
+            str(saved.model.spec.step or "–"),
+            duration(rows[-1]["seconds"]) if (rows := saved.log()) else "–",
         ]
         for arm in comparison.arms
-        for entry in arm.entries
+        for saved in arm.models
     ]
 
 
@@ -66,8 +66,8 @@ def _curves(comparison: Comparison) -> str | None:
     panels: dict[str, dict[str, list[tuple[float, float]]]] = {}
     for arm in comparison.arms:
         values: dict[str, dict[float, list[float]]] = {}
-        for entry in arm.entries:
-            for name, points in series(entry.log).items():
+        for saved in arm.models:
+            for name, points in series(saved.log()).items():
                 for step, value in points:
                     values.setdefault(name, {}).setdefault(step, []).append(value)
         for name, by_step in values.items():
@@ -78,11 +78,11 @@ def _curves(comparison: Comparison) -> str | None:
 
 def _image_groups(comparison: Comparison) -> dict[str, list[ImageRow]]:
     networks = [
-        Network(arm.entries[0].model, comparison.reverse, comparison.device)
+        Network(arm.models[0].model, comparison.reverse, comparison.device)
         for arm in comparison.arms
     ]
     count = len(comparison.rows)
-    name = next((name for name in RANKING_SCORES if name in comparison.scorer.names), None)
+    name = next((name for name in RANKING_SCORES if name in comparison.scorer.metrics.names), None)
     if name is None:
         shown = range(min(count, ROWS_PER_GROUP))
         return {"The first images": [_image_row(comparison, networks, i, "") for i in shown]}
@@ -109,14 +109,17 @@ def _image_groups(comparison: Comparison) -> dict[str, list[ImageRow]]:
 def _image_row(comparison: Comparison, networks: list[Network], index: int, note: str) -> ImageRow:
     scorer, row = comparison.scorer, comparison.rows[index]
     split, first = scorer.test_set.split, networks[0]
-    pixels = scorer.read(split.a[row], first.source)
+    pixels = scorer.test_set.read(split.a[row], first.source)
     assert pixels is not None
     cells = [("input", _picture(pixels, first.source))]
     for arm, network in zip(comparison.arms, networks, strict=True):
         with torch.no_grad():
             output = next(scorer.outputs(network, pixels, pixels, row))
         cells.append((arm.label, _picture(displayable(output[0].cpu().numpy()), Domain())))
-    if scorer.test_set.paired and (target := scorer.read(split.b[row], first.target)) is not None:
+    if (
+        scorer.test_set.paired
+        and (target := scorer.test_set.read(split.b[row], first.target)) is not None
+    ):
         cells.append(("target", _picture(target, first.target)))
     return ImageRow(split.a[row].name + note, cells)
 

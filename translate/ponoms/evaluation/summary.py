@@ -1,40 +1,12 @@
-"""Scores as people read them, and as they are stored beside a model."""
+"""Scores as people read them."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
 
-from ponoms.basics.files import write_atomically
 from ponoms.settings.metrics import METRICS
 
-SCORES_FILE = "scores.json"
-SCORES_VERSION = 1
 FEW_IMAGES = 50
 FEW_FOR_FRECHET = 2048
 FLATTERED = "* The model was trained against these features, which flatters the score."
-
-
-@dataclass(frozen=True)
-class StoredScores:
-    scores: dict[str, float]
-    step: int
-    data: str
-    images: int
-    resize: int | None
-    format_version: int = SCORES_VERSION
-
-    def write(self, folder: Path) -> None:
-        write_atomically(folder / SCORES_FILE, json.dumps(asdict(self), indent=2) + "\n")
-
-    @staticmethod
-    def read(folder: Path, step: int) -> "StoredScores | None":
-        """None unless they are of the weights of that step."""
-        try:
-            stored = StoredScores(**json.loads((folder / SCORES_FILE).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return None
-        return stored if stored.step == step and stored.format_version == SCORES_VERSION else None
 
 
 def sample_note(images: int, data: str, resize: int | None) -> str:
@@ -52,6 +24,13 @@ def sample_warnings(images: int, names: Sequence[str]) -> list[str]:
             "compare them only at equal counts. Kernel distances have no such bias."
         )
     return warnings
+
+
+def picked_note(step: int, score: str) -> str:
+    return (
+        f"Picked: step {step} was kept for its run's best held-out {score}, so scores on those "
+        "images flatter it."
+    )
 
 
 def label(name: str, flattered: bool) -> str:

@@ -1,12 +1,23 @@
 """The images that a model is scored on."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ponoms.data.layouts import Split, find_layout
+import numpy as np
+
+from ponoms.basics.errors import PonomsError
+from ponoms.data.cache import ImageCache, read_source
+from ponoms.data.domain import Domain
+from ponoms.data.layouts import Layout, Source, Split, find_layout
+from ponoms.data.picture import resize_shorter_side
 from ponoms.data.sample import data_folder
-from ponoms.data.survey import pairs_naming_orphans, training_split
+from ponoms.data.survey import UnusableData, pairs_naming_orphans, survey, training_split
+from ponoms.evaluation.distances import SMALLEST_SIDE
+from ponoms.runs.held_out import HeldOut
+from ponoms.runs.run import Run
 from ponoms.settings.choices import Direction
 
 log = logging.getLogger(__name__)
@@ -20,24 +31,95 @@ class TestSet:
     paired: bool
     resize: int | None
     name: str
+    _named: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(split: Split, resize: int | None, name: str) -> "TestSet":
+    def of(split: Split, resize: int | None, data: Path) -> "TestSet":
         paired = split.joined or split.names_match()
+        name = f"{data.name}, {split.place}"
         return TestSet(pairs_naming_orphans(split) if paired else split, paired, resize, name)
 
+    def read(self, source: Source, domain: Domain) -> np.ndarray | None:
+        """None for an image that cannot be scored, which is named once."""
+        try:
+            pixels = resize_shorter_side(read_source(source, self.resize), self.resize)
+            domain.check_bands(pixels.shape[2])
+            if min(pixels.shape[:2]) < SMALLEST_SIDE:
+                raise PonomsError(f"under {SMALLEST_SIDE} px, it is too small to score")
+        except PonomsError as error:
+            message = f"Left out {source.path}: {getattr(error, 'cause', error)}"
+            if message not in self._named:
+                self._named.add(message)
+                log.warning("%s", message)
+            return None
+        return pixels
 
-def find_test_set(data: Path, direction: Direction, reverse: bool, resize: int | None) -> TestSet:
+
+def find_test_set(
+    data: Path, direction: Direction, reverse: bool, resize: int | None, runs: Sequence[Run] = ()
+) -> TestSet:
+    """The data's val or test split, else what these runs set aside of it, else all of it."""
     layout = find_layout(data_folder(data))
-    split = layout.held_out or training_split(layout, data)
-    if layout.held_out is None:
+    split = layout.held_out or _unseen(training_split(layout, data), layout, runs)
+    if split == layout.train:
         log.warning(
             "%s has no val or test split, so all its images are scored. If the model trained on "
             "them, the scores flatter it.",
             data,
         )
-    return TestSet.of(directed(split, direction, reverse), resize, f"{data.name}, {split.place}")
+    return TestSet.of(_directed(split, direction, reverse), resize, data)
 
 
-def directed(split: Split, direction: Direction, reverse: bool) -> Split:
+def held_out_set(run: Run, others: Sequence[Run], reverse: bool, resize: int | None) -> TestSet:
+    """The images that a run held out, less any that the others trained on."""
+    root = run.config.data and data_folder(run.config.data)
+    if root is None or not root.is_dir():
+        raise PonomsError(f"The data of {run.folder} has moved from {root}; give --data.")
+    layout = find_layout(root)
+    train = training_split(layout, root)
+    listed, certain = _list_of(run, layout)
+    if not certain and not run.held_out() and listed.origin == "set aside":
+        log.warning("%s kept no list of its held-out files, and its data has changed.", run.folder)
+    division = listed.divide(train, layout.held_out)
+    if division is None:
+        raise PonomsError(f"The images that {run.folder} held out are gone; give --data.")
+    split = division.held_out
+    if division.origin == "set aside":
+        split = _unseen(split, layout, others)
+    return TestSet.of(_directed(split, run.config.direction, reverse), resize, root)
+
+
+def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
+    """Of a part of the training split, what every run on this data set aside."""
+    for run in runs:
+        with suppress(UnusableData):  # then it is not that run's data
+            listed, applies = _list_of(run, layout)
+            if applies and listed.origin == "set aside":
+                split = listed.among(split)
+    if not split.a or not split.b:
+        raise PonomsError(
+            "These runs set aside different images, so each has trained on the other's. Give "
+            "--data with a val or test split."
+        )
+    return split
+
+
+def _list_of(run: Run, layout: Layout) -> tuple[HeldOut, bool]:
+    """And whether this is the training data that the list was made for. A run from before lists
+    were kept gets one by the same rule, which is a guess if any file has changed."""
+    assert layout.train is not None
+    if stored := run.held_out():
+        return stored, stored.is_of(layout.train)
+    config, saved = run.config, run.progress()
+    data = survey(
+        layout.train.directed(config.direction),
+        layout.held_out and layout.held_out.directed(config.direction),
+        ImageCache.for_training(config.size, config.crop),
+        paired=config.method == "pix2pix",  # the only paired method of that time
+    )
+    same = saved is not None and saved.data_fingerprint == data.fingerprint
+    return HeldOut.of(data.division if same else data.division.in_doubt(), config.direction), same
+
+
+def _directed(split: Split, direction: Direction, reverse: bool) -> Split:
     return split.directed(direction).directed("BtoA" if reverse else "AtoB")

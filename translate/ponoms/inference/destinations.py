@@ -1,5 +1,6 @@
 """Deciding where each input's outputs go, and refusing plans that would lose a file."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,11 +38,11 @@ def plan_tasks(input: Path, out: Path, suffix: str | None, styles: int | None) -
 
 
 def _refuse_losses(tasks: list[Task], renamed: bool) -> None:
-    inputs = {task.source.resolve() for task in tasks}
+    inputs = {os.path.realpath(task.source) for task in tasks}
     claimed: dict[str, Path] = {}
     for task in tasks:
         for output in task.outputs:
-            if output.resolve() in inputs:
+            if os.path.realpath(output) in inputs:
                 raise PonomsError(f"{output} is one of the inputs. Choose another --out.")
             # Names that differ only in case are one file on Windows and macOS.
             rival = claimed.setdefault(str(output).casefold(), task.source)

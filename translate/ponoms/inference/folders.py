@@ -2,11 +2,12 @@
 
 import errno
 import logging
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.data.picture import Picture
@@ -14,6 +15,7 @@ from ponoms.data.reading import TooManyPixels, UnreadableImage, read_picture
 from ponoms.data.writing import write_picture
 from ponoms.inference.destinations import Task
 from ponoms.inference.job import Job
+from ponoms.inference.ledger import Ledger, digest_of
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,7 @@ MOST_MEGAPIXELS_QUEUED = 16
 class Tally:
     translated: int = 0
     skipped: int = 0
+    stale: int = 0
     failures: list[str] = field(default_factory=list)
 
 
@@ -34,6 +37,7 @@ class _Item:
 
     task: Task
     pictures: list[Picture] = field(default_factory=list)
+    digest: str = ""  # of the input
     failure: str | None = None
     large: bool = False
 
@@ -44,59 +48,86 @@ class _Item:
         return self.pictures[0].pixels.shape, self.pictures[0].pixels.dtype, self.pictures[0].format
 
 
-def translate_files(job: Job, tasks: list[Task], overwrite: bool, max_megapixels: float) -> Tally:
-    pending = [task for task in tasks if overwrite or not all(p.exists() for p in task.outputs)]
-    tally = Tally(skipped=len(tasks) - len(pending))
-    queued = min(max_megapixels, MOST_MEGAPIXELS_QUEUED)
-    items = prefetched(lambda task: _read(task, queued), pending)
-    translated = _translated(job, items, overwrite, max_megapixels)
-    with progress_bar(len(pending), "Translating", "image") as bar:
-        for item in prefetched(lambda item: _write(item, overwrite), translated):
-            if item.failure is None:
-                tally.translated += 1
-            else:
-                tally.failures.append(f"{item.task.source}: {item.failure}")
-                log.warning("%s", tally.failures[-1])
-            bar.update()
-    return tally
+@dataclass(frozen=True)
+class FolderJob:
+    """Whatever goes wrong with one file, it is named and the rest go on."""
+
+    job: Job
+    ledger: Ledger
+    overwrite: bool
+    max_megapixels: float
+
+    def run(self, tasks: list[Task]) -> Tally:
+        tally = Tally()
+        pending = tasks if self.overwrite else [t for t in tasks if self._is_pending(t, tally)]
+        queued = min(self.max_megapixels, MOST_MEGAPIXELS_QUEUED)
+        items = prefetched(lambda task: self._read(task, queued), pending)
+        with progress_bar(len(pending), "Translating", "image") as bar:
+            for item in prefetched(self._write, self._translated(items)):
+                if item.failure is None:
+                    tally.translated += 1
+                else:
+                    tally.failures.append(f"{item.task.source}: {item.failure}")
+                    log.warning("%s", tally.failures[-1])
+                bar.update()
+        return tally
+
+    def _is_pending(self, task: Task, tally: Tally) -> bool:
+        # Unlike Path's, this one takes a name that is too long for absent.
+        present = [path for path in task.outputs if os.path.exists(path)]  # noqa: PTH110
+        try:
+            stale = {
+                path: why for path in present if (why := self.ledger.why_stale(task.source, path))
+            }
+        except OSError:  # reading the input will name the cause
+            return True
+        for path, why in stale.items():
+            log.warning("%s is stale: %s.", path, why)
+        done = len(present) == len(task.outputs)
+        tally.stale += bool(stale)
+        tally.skipped += done and not stale
+        return not (done or stale)
+
+    def _read(self, task: Task, max_megapixels: float) -> _Item:
+        try:
+            digest = digest_of(task.source)
+            picture = read_picture(task.source, max_megapixels, self.job.options.resize)
+        except (UnreadableImage, OSError, MemoryError) as error:
+            return _Item(task, failure=_cause(error), large=isinstance(error, TooManyPixels))
+        return _Item(task, [picture], digest)
+
+    def _translated(self, items: Iterator[_Item]) -> Iterator[_Item]:
+        for _, alike in groupby(items, _Item.kind):
+            for item in alike:
+                if item.large:
+                    yield self._write(self._run([self._read(item.task, self.max_megapixels)])[0])
+                else:
+                    limit = self.job.batch_limit(item.pictures[0]) if item.pictures else 1
+                    yield from self._run([item, *islice(alike, limit - 1)])  # noqa: B031
+
+    def _run(self, batch: list[_Item]) -> list[_Item]:
+        if batch[0].failure is not None:
+            return batch
+        try:
+            outputs = self.job.translate([item.pictures[0] for item in batch])
+        except Exception as error:  # of a resizer or a kernel, at a shape that it cannot take
+            return [_Item(item.task, failure=_cause(error)) for item in batch]
+        return [replace(item, pictures=found) for item, found in zip(batch, outputs, strict=True)]
+
+    def _write(self, item: _Item) -> _Item:
+        try:
+            for path, picture in zip(item.task.outputs, item.pictures, strict=False):
+                if self.overwrite or not path.exists():
+                    write_picture(path, picture)
+                    self.ledger.note(item.digest, path)
+        except Exception as error:  # each encoder has errors of its own
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise  # every later file would fail too
+            return _Item(item.task, failure=_cause(error))
+        return _Item(item.task, failure=item.failure)
 
 
-def _read(task: Task, max_megapixels: float) -> _Item:
-    try:
-        return _Item(task, [read_picture(task.source, max_megapixels)])
-    except UnreadableImage as error:
-        return _Item(task, failure=error.cause, large=isinstance(error, TooManyPixels))
-
-
-def _translated(
-    job: Job, items: Iterator[_Item], overwrite: bool, max_megapixels: float
-) -> Iterator[_Item]:
-    for _, alike in groupby(items, _Item.kind):
-        for item in alike:
-            if item.large:
-                yield _write(_run(job, [_read(item.task, max_megapixels)])[0], overwrite)
-            else:
-                limit = job.batch_limit(item.pictures[0]) if item.pictures else 1
-                yield from _run(job, [item, *islice(alike, limit - 1)])  # noqa: B031
-
-
-def _run(job: Job, batch: list[_Item]) -> list[_Item]:
-    if batch[0].failure is not None:
-        return batch
-    try:
-        outputs = job.translate([item.pictures[0] for item in batch])
-    except PonomsError as error:
-        return [_Item(item.task, failure=str(error)) for item in batch]
-    return [_Item(item.task, pictures) for item, pictures in zip(batch, outputs, strict=True)]
-
-
-def _write(item: _Item, overwrite: bool) -> _Item:
-    try:
-        for path, picture in zip(item.task.outputs, item.pictures, strict=False):
-            if overwrite or not path.exists():
-                write_picture(path, picture)
-    except (PonomsError, OSError) as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            raise  # every later file would fail too
-        return _Item(item.task, failure=str(error))
-    return _Item(item.task, failure=item.failure)
+def _cause(error: BaseException) -> str:
+    if isinstance(error, PonomsError):
+        return getattr(error, "cause", str(error))
+    return getattr(error, "strerror", None) or f"{type(error).__name__}: {first_line(error)}"

@@ -2,18 +2,18 @@
 
 import logging
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture, change_depth, resize, resize_shorter_side
 from ponoms.inference.network import Network
-from ponoms.networks.generators import seeded_styles
+from ponoms.networks.styles import Style, central_style, random_styles
 
 log = logging.getLogger(__name__)
 
@@ -94,16 +94,13 @@ class Job:
         return format, self.options.depth or depth
 
     @torch.no_grad()
-    def _styles(self) -> list[Tensor | None]:
+    def _styles(self) -> list[Style]:
         network, options = self.network, self.options
-        numbers = network.generator.style_size
-        if not numbers:
-            if options.styles or options.style_image:
-                raise PonomsError(
-                    f"A {network.spec.method} model has one output per input; --styles and "
-                    "--style-image need a munit or drit model."
-                )
-            return [None]
+        if not network.spec.styled and (options.styles or options.style_image):
+            raise PonomsError(
+                f"A {network.spec.method} model has one output per input; --styles and "
+                "--style-image need a munit or drit model."
+            )
         if options.style_image is not None:
             example = resize_shorter_side(options.style_image.pixels, network.spec.size)
             try:
@@ -112,8 +109,8 @@ class Job:
                 raise PonomsError(f"--style-image: {error}") from error
             return [network.generator.encode_style(image.to(network.device))]
         if options.styles is None:
-            return [torch.zeros(1, numbers)]  # the centre of the styles seen in training
-        return [*seeded_styles(network.generator, options.styles, options.seed)]
+            return [central_style(network.generator)]
+        return [*islice(random_styles(network.generator, options.seed), options.styles)]
 
     def _warn_if_unlike_training(self, pixels: np.ndarray, source: Domain, depth: str) -> None:
         spec, target = self.network.spec, self.network.target

@@ -16,6 +16,7 @@ from ponoms.inference.scratch import Window
 from ponoms.inference.tile_plan import TilePlan
 from ponoms.inference.tiling import TiledRun, tiles_in_one_pass
 from ponoms.networks.generators import mirrored, padded_length, run_any_size
+from ponoms.networks.styles import Style, style_arguments
 from ponoms.weights.model_file import Model
 
 HOST_MEMORY_BUDGET = 3e9
@@ -51,30 +52,29 @@ class Network:
         images: list[np.ndarray],
         source: Domain,
         depth: str,
-        style: Tensor | None = None,
+        style: Style = None,
         tile: int | None = None,
         scratch: Path | None = None,
     ) -> list[np.ndarray]:
         """Translate images of one shape."""
         height, width = images[0].shape[:2]
-        styles = [] if style is None else [style.to(self.device)]
         if (tile is None or max(height, width) <= tile) and self.batch_limit(height, width):
             try:
                 batch = torch.from_numpy(np.stack([source.encode(image) for image in images]))
-                repeated = [code.expand(len(images), -1) for code in styles]
-                outputs = run_any_size(self.generator, batch.to(self.device), *repeated)
+                batch = batch.to(self.device)
+                outputs = run_any_size(self.generator, batch, *style_arguments(style, batch))
                 return [self._pixels(output, depth) for output in outputs.cpu()]
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-        return [self._tiled(image, source, depth, styles, tile, scratch) for image in images]
+        return [self._tiled(image, source, depth, style, tile, scratch) for image in images]
 
     def _tiled(
         self,
         image: np.ndarray,
         source: Domain,
         depth: str,
-        styles: list[Tensor],
+        style: Style,
         tile: int | None,
         scratch: Path | None,
     ) -> np.ndarray:
@@ -95,7 +95,9 @@ class Network:
         elif generator.tiling == "by layers":
             side = generator.smallest_size
             probe = torch.zeros(1, source.channels, side, side, device=self.device)
-            run = TiledRun(TilePlan(generator, probe, *styles), read, *padded)
+            run = TiledRun(
+                TilePlan(generator, probe, *style_arguments(style, probe)), read, *padded
+            )
             tiles = run.tiles(tile or BY_LAYERS_TILE, scratch or cache_folder("scratch"))
         else:
             raise CannotTile("it does not state how")

@@ -14,7 +14,7 @@ from ponoms.data.reading import from_pillow, read_picture
 from ponoms.data.writing import to_pillow
 from ponoms.inference.job import Job, Options
 from ponoms.inference.network import Network
-from ponoms.runs.locate import open_model
+from ponoms.runs.models import choose_model
 from ponoms.weights.model_file import Model
 
 AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -31,7 +31,7 @@ class Translator:
 
     @staticmethod
     def open(name: str | os.PathLike[str], device: str = "auto") -> "Translator":
-        return Translator(open_model(name), choose_device(device))
+        return Translator(choose_model(name).model, choose_device(device))
 
     def network(self, reverse: bool = False) -> Network:
         if reverse not in self._networks:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.methods.base import Losses, StepTools, total
 from ponoms.methods.diff_augment import diff_augment
 from ponoms.methods.judges import Judges
+from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.critics import make_critic
 from ponoms.settings.recipe import Recipe
 

@@ -1,21 +1,21 @@
-"""What a method is, and what the loop offers to its step."""
+"""What a method is."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from ponoms.methods.adversary import Adversary
 from ponoms.methods.judges import Judges
+from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS
 from ponoms.networks.initialise import draw_weights
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
-
-Losses = dict[str, Tensor]
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,6 @@ class Group:
     rate_factor: float = 1.0
     clip: float | None = None
     adam_only: Sequence[nn.Parameter] = ()  # those of them that Muon must leave alone
-
-
-class StepTools(Protocol):
-    """How a step runs is the loop's business; none of these changes what it computes."""
-
-    def update(self, group: str, loss: Tensor) -> None:
-        """Take one optimiser step of that group down the loss."""
-
-    def each(self, network: Callable[[Tensor], Any], *inputs: Tensor) -> list[Any]:
-        """`[network(x) for x in inputs]`, perhaps as one batch."""
-
-    def both(
-        self, first: Callable[[], Result], second: Callable[[], Result]
-    ) -> tuple[Result, Result]:
-        """`first(), second()`, perhaps at the same time."""
 
 
 class Method(nn.Module):
@@ -61,9 +46,8 @@ class Method(nn.Module):
     def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
         super().__init__()
         self.recipe, self.judges = recipe, judges
-        # Typed as Any, because a ModuleDict's items would lose their own methods.
-        self.generators: Any = spec.make_generators()
-        self.adversaries: Any = nn.ModuleDict()
+        self.generators = spec.make_generators()
+        self.adversaries: ByName[Adversary] = ByName()
 
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
@@ -121,6 +105,16 @@ class Method(nn.Module):
         """The networks that the generators' loss trains."""
         return [self.generators]
 
+    def judging_networks(self) -> dict[str, nn.Module]:
+        """All that is trained besides the generators, by its name in a save."""
+        networks = {name: net for name, net in self.named_children() if not isinstance(net, ByName)}
+        for side, adversary in self.adversaries.items():
+            parts = {"discriminator": adversary.discriminator, "critic": adversary.critic}
+            networks |= {
+                f"adversaries.{side}.{k}": net for k, net in parts.items() if net is not None
+            }
+        return networks
+
     def groups(self) -> dict[str, Group]:
         trained = [
             p for part in self.generator_side() for p in part.parameters() if p.requires_grad
@@ -143,20 +137,6 @@ class Method(nn.Module):
 
     def weighted(self, terms: Losses) -> Tensor:
         return total({name: self.recipe.loss_weights[name] * term for name, term in terms.items()})
-
-
-def total(terms: Losses) -> Tensor:
-    first, *rest = terms.values()
-    return sum(rest, first)
-
-
-def merged(*parts: Losses) -> Losses:
-    """Add up terms of the same name, as from two directions."""
-    terms: Losses = {}
-    for part in parts:
-        for name, term in part.items():
-            terms[name] = terms[name] + term if name in terms else term
-    return terms
 
 
 FAST = {"ema": 0.998, "diff_augment": True, "critic": True, "steps": 10_000}

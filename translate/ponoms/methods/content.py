@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from ponoms.methods.adversary import View
-from ponoms.methods.base import Losses
+from ponoms.methods.step_tools import Losses
 from ponoms.networks.colour import with_bands
 from ponoms.networks.dino import self_similarity
 

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from ponoms.methods.adversary import Adversary, adversarial_weights, least_squares
-from ponoms.methods.base import FAST, QUICK, Losses, Method, StepTools, total
+from ponoms.methods.base import FAST, QUICK, Method
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.judges import Judges
 from ponoms.methods.patch_nce import PatchNCE
+from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.colour import with_bands
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.settings.recipe import Recipe

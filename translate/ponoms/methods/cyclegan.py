@@ -6,10 +6,11 @@ from torch import Tensor
 from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, adversarial_weights, least_squares
-from ponoms.methods.base import FAST, QUICK, Losses, StepTools
+from ponoms.methods.base import FAST, QUICK
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.judges import Judges
 from ponoms.methods.pool import ImagePool
+from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.settings.recipe import Recipe

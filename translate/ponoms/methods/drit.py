@@ -9,11 +9,13 @@ from torch.func import functional_call
 from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, cross_entropy
-from ponoms.methods.base import FAST, Group, Losses, StepTools, merged, total
+from ponoms.methods.base import FAST, Group
 from ponoms.methods.judges import Judges
+from ponoms.methods.step_tools import Losses, StepTools, merged, total
 from ponoms.methods.styled import StyledMethod
+from ponoms.networks.by_name import ByName
 from ponoms.networks.discriminators import MultiScaleDiscriminator
-from ponoms.networks.drit import ContentDiscriminator
+from ponoms.networks.drit import ContentDiscriminator, DritGenerator
 from ponoms.networks.styled import STYLE_SIZE, Content
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
@@ -31,6 +33,7 @@ class Encoded:
 
 
 class Drit(StyledMethod):
+    generators: ByName[DritGenerator]
     generator = "drit"
     batches_per_step = 3  # two for the content discriminator alone, and one for everything
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
@@ -92,10 +95,10 @@ class Drit(StyledMethod):
         tools.update("discriminators", total(judged))
         return terms | judged | {"content_discriminator": content_loss}
 
-    def _from(self, side: str) -> Any:
+    def _from(self, side: str) -> DritGenerator:
         return self.generators[f"{side}_to_{OTHER[side]}"]
 
-    def _into(self, side: str) -> Any:
+    def _into(self, side: str) -> DritGenerator:
         return self._from(OTHER[side])
 
     def _encode(self, side: str, image: Tensor) -> Encoded:

@@ -27,7 +27,7 @@ class Judges:
     recent_views: Views | None = None  # twins look only once at the same real images
 
     @staticmethod
-    def for_recipe(recipe: Recipe, device: torch.device) -> "Judges":
+    def for_recipe(recipe: Recipe, device: torch.device, with_encoder: bool = True) -> "Judges":
         dino = lpips = encoder = None
         try:
             if "dino" in recipe.trained_against:
@@ -39,7 +39,7 @@ class Judges:
         except WeightsUnavailable as error:
             raise PonomsError(f"{error}, or train without them: --recipe paper.") from error
         try:
-            if recipe.encoder == "imagenet":
+            if recipe.encoder == "imagenet" and with_encoder:
                 source = light_encoder.REPOSITORY, recipe.resnet18_weights, light_encoder.FLAG
                 encoder = light_encoder.imagenet_encoder(hub_weights(*source))
         except WeightsUnavailable as error:

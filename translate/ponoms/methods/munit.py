@@ -7,8 +7,9 @@ from torch import Tensor
 from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, least_squares
-from ponoms.methods.base import FAST, Losses, StepTools
+from ponoms.methods.base import FAST
 from ponoms.methods.judges import Judges
+from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.methods.styled import StyledMethod
 from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import MultiScaleDiscriminator

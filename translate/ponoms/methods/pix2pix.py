@@ -6,8 +6,9 @@ from torch import Tensor
 from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, adversarial_weights, cross_entropy
-from ponoms.methods.base import FAST, QUICK, Losses, Method, StepTools, total
+from ponoms.methods.base import FAST, QUICK, Method
 from ponoms.methods.judges import Judges
+from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.dino import token_distance
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.settings.recipe import Recipe
@@ -55,6 +56,7 @@ class Pix2Pix(Method):
 
         terms = adversary.generator_losses(view) | {"l1": l1_loss(fake_b, real_b)}
         if self.recipe.perceptual == "dino":  # both are augmented alike, so their tokens line up
+            assert view.fake_tokens is not None and view.real_tokens is not None
             terms["dino"] = token_distance(view.fake_tokens, view.real_tokens).mean()
         if self.judges.lpips is not None:
             terms["lpips"] = self.judges.lpips(fake_b, real_b).mean()

@@ -6,11 +6,13 @@ import torch
 
 from ponoms.methods.base import Method
 from ponoms.networks.architecture import Generator
+from ponoms.networks.by_name import ByName
 from ponoms.networks.styled import StyledGenerator
 from ponoms.settings.recipe import Recipe
 
 
 class StyledMethod(Method):
+    generators: ByName[StyledGenerator]
     paired = False
     two_way = True
     weight_decay = 1e-4

@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from ponoms.methods.adversary import View
-from ponoms.methods.base import Losses, Method, StepTools, merged, total
+from ponoms.methods.base import Method
+from ponoms.methods.step_tools import Losses, StepTools, merged, total
 
 
 class TwoWayMethod(Method):

@@ -1,6 +1,6 @@
 """What it takes to build a generator, and the base of all generators."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,7 +18,7 @@ class Architecture(BaseModel):
     norm: NormName = "instance"
     width: int = Field(default=64, gt=0)
     blocks: int = Field(default=9, ge=0)
-    levels: int = Field(default=8, ge=2)  # of the U-Net
+    levels: int = Field(default=8, ge=2, le=14)  # of the U-Net
     dropout: bool = False
     encoder: EncoderName = "scratch"
     adds_input: bool = False  # the output is the input plus a correction
@@ -33,6 +33,8 @@ class EncoderMap(NamedTuple):
 
 class Generator(nn.Module):
     """Maps images in [-1, 1] to images in [-1, 1], and states its sizes and how it tiles."""
+
+    __call__: Callable[..., Tensor]
 
     defaults: ClassVar[dict[str, Any]] = {}  # the settings that it changes
     can_add_input: ClassVar[bool] = False

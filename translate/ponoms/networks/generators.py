@@ -25,12 +25,6 @@ def make_generator(arch: Architecture, inputs: int, outputs: int) -> Generator:
     return GENERATORS[arch.generator](arch, inputs, outputs)
 
 
-def seeded_styles(generator: Generator, count: int, seed: int = 0) -> list[Tensor]:
-    """Standard normal styles. The first ones stay the same as the count grows."""
-    random = torch.Generator().manual_seed(seed)
-    return [torch.randn(1, generator.style_size, generator=random) for _ in range(count)]
-
-
 def padded_length(generator: Generator, length: int) -> int:
     multiple = generator.size_multiple
     rounded = (length + multiple - 1) // multiple * multiple

@@ -41,8 +41,8 @@ class UNetGenerator(Generator):
 
     @classmethod
     def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
-        if size % 16:
-            yield f"needs a --size divisible by 16, not {size}"
+        if size % (multiple := max(16, 2**arch.levels)):
+            yield f"needs a --size divisible by {multiple}, not {size}"
 
     def forward(self, x: Tensor) -> Tensor:
         skips, taken = [], []

@@ -7,8 +7,10 @@ from pathlib import Path
 LOG_FILE = "log.jsonl"
 COUNTERS = {"step", "images", "seconds", "lr"}
 
+Rows = list[dict[str, float]]
 
-def read_log(folder: Path) -> list[dict[str, float]]:
+
+def read_log(folder: Path) -> Rows:
     rows = []
     with suppress(FileNotFoundError):
         for line in (folder / LOG_FILE).read_bytes().splitlines():
@@ -17,7 +19,7 @@ def read_log(folder: Path) -> list[dict[str, float]]:
     return rows
 
 
-def series(rows: list[dict[str, float]]) -> dict[str, list[tuple[float, float]]]:
+def series(rows: Rows) -> dict[str, list[tuple[float, float]]]:
     """Each loss term and score, as (step, value) points."""
     points: dict[str, list[tuple[float, float]]] = {}
     for row in rows:

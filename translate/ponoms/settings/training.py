@@ -1,13 +1,23 @@
 """The one definition of a run's settings, behind both the flags and the TOML file."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import in_home
 from ponoms.settings.choices import Crop, Direction, Flips, MethodName
 from ponoms.settings.metrics import WeightFiles, metric_names
 from ponoms.settings.recipe import Recipe
@@ -21,6 +31,10 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """The run folder to create."""
     method: MethodName | None = None
     """Default: pix2pix for joined images, else cyclegan (quick: cut)."""
+    init: str | None = None
+    """Fine-tune this model: a run, a checkpoint, a shipped name, a .pth or a Hub repository."""
+    warm_up: NonNegativeInt | None = None
+    """Steps in which only the discriminators learn (default: 50 if --init brings none)."""
     twin: bool = False
     """Train with and without the shortcut, with all else equal."""
     seeds: PositiveInt = 1
@@ -45,8 +59,10 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """Decides the initial weights, the data order and every other random choice."""
     save_every: PositiveInt | None = None
     """Steps between saves and previews (default: a tenth of the run, and a minute or more)."""
+    keep_every: PositiveInt | None = None
+    """Keep the model of every Nth step, in RUN/checkpoints."""
     score: str | None = None
-    """Score the held-out images at every save, as in l1,ssim,kd_resnet50."""
+    """Score the held-out images at every save, as in l1,ssim; the best by the first is kept."""
     tensorboard: bool = False
     """Also log to RUN/tensorboard."""
     device: str = "auto"
@@ -75,6 +91,16 @@ class SpeedSettings(BaseModel, use_attribute_docstrings=True):
 class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
     data: Path | None = None
     """The data folder, or `sample`."""
+
+    @field_validator("*")
+    @classmethod
+    def _expand_home(cls, value: Any) -> Any:
+        return in_home(value) if isinstance(value, Path) else value
+
+    @field_validator("init", mode="before")
+    @classmethod
+    def _path_as_name(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @classmethod
     def checked(cls, settings: Mapping[str, Any]) -> Self:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ponoms.networks.colour import with_bands
+from ponoms.networks.styles import central_style, style_arguments
 from ponoms.weights.model_file import Model
 
 FIRST_CHECK = 50
@@ -26,10 +27,7 @@ def symptoms(model: Model, real_a: Tensor, real_b: Tensor) -> Iterator[str]:
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
     for reverse, source, target, name in ways[: 1 + model.spec.two_way]:
         generator = model.generator(reverse).to(source.device)
-        styles = (
-            [source.new_zeros(len(source), generator.style_size)] if generator.style_size else []
-        )
-        output = generator(source, *styles)
+        output = generator(source, *style_arguments(central_style(generator), source))
         if has_collapsed(source, output, target):
             yield f"the {name} output has collapsed to a constant. Try a lower --lr"
         elif copies_its_input(source, output, target if model.spec.paired else None):

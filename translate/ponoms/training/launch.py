@@ -3,10 +3,8 @@
 import gc
 import logging
 import math
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,82 +14,139 @@ from ponoms.basics.interrupts import Stopped, stop_requests
 from ponoms.data.survey import Dataset
 from ponoms.methods.judges import Judges
 from ponoms.methods.table import METHODS
-from ponoms.runs.claims import CONFIG_FILE, claimed, require_unused
-from ponoms.settings.toml_file import write_toml
-from ponoms.settings.training import TrainConfig, read_settings
+from ponoms.runs.claims import claimed, require_unused
+from ponoms.runs.held_out import HeldOut
+from ponoms.runs.resuming import checked_progress, mend_model
+from ponoms.runs.run import Run
+from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.held_out import HeldOutScorer
+from ponoms.training.completion import complete, model_spec
+from ponoms.training.fine_tuning import warm_up_steps
+from ponoms.training.held_out_scorer import HeldOutScorer
+from ponoms.training.learner import rate_factor
 from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import Loop
-from ponoms.training.plan import Member, prepare
-from ponoms.training.state_file import SavedState
+from ponoms.training.preparation import prepare, prepare_again, with_absolute_paths
 from ponoms.training.world import World, joined_world
 
 log = logging.getLogger(__name__)
 
 
 def start(config: TrainConfig) -> Path:
-    if config.out is None:
+    if (folder := config.out) is None:
         raise PonomsError("Name the run folder to create with --out.")
     with joined_world(config.device) as world:
-        require_unused(config.out)
+        require_unused(folder)
         world.gather("no rank writes until all have looked")
-        _train(config.out, *prepare(config), world, fresh=True)
-    return config.out
+        config, data = prepare(config)
+        if config.init is not None and config.warm_up is None:
+            config = config.changed(warm_up=warm_up_steps(config, model_spec(config, data)))
+        launch = Launch(Run(folder, config), data, world)
+        with _claimed(launch.run, world):
+            if world.writes:
+                require_unused(folder)  # another process may have come first
+            launch.train()
+    return folder
 
 
 def resume(folder: Path, changes: dict[str, Any]) -> None:
-    if not (folder / CONFIG_FILE).is_file():
-        raise PonomsError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
-    config = TrainConfig.checked(read_settings(folder / CONFIG_FILE)).changed(**changes)
-    with joined_world(config.device) as world:
-        _train(folder, *prepare(config), world, fresh=False)
+    stored = Run.open(folder)
+    config = stored.config.changed(**changes)
+    if config.method is None:
+        raise PonomsError(f"The config.toml in {folder} is not a run's; use ponoms train --config.")
+    checked_progress(Run(folder, config))  # before any folder is made
+    run = Run(folder, with_absolute_paths(complete(config, config.method)))
+    with joined_world(config.device) as world, _claimed(run, world):
+        saves = checked_progress(run)
+        for inner in run.innermost() if world.writes else ():
+            mend_model(inner)
+        data = prepare_again(run.config, run.held_out(), saves)
+        reached = max((saved.spec.step for saved in saves), default=0)
+        Launch(run, data, world, reached, extends=stored.is_finished()).train()
 
 
-def _train(folder: Path, config: TrainConfig, data: Dataset, world: World, fresh: bool) -> None:
-    _check_machine(config, world)
-    scorer = HeldOutScorer(config, data, world.device) if config.score else None
-    run = Member(folder, _epochs_as_steps(config, data, world))
-    how = choose_acceleration(run.config, world.device)
-    check = world.device.type != "cpu" if config.self_check is None else config.self_check
-    judges = Judges.for_recipe(config, world.device)
-    with ExitStack() as stack:
-        if world.writes:
-            for member in run.family():
-                stack.enter_context(claimed(member.folder))
-            if fresh:
-                require_unused(folder)  # another process may have come first
-        data, reached = _saved_so_far(run, data)
-        stack.enter_context(_naming_remedies(folder))
+class Launch:
+    """Takes a run's seeds, one after another, from where they are to their end."""
+
+    def __init__(
+        self, run: Run, data: Dataset, world: World, reached: int = 0, extends: bool = False
+    ) -> None:
+        config = run.config
+        _check_machine(config, world)
+        self.data, self.world, self.reached, self.extends = data, world, reached, extends
+        self.run = Run(run.folder, _epochs_as_steps(config, data, world))
+        self.held_out = HeldOut.of(data.division, config.direction)
+        self.scorer = HeldOutScorer(config, data, world.device) if config.score else None
+        self.judges = Judges.for_recipe(config, world.device, with_encoder=not config.init)
+        self.how = choose_acceleration(self.run.config, world.device)
+        self.checks = world.device.type != "cpu" if config.self_check is None else config.self_check
+
+    def train(self) -> None:
         log.info(
             "Recipe: %s. Device: %s%s%s.",
-            config.recipe,
-            world.device,
-            ", in bfloat16" if how.bf16 else "",
-            f", in {world.size} processes" if world.size > 1 else "",
+            self.run.config.recipe,
+            self.world.device,
+            ", in bfloat16" if self.how.bf16 else "",
+            f", in {self.world.size} processes" if self.world.size > 1 else "",
         )
-        unfinished = [seed for seed in run.seeds() if not _is_finished(seed)]
-        if not unfinished:
-            run = _settle_length(run, None, reached, world)
-        for index, seed in enumerate(unfinished):
-            twins = seed.twins()
-            loop = Loop([LiveRun(twin, data, judges, world, scorer) for twin in twins], seed.config)
-            with loop.accelerated(how, check and index == 0) as fast, stop_requests() as stop:
-                how = fast.how
-                if index == 0:
-                    run = _settle_length(run, loop, reached, world)
-                assert run.config.steps is not None
-                title = " + ".join(twin.config.shortcut for twin in twins)
-                if signal_number := loop.run(run.config.steps, stop, f"{seed.folder.name} {title}"):
-                    raise Stopped(f"Stopped and saved. {_how_to_resume(folder)}", signal_number)
-            del loop, fast  # the next seed needs their memory
-            gc.collect()
-    log.info(
-        "Finished at step %d. Look at the result: ponoms demo %s",
-        run.config.steps,
-        shlex.quote(str(folder)),
-    )
+        unfinished = [seed for seed in self.run.seeds() if not seed.is_finished()]
+        with _naming_remedies(self.run):
+            if not unfinished:
+                self._store_facts()
+                log.info("Nothing is left to do. A larger --steps extends the run.")
+            for index, seed in enumerate(unfinished):
+                self._train_seed(seed, first=index == 0)
+                gc.collect()  # the next seed needs its memory
+        steps, argument = self.run.config.steps, self.run.argument
+        log.info("Finished at step %d. Look at the result: ponoms demo %s", steps, argument)
+
+    def _train_seed(self, seed: Run, first: bool) -> None:
+        twins = [LiveRun(t, self.data, self.judges, self.world, self.scorer) for t in seed.twins()]
+        loop = Loop(twins, seed.config)
+        with loop.accelerated(self.how, self.checks and first) as fast:
+            self.how = fast.how
+            # Only now, so that a run that cannot start leaves its folder free.
+            if first:
+                self._settle_length(loop)
+                self._store_facts()
+            assert self.run.config.steps is not None
+            title = " + ".join(twin.run.config.shortcut for twin in twins)
+            with stop_requests() as stop:
+                if number := loop.run(self.run.config.steps, stop, f"{seed.folder.name} {title}"):
+                    raise Stopped(f"Stopped and saved. {_how_to_resume(self.run)}", number)
+
+    def _settle_length(self, loop: Loop) -> None:
+        """As a step count, so that all twins, seeds and later resumes share it."""
+        config = self.run.config
+        if config.minutes is not None:
+            steps = max(1, round(config.minutes * 60 / config.seeds / loop.seconds_per_step()))
+            log.info("%g minutes are about %d steps here.", config.minutes, steps)
+            self.run = self.run.changed(steps=steps)
+        steps = self.run.config.steps or 0
+        if steps < self.reached:
+            raise PonomsError(
+                f"{self.run.folder} has reached step {self.reached}, beyond a length of {steps} "
+                "steps. Give the whole length, not the part to add."
+            )
+        if self.extends and steps > self.reached:
+            log.info(
+                "The run had finished at step %d, with its rate near zero. It goes on at a rate of "
+                "%.2g (of --lr %g), which falls to zero again at step %d.",
+                *(self.reached, config.lr * rate_factor(self.reached, steps), config.lr, steps),
+            )
+
+    def _store_facts(self) -> None:
+        if self.world.writes:
+            self.run.write_facts(self.held_out)
+
+
+@contextmanager
+def _claimed(run: Run, world: World) -> Iterator[None]:
+    with ExitStack() as stack:
+        for inner in run.family() if world.writes else ():
+            stack.enter_context(claimed(inner.folder))
+        yield
 
 
 def _check_machine(config: TrainConfig, world: World) -> None:
@@ -110,49 +165,13 @@ def _epochs_as_steps(config: TrainConfig, data: Dataset, world: World) -> TrainC
     return config.changed(steps=math.ceil(config.epochs * data.epoch_length / per_step))
 
 
-def _saved_so_far(run: Member, data: Dataset) -> tuple[Dataset, int]:
-    """The data with the bands and ranges that the run began with, and the furthest step saved."""
-    reached, fingerprints = 0, {data.fingerprint}
-    for member in run.family():
-        if saved := SavedState.read(member.folder):
-            data = replace(data, a=saved.spec.a, b=saved.spec.b)
-            reached = max(reached, saved.spec.step)
-            fingerprints.add(saved.data_fingerprint)
-    if len(fingerprints) > 1:
-        log.warning("The training files have changed since the last save; using them as they are.")
-    return data, reached
-
-
-def _is_finished(seed: Member) -> bool:
-    saves = [SavedState.read(twin.folder) for twin in seed.twins()]
-    return all(saved and saved.spec.step == seed.config.steps for saved in saves)
-
-
-def _settle_length(run: Member, loop: Loop | None, reached: int, world: World) -> Member:
-    """Fix the step count and store it, so that all twins, seeds and later resumes share it."""
-    config = run.config
-    if config.minutes is not None and loop is not None:
-        steps = max(1, round(config.minutes * 60 / config.seeds / loop.seconds_per_step()))
-        log.info("%g minutes are about %d steps here.", config.minutes, steps)
-        run = Member(run.folder, config.changed(steps=steps))
-    if (run.config.steps or 0) < reached:
-        raise PonomsError(
-            f"{run.folder} has reached step {reached}, beyond a length of {run.config.steps} "
-            "steps. Give the whole length, not the part to add."
-        )
-    if world.writes:
-        for member in run.family():
-            write_toml(member.folder / CONFIG_FILE, member.config)
-    return run
-
-
 @contextmanager
-def _naming_remedies(folder: Path) -> Iterator[None]:
+def _naming_remedies(run: Run) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = f"{error.filename or folder}: {error.strerror or error}."
-        raise PonomsError(f"{cause} The last save is intact. {_how_to_resume(folder)}") from error
+        cause = f"{error.filename or run.folder}: {error.strerror or error}."
+        raise PonomsError(f"{cause} The last save is intact. {_how_to_resume(run)}") from error
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
@@ -161,5 +180,5 @@ def _naming_remedies(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _how_to_resume(folder: Path) -> str:
-    return f"Go on with: ponoms resume {shlex.quote(str(folder))}"
+def _how_to_resume(run: Run) -> str:
+    return f"Go on with: ponoms resume {run.argument}"

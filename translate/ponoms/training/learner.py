@@ -23,6 +23,11 @@ def rate_factor(step: int, steps: int) -> float:
     return min(1.0, 2 * (1 - step / steps))
 
 
+def warm_up_factor(step: int, wait: int) -> float:
+    """0 for `wait` steps, then linear up to 1 over as many again."""
+    return min(max((step + 1 - wait) / (wait + 1), 0.0), 1.0)
+
+
 class Learner:
     """All state is tensors that exist from the start and change in place, so that a CUDA graph
     stays valid across a restore. The step number decides the rest: rate, random numbers, data."""
@@ -79,6 +84,8 @@ class Learner:
         """Set all that varies between steps, from outside any graph."""
         for name, group in self.groups.items():
             rate = self.config.lr * group.rate_factor * rate_factor(step, steps)
+            if name == "generators":
+                rate *= warm_up_factor(step, min(self.config.warm_up or 0, steps // 10))
             for optimiser in self.optimisers[name].values():
                 set_rate(optimiser, rate)
         # The average forgets quickly at first, or a short run would end near its random start.
@@ -114,6 +121,15 @@ class Learner:
             raise PonomsError("The saved state does not fit config.toml; undo any edit to it.")
         for key, tensor in state.items():
             tensor.copy_(saved[key])
+
+    def state_of_all_ranks(self) -> dict[str, Tensor]:
+        """Parameters are equal on all ranks; buffers, such as the pool, are each rank's own."""
+        state = self.state_dict()
+        if self.world.size > 1:
+            own = {f"method.{key}": t.cpu() for key, t in self.method.named_buffers()}
+            for rank, buffers in enumerate(self.world.gather(own)[1:], 1):
+                state |= {f"rank{rank}.{key}": tensor for key, tensor in buffers.items()}
+        return state
 
     def snapshot(self) -> dict[str, Tensor]:
         return host_copies(self.state_dict())

@@ -1,10 +1,8 @@
-"""A learner together with its folder: stepping, logging and saving."""
+"""A run while it trains: stepping its learner, logging and saving."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import cached_property
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import torch
 from torch import Tensor
@@ -13,60 +11,76 @@ from ponoms.basics.errors import PonomsError
 from ponoms.data.batches import preview_images
 from ponoms.data.survey import Dataset
 from ponoms.methods.judges import Judges
+from ponoms.runs.run import Run
+from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
-from ponoms.training.held_out import HeldOutScorer
+from ponoms.training.checkpoints import Checkpoints
+from ponoms.training.completion import model_spec
+from ponoms.training.fine_tuning import load_start, starting_model
+from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
-from ponoms.training.plan import Member, model_spec
 from ponoms.training.previews import PREVIEW_ROWS, preview_columns
 from ponoms.training.saving import Save, Saver
-from ponoms.training.state_file import SavedState, state_of_all_ranks
 from ponoms.training.step import Acceleration, Batch, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
 from ponoms.training.world import World
-from ponoms.weights.model_file import Model
 from ponoms.weights.tensor_file import host_copies
 
 log = logging.getLogger(__name__)
 
 
+class Diverged(PonomsError):
+    """That run's weights are no longer worth saving."""
+
+    def __init__(self, run: Run, message: str) -> None:
+        super().__init__(f"{run.folder}: {message}")
+        self.run = run
+
+
 class LiveRun:
     def __init__(
-        self,
-        member: Member,
-        data: Dataset,
-        judges: Judges,
-        world: World,
-        scorer: HeldOutScorer | None,
+        self, run: Run, data: Dataset, judges: Judges, world: World, scorer: HeldOutScorer | None
     ) -> None:
-        self.folder: Path = member.folder
-        self.data, self.world, self.scorer = data, world, scorer
-        self.learner = Learner(member.config, model_spec(member.config, data), judges, world)
-        saved = SavedState.read(self.folder)
-        if saved is not None:
-            self.learner.load_state_dict(saved.of_rank(world.rank))
-        self.steps_done = self.steps_saved = saved.spec.step if saved else 0
-        self.stopwatch = Stopwatch(world.device, saved.seconds if saved else 0.0)
+        self.run, self.data, self.world, self.scorer = run, data, world, scorer
+        saved = run.state()
+        self.learner = self._learner(saved, judges)
+        self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
+        self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
-        self.saver = Saver(self.folder)
+        self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
+        self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out_fingerprint)
         self.log: RunLog | None = None
         self._loss_sum: Tensor | float = 0.0
         self._steps_summed = 0
         self._counters: dict[str, float] = {}
 
+    def _learner(self, saved: SavedState | None, judges: Judges) -> Learner:
+        config = self.run.config
+        start = starting_model(config) if config.init and not saved else None
+        earlier = saved.progress.spec if saved else start.model.spec if start else None
+        learner = Learner(config, model_spec(config, self.data, earlier), judges, self.world)
+        if saved is not None:
+            learner.load_state_dict(saved.of_rank(self.world.rank))
+        elif start is not None:
+            load_start(learner.method, learner.spec, start)
+            learner.averaged.load_state_dict(learner.method.generators.state_dict())
+        return learner
+
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Opens the log, and ends only when the last save is on disk."""
+        """Opens the log, saves on an error, and ends only when the last save is on disk."""
         with ExitStack() as stack:
             if self.world.writes:
-                log = RunLog(self.folder, self.steps_done, self.learner.config.tensorboard)
-                self.log = stack.enter_context(closing(log))
+                self.log = stack.enter_context(closing(RunLog(self.run, self.steps_done)))
             stack.enter_context(closing(self.saver))
-            yield
-
-    @cached_property
-    def preview_images(self) -> Batch:
-        return preview_images(self.data, self.learner.spec.size, PREVIEW_ROWS)
+            try:
+                yield
+            except Exception as error:
+                if not (isinstance(error, Diverged) and error.run is self.run):
+                    with suppress(Exception):  # the first error is the one to tell
+                        self._rescue()
+                raise
 
     def step(self, batch: Batch, steps: int) -> None:
         self.learner.begin_step(self.steps_done, steps)
@@ -80,7 +94,7 @@ class LiveRun:
             return
         images = (x.to(self.world.device) for x in self.preview_images)
         for symptom in health.symptoms(self.learner.model(self.steps_done), *images):
-            log.warning("%s: at step %d, %s.", self.folder, self.steps_done, symptom)
+            log.warning("%s: at step %d, %s.", self.run.folder, self.steps_done, symptom)
 
     def record(self, steps: int) -> dict[str, float]:
         """Log the mean losses since the last call. This is where the host waits for the GPU."""
@@ -102,24 +116,43 @@ class LiveRun:
 
     def save(self) -> None:
         self.saver.finish()
-        tensors = host_copies(state_of_all_ranks(self.learner))
-        self._require_finite("weight", list(tensors.values()))
+        state = self._state(self.learner.state_of_all_ranks())
         if self.log is not None:
-            live = self.learner.model(self.steps_done)
-            model = Model(live.spec, host_copies(live.tensors))
+            model = state.model()
             scores = self.scorer(model) if self.scorer else None
             if scores is not None:
                 self.log.add(self._counters | {f"val_{k}": v for k, v in scores.scores.items()})
-            state = SavedState(tensors, model.spec, self.stopwatch.seconds(), self.data.fingerprint)
             preview = preview_columns(model, *self.preview_images, self.world.device)
-            self.saver.start(Save(model, state, preview, [*self.log.rows], scores))
+            kept = self.checkpoints.to_keep(model, scores)
+            self.saver.start(Save(state, kept, preview, [*self.log.rows], scores))
         self.steps_saved = self.steps_done
+
+    def _rescue(self) -> None:
+        """Only the weights, and without the other ranks, since anything else may be the cause."""
+        with suppress(Exception):
+            self.saver.finish()
+        on_disk = self.run.progress()
+        if self.world.writes and self.steps_done > (on_disk.spec.step if on_disk else 0):
+            self.run.write_weights(self._state(self.learner.state_dict()))
+            log.warning("%s: saved at step %d, before the error.", self.run.folder, self.steps_done)
+
+    def _state(self, live: dict[str, Tensor]) -> SavedState:
+        tensors = host_copies(live)
+        self._require_finite("weight", list(tensors.values()))
+        progress = Progress(
+            spec=self.learner.spec.model_copy(update={"step": self.steps_done}),
+            seconds=self.stopwatch.seconds(),
+            data_fingerprint=self.data.fingerprint,
+            settings=fixed_settings(self.run.config),
+        )
+        return SavedState(tensors, progress)
 
     def _require_finite(self, kind: str, tensors: list[Tensor]) -> None:
         if not all(tensor.isfinite().all() for tensor in tensors):
             self.saver.finish()
             kept = f"The save of step {self.steps_saved} is kept" if self.steps_saved else None
-            raise PonomsError(
-                f"{self.folder}: a {kind} is not finite at step {self.steps_done}, so training "
-                f"stopped. {kept or 'Nothing was saved'}. Try a lower --lr."
+            raise Diverged(
+                self.run,
+                f"a {kind} is not finite at step {self.steps_done}, so training "
+                f"stopped. {kept or 'Nothing was saved'}. Try a lower --lr.",
             )

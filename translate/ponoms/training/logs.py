@@ -2,29 +2,29 @@
 
 import importlib.util
 import json
-from pathlib import Path
 
 from ponoms.basics.charts import curves
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
-from ponoms.runs.log import LOG_FILE, read_log, series
+from ponoms.runs.log import Rows, series
+from ponoms.runs.run import Run
 
 
 class RunLog:
-    def __init__(self, folder: Path, step: int, tensorboard: bool) -> None:
+    def __init__(self, run: Run, step: int) -> None:
         """Rows after `step` belong to work that was lost, and are dropped."""
-        self.folder = folder
-        self.rows = [row for row in read_log(folder) if row["step"] <= step]
-        write_atomically(folder / LOG_FILE, "".join(json.dumps(row) + "\n" for row in self.rows))
+        self.file = run.log_file
+        self.rows = [row for row in run.log() if row["step"] <= step]
+        write_atomically(self.file, "".join(json.dumps(row) + "\n" for row in self.rows))
         self.board = None
-        if tensorboard:
+        if run.config.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
-            self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
+            self.board = SummaryWriter(str(run.tensorboard_folder), purge_step=step + 1)
 
     def add(self, row: dict[str, float]) -> None:
         self.rows.append(row)
-        with (self.folder / LOG_FILE).open("a") as file:
+        with self.file.open("a") as file:
             file.write(json.dumps(row) + "\n")
         if self.board is not None:
             for name in row.keys() - {"step"}:
@@ -35,9 +35,8 @@ class RunLog:
             self.board.close()
 
 
-def draw_losses(folder: Path, rows: list[dict[str, float]]) -> None:
-    panels = {name: {"": points} for name, points in series(rows).items()}
-    write_atomically(folder / "losses.png", curves(panels, "step"), durable=False)
+def loss_curves(rows: Rows) -> bytes:
+    return curves({name: {"": points} for name, points in series(rows).items()}, "step")
 
 
 def require_tensorboard() -> None:

@@ -98,14 +98,15 @@ class Loop:
                     estimated = True
                     self._say_estimate((time.monotonic() - began) / (step - start) * (steps - step))
 
-                at_mark = step == steps or step % save_every == 0
+                required = step == steps or step % (self.config.keep_every or steps) == 0
+                at_mark = required or step % save_every == 0
                 # Ranks must act together, so they heed a signal only where they meet anyway.
                 urgent = stop.signal_number and self.world.size == 1
                 if not (at_mark or urgent or step % self.log_every == 0):
                     continue
                 losses = [twin.record(steps) for twin in active][-1]
                 bar.set_postfix({k: f"{v:.3f}" for k, v in losses.items() if k in SHOWN}, False)
-                due = self._save_is_due(at_mark, time.monotonic() - saved_at) or step == steps
+                due = required or self._save_is_due(at_mark, time.monotonic() - saved_at)
                 signals, dues = zip(*self.world.gather((stop.signal_number, due)), strict=True)
                 if any(signals) or any(dues):
                     for twin in active:

@@ -1,11 +1,13 @@
 """Preview grids of fixed held-out images, made from the weights that the model file holds."""
 
+from itertools import islice
+
 import torch
 from torch import Tensor
 
 from ponoms.basics.charts import grid
 from ponoms.data.domain import displayable
-from ponoms.networks.generators import seeded_styles
+from ponoms.networks.styles import random_styles, style_arguments
 from ponoms.weights.model_file import Model
 
 PREVIEW_ROWS = 6
@@ -23,12 +25,10 @@ def preview_columns(model: Model, real_a: Tensor, real_b: Tensor, device: torch.
         generator = model.generator(reverse).to(device)
         columns.append((f"input {source}", real))
         real = real.to(device)
-        if generator.style_size:
-            for number, style in enumerate(seeded_styles(generator, PREVIEW_STYLES), 1):
-                styles = style.to(device).expand(len(real), -1)
-                columns.append((f"output {target}, style {number}", generator(real, styles)))
-        else:
-            columns.append((f"output {target}", generator(real)))
+        styles = [*islice(random_styles(generator), PREVIEW_STYLES if model.spec.styled else 1)]
+        for number, style in enumerate(styles, 1):
+            title = f"output {target}" if style is None else f"output {target}, style {number}"
+            columns.append((title, generator(real, *style_arguments(style, real))))
     if model.spec.paired:
         columns.append((f"target {b}", real_b))
     elif not model.spec.two_way:

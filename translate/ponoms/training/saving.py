@@ -5,45 +5,48 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.basics.files import write_atomically
-from ponoms.evaluation.summary import StoredScores
-from ponoms.training.logs import draw_losses
+from ponoms.runs.log import Rows
+from ponoms.runs.run import Run
+from ponoms.runs.scores import StoredScores
+from ponoms.runs.state import SavedState
+from ponoms.training.logs import loss_curves
 from ponoms.training.previews import Columns, preview_picture
-from ponoms.training.state_file import SavedState
-from ponoms.weights.model_file import MODEL_FILE, Model
+from ponoms.weights.model_file import Model
 
 
 @dataclass(frozen=True)
 class Save:
     """Copies on the host. Writing them takes no random number, which training would miss."""
 
-    model: Model
     state: SavedState
+    checkpoints: dict[Path, Model]
     preview: Columns
-    log: list[dict[str, float]]
+    log: Rows
     scores: StoredScores | None
 
-    def write(self, folder: Path) -> None:
-        self.model.save(folder / MODEL_FILE)
-        path = folder / "previews" / f"step-{self.model.spec.step:07d}.png"
+    def write(self, run: Run) -> None:
+        # Before the state, so that whatever a crash cuts short is made again on resuming.
+        for path, model in self.checkpoints.items():
+            model.save(path)
+        path = run.preview_file(self.state.progress.spec.step)
         write_atomically(path, preview_picture(self.preview), durable=False)
+        write_atomically(run.curves_file, loss_curves(self.log), durable=False)
+        run.write_weights(self.state)
         if self.scores is not None:
-            self.scores.write(folder)
-        draw_losses(folder, self.log)
-        # Last, so that whatever a crash cuts short above is made again on resuming.
-        self.state.write(folder)
+            self.scores.write(run.folder)
 
 
 class Saver:
     """Holds at most one save that is not yet on disk."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, run: Run) -> None:
+        self.run = run
         self._thread = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
 
     def start(self, save: Save) -> None:
         self.finish()
-        self._pending = self._thread.submit(save.write, self.folder)
+        self._pending = self._thread.submit(save.write, self.run)
 
     def finish(self, wait: bool = True) -> None:
         """Raises what the writing raised."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ponoms.basics.devices import reseed
+from ponoms.methods.base import Method
 from ponoms.training.learner import Learner
 from ponoms.training.step import Acceleration, Batch, RunStep, Step
 
@@ -110,14 +111,15 @@ class Reference:
         return Outcome(dict(zip(step.terms, values, strict=True)), vectors, next_draw)
 
 
-def _trained_matrices(method: nn.Module) -> dict[str, list[Tensor]]:
+def _trained_matrices(method: Method) -> dict[str, list[Tensor]]:
     """By network. Biases are left out: before a norm, their gradient is only rounding error."""
-    networks: dict[str, list[Tensor]] = {}
-    for name, weight in method.named_parameters():
-        if weight.requires_grad and weight.ndim > 1:
-            depth = {"generators": 2, "adversaries": 3}.get(name.split(".")[0], 1)
-            networks.setdefault(".".join(name.split(".")[:depth]), []).append(weight)
-    return networks
+    generators: dict[str, nn.Module] = {f"generators.{k}": g for k, g in method.generators.items()}
+    return {
+        name: [
+            weight for weight in network.parameters() if weight.requires_grad and weight.ndim > 1
+        ]
+        for name, network in (generators | method.judging_networks()).items()
+    }
 
 
 @torch.no_grad()

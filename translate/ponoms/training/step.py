@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from ponoms.layers.norms import mixes_samples
-from ponoms.methods.base import Result
+from ponoms.methods.step_tools import Result
 from ponoms.training.learner import Learner
 
 Batch = tuple[Tensor, Tensor]

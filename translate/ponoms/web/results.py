@@ -19,7 +19,7 @@ from ponoms.data.reading import UnreadableImage, read_picture
 from ponoms.data.writing import write_picture
 from ponoms.evaluation.moments import draw_moments, generator_taps
 from ponoms.inference.job import Job, Options
-from ponoms.web.pairs import Pair, Twin
+from ponoms.web.pairs import Pair, ServedModel
 
 KEEP_SECONDS = 3600
 LARGEST_SHOWN = 1024
@@ -58,13 +58,9 @@ class Request:
 
     def read(self, path: Path) -> Picture:
         try:
-            picture = read_picture(path, self.megapixels)
+            picture = read_picture(path, self.megapixels, self.resize)
         except UnreadableImage as error:
             raise PonomsError(f"{path.name}: {error.cause}.") from error
-        height, width = picture.pixels.shape[:2]
-        # Resizing enlarges a thin strip beyond any limit on the upload.
-        if (self.resize or 0) ** 2 * max(height / width, width / height) > self.megapixels * 1e6:
-            raise PonomsError(f"{path.name}: {width}×{height} is too thin for the model's scale.")
         return replace(picture, tiff_options={})
 
     def compare(self, picture: Picture, name: str) -> Shown:
@@ -137,7 +133,7 @@ class Request:
         return archive, done, failures
 
     def _translate(
-        self, twin: Twin, picture: Picture, options: Options | None = None
+        self, twin: ServedModel, picture: Picture, options: Options | None = None
     ) -> list[Picture]:
         network = twin.translator.network(self.reverse)
         # The deeper of the two, so that a download loses neither the input's depth nor the model's.

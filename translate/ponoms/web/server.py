@@ -27,7 +27,7 @@ def serve(
     megapixels: float,
     upload_megabytes: int,
 ) -> None:
-    """Until Ctrl-C or SIGTERM. Uploads and results live in one folder, which goes with it."""
+    """Until a signal to stop. Uploads and results live in one folder, which goes with it."""
     if host not in LOOPBACK and auth is None:
         log.warning(
             "Anyone who can reach %s can use the page; --auth USER:PASSWORD stops that.", host

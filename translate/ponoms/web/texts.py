@@ -22,7 +22,7 @@ def about(pair: Pair) -> str:
     """What the pair is, and its stored scores."""
     steps = f", {pair.spec.step} steps" if pair.spec.step else ""
     description = _quiet(f"{pair.spec}{steps}.")
-    stored = [scores for twin in pair.twins if (scores := twin.stored_scores())]
+    stored = [scores for twin in pair.twins if (scores := twin.saved.scores())]
     if len(stored) < len(pair.twins) or len({(s.data, s.resize) for s in stored}) > 1:
         return description + _quiet("No stored scores; ponoms compare RUN stores them.")
     names = [name for name in METRICS if all(name in s.scores for s in stored)]

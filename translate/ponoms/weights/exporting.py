@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import onnxruntime
@@ -12,6 +13,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.networks.architecture import Generator
 from ponoms.networks.generators import run_any_size
+from ponoms.networks.styles import random_styles
 from ponoms.weights.model_file import Model
 
 GREY_LEVEL = 2 / 255
@@ -35,8 +37,10 @@ def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
     def example(batch: int, height: int, width: int) -> dict[str, Tensor]:
         shape = (batch, model.domains(reverse)[0].channels, height, width)
         inputs = {"image": torch.rand(shape, generator=random) * 2 - 1}
-        if generator.style_size:
-            inputs["style"] = torch.randn(batch, generator.style_size, generator=random)
+        if drawn := [
+            style for style in islice(random_styles(generator), batch) if style is not None
+        ]:
+            inputs["style"] = torch.cat(drawn)
         return inputs
 
     side = max(generator.smallest_size, 32)
@@ -59,7 +63,7 @@ def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
         node.metadata_props.clear()  # stack traces, with this machine's paths
     content = program.model_proto.SerializeToString()
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # in case it was imported before ponoms
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     worst = 0.0
     for inputs in (example(1, 2 * side, 2 * side), example(3, side + 13, 2 * side + 6)):

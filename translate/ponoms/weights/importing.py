@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from ponoms.settings.choices import NormName, Shortcut
 from ponoms.weights.model_file import Model, ModelSpec
 
 CHECKPOINT_SUFFIXES = (".pth", ".pt")
+WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "generator", "netG")
 # In the order in which they run; the last is the dynamic moment shortcuts.
 SECTIONS = (
     "model",
@@ -71,7 +73,7 @@ def import_model(path: Path, epoch: str = "latest") -> Model:
 def _import_file(path: Path, method: str = "imported") -> Model:
     content = read_tensors(path)
     try:
-        layers = _layers({key.removeprefix("module."): t for key, t in content.items()})
+        layers = _layers(_unwrapped(content))
         if _is_discriminator(layers):
             raise PonomsError(f"{path} is a discriminator. Use the generator: a *_net_G*.pth file.")
         arch, inputs, outputs = _recognise(layers)
@@ -93,6 +95,15 @@ def _import_file(path: Path, method: str = "imported") -> Model:
         own_statistics=arch.norm == "batch",  # as that project's test script does
     )
     return Model(spec, {f"a_to_b.{key}": t for key, t in generator.state_dict().items()})
+
+
+def _unwrapped(content: dict[str, Any]) -> Tensors:
+    """Without the dictionary that a trainer puts around the tensors, and without the prefixes of
+    DataParallel and torch.compile."""
+    inner = next(
+        (content[key] for key in WRAPPER_KEYS if isinstance(content.get(key), dict)), content
+    )
+    return {re.sub(r"\b(module|_orig_mod)\.", "", key): tensor for key, tensor in inner.items()}
 
 
 def _layers(tensors: Tensors) -> list[_Layer]:

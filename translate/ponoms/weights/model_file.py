@@ -5,20 +5,31 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, model_validator
-from torch import nn
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
+from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS, make_generator
 from ponoms.settings.choices import Crop, Direction
-from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
+from ponoms.weights.tensor_file import read_tensor_file, under, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
 FORMAT = "ponoms-model"
 FORMAT_VERSION = 2
+BLOCKS_BUILT_ON_TRUST = 200
+
+
+class Pick(BaseModel):
+    """Why a checkpoint was kept as the best. Its scores on those images flatter it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    score: str
+    value: float
+    images: str  # a fingerprint of the held-out files
 
 
 class ModelSpec(BaseModel):
@@ -33,11 +44,12 @@ class ModelSpec(BaseModel):
     paired: bool  # whether it was trained on partners that show the same scene
     two_way: bool = False
     direction: Direction = "AtoB"
-    size: int = 256
+    size: int = Field(default=256, gt=0)
     crop: Crop = "resize"
     own_statistics: bool = False  # batch norms use each image's statistics, not running ones
     trained_against: tuple[str, ...] = ()  # feature networks, whose scores flatter this model
     step: int = 0
+    picked: Pick | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -52,9 +64,10 @@ class ModelSpec(BaseModel):
         depth = f"{arch.levels} levels" if arch.generator == "unet" else f"{arch.blocks} blocks"
         kind = ", ".join(dict.fromkeys([self.method, arch.generator]))
         trait = f"encoder {arch.encoder}" if arch.generator == "light" else f"norm {arch.norm}"
+        picked = f", picked by its held-out {self.picked.score}" if self.picked else ""
         return (
             f"{kind} of width {arch.width} with {depth}, "
-            f"{trait}, shortcut {arch.shortcut}, {self.size} px"
+            f"{trait}, shortcut {arch.shortcut}, {self.size} px{picked}"
         )
 
     @property
@@ -66,9 +79,9 @@ class ModelSpec(BaseModel):
         """The shorter side that gives the scale seen in training, if images were resized."""
         return self.size if self.crop == "resize" else None
 
-    def make_generators(self) -> nn.ModuleDict:
+    def make_generators(self) -> ByName[Generator]:
         ways = {"a_to_b": (self.a, self.b), "b_to_a": (self.b, self.a)}
-        return nn.ModuleDict(
+        return ByName(
             {
                 name: make_generator(self.architecture, source.channels, target.channels)
                 for name, (source, target) in ways.items()
@@ -87,15 +100,15 @@ class Model:
         if reverse and not self.spec.two_way:
             raise PonomsError(f"This {self.spec.method} model goes one way only; drop --reverse.")
         source, target = self.domains(reverse)
-        prefix = "b_to_a." if reverse else "a_to_b."
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             generator = make_generator(self.spec.architecture, source.channels, target.channels)
-        generator.load_state_dict(
-            {k.removeprefix(prefix): t for k, t in self.tensors.items() if k.startswith(prefix)}
-        )
+        generator.load_state_dict(self.of_way(reverse))
         if self.spec.own_statistics:
             use_own_statistics(generator)
         return generator.eval().requires_grad_(False)
+
+    def of_way(self, reverse: bool) -> dict[str, torch.Tensor]:
+        return under("b_to_a." if reverse else "a_to_b.", self.tensors)
 
     def domains(self, reverse: bool = False) -> tuple[Domain, Domain]:
         return (self.spec.b, self.spec.a) if reverse else (self.spec.a, self.spec.b)
@@ -113,9 +126,11 @@ class Model:
         tensors, facts = read_tensor_file(path, FORMAT, FORMAT_VERSION)
         try:
             spec = ModelSpec.model_validate(facts)
+            if spec.architecture.blocks > max(len(tensors), BLOCKS_BUILT_ON_TRUST):
+                raise ValueError("more blocks than the file could fill")
             with torch.device("meta"):
                 expected = spec.make_generators().state_dict()
-        except (ValueError, KeyError) as error:
+        except (ValueError, KeyError, TypeError, RuntimeError) as error:
             raise PonomsError(f"{path} is damaged: its description is not valid.") from error
         if {k: t.shape for k, t in expected.items()} != {k: t.shape for k, t in tensors.items()}:
             raise PonomsError(f"{path} is damaged: its weights do not fit its description.")

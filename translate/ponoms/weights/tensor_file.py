@@ -1,6 +1,8 @@
 """Versioned safetensors files: the container of models and of training state."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +29,26 @@ def host_copies(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     }
 
 
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+
+
 def read_tensor_file(
     path: Path, format: str, version: int
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with _opened(path, format, version) as (file, facts):
+        names = file.keys()
+        # Copies, or the file would stay mapped, and Windows would let no run replace it.
+        return {name: file.get_tensor(name).clone() for name in names}, facts
+
+
+def read_facts(path: Path, format: str, version: int) -> dict[str, Any]:
+    with _opened(path, format, version) as (_, facts):
+        return facts
+
+
+@contextmanager
+def _opened(path: Path, format: str, version: int) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
@@ -38,9 +57,6 @@ def read_tensor_file(
                 raise PonomsError(f"{path} is not a {format} file (its format is {found}).")
             if int(metadata["format_version"]) > version:
                 raise newer_format(path, metadata["format_version"], version)
-            names = file.keys()
-            # Copies, or the file would stay mapped, and Windows would let no run replace it.
-            tensors = {name: file.get_tensor(name).clone() for name in names}
-            return tensors, json.loads(metadata["facts"])
+            yield file, json.loads(metadata["facts"])
     except (safetensors.SafetensorError, ValueError, KeyError) as error:
         raise PonomsError(f"{path} is damaged, or is not a {format} file.") from error

@@ -1,0 +1,63 @@
+"""Which metrics apply to a test set and can be had, and the networks behind them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from ponoms.basics.errors import PonomsError
+from ponoms.evaluation.features import NETWORKS
+from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_DISTANCES
+from ponoms.evaluation.test_sets import TestSet
+from ponoms.networks.pretrained import WeightsUnavailable
+from ponoms.settings.metrics import METRICS, WeightFiles
+
+
+@dataclass(frozen=True)
+class ChosenMetrics:
+    names: list[str]
+    networks: dict[str, nn.Module]
+    unavailable: dict[str, str]  # with the cause
+
+
+def choose_metrics(
+    test_set: TestSet,
+    asked: list[str] | None,
+    styled: bool,
+    files: WeightFiles,
+    device: torch.device,
+) -> ChosenMetrics:
+    """One that was asked for by name and cannot be given is an error."""
+    chosen = ChosenMetrics([], {}, {})
+    missing: dict[str, str] = {}
+    for name in asked or METRICS:
+        if misfit := _misfit(name, test_set, styled, by_name=asked is not None):
+            if asked:
+                raise PonomsError(f"--metrics {name} {misfit}.")
+            continue
+        network = METRICS[name].network
+        if network and network not in chosen.networks and network not in missing:
+            try:
+                chosen.networks[network] = NETWORKS[network](files).to(device).eval()
+            except WeightsUnavailable as error:
+                if asked:
+                    raise PonomsError(f"{name} is unavailable. {error}.") from error
+                missing[network] = f"{error}."
+        if network in missing:
+            chosen.unavailable[name] = missing[network]
+        else:
+            chosen.names.append(name)
+    return chosen
+
+
+def _misfit(name: str, test_set: TestSet, styled: bool, by_name: bool) -> str | None:
+    kind, split = METRICS[name].kind, test_set.split
+    if kind == "target" and not test_set.paired:
+        return "needs pairs: joined images, or files with matching names"
+    if kind == "input" and test_set.paired and not by_name:
+        return "is for unpaired data"
+    if kind == "diversity" and not styled:
+        return "needs a model with styles: munit or drit"
+    if kind in SET_DISTANCES and min(len(split.a), len(split.b)) < FEWEST_FOR_SETS:
+        return f"needs at least {FEWEST_FOR_SETS} images on each side"
+    return None

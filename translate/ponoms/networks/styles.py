@@ -1,0 +1,27 @@
+"""Choosing the style for a generator that takes one. For any other, every style is None."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ponoms.networks.architecture import Generator
+
+Style = Tensor | None  # 1 × its numbers
+
+
+def central_style(generator: Generator) -> Style:
+    """The centre of the styles seen in training."""
+    return torch.zeros(1, generator.style_size) if generator.style_size else None
+
+
+def random_styles(generator: Generator, seed: int = 0) -> Iterator[Style]:
+    """Standard normal ones, without end."""
+    numbers, random = generator.style_size, torch.Generator().manual_seed(seed)
+    while True:
+        yield torch.randn(1, numbers, generator=random) if numbers else None
+
+
+def style_arguments(style: Style, images: Tensor) -> list[Tensor]:
+    """What follows the images in a call of the generator."""
+    return [] if style is None else [style.to(images.device).expand(len(images), -1)]

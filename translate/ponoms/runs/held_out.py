@@ -1,0 +1,76 @@
+"""The list of the images that a run did not train on."""
+
+import json
+import logging
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from ponoms.basics.errors import PonomsError, abridged, newer_format
+from ponoms.basics.files import write_atomically
+from ponoms.data.division import Division, Origin
+from ponoms.data.layouts import Source, Split
+from ponoms.settings.choices import Direction
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+class HeldOut(BaseModel):
+    """By name within a side, so that it stays true when the data moves or grows. `a` and `b` are
+    the data's sides, whatever the direction, and hold each file's size in bytes."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    origin: Origin
+    place: str
+    a: dict[str, int]
+    b: dict[str, int]
+
+    @staticmethod
+    def of(division: Division, direction: Direction) -> "HeldOut":
+        split = division.held_out.directed(direction)
+        a, b = ({s.name: s.path.stat().st_size for s in side} for side in (split.a, split.b))
+        return HeldOut(origin=division.origin, place=split.place, a=a, b=b)
+
+    @staticmethod
+    def read(path: Path) -> "HeldOut":
+        try:
+            facts = json.loads(path.read_bytes())
+            if facts["format_version"] > FORMAT_VERSION:
+                raise newer_format(path, facts["format_version"], FORMAT_VERSION)
+            return HeldOut.model_validate(facts)
+        except (ValueError, LookupError, TypeError) as error:
+            raise PonomsError(f"{path} is damaged. Restore it, or delete it.") from error
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, json.dumps(self.model_dump(), indent=1) + "\n")
+
+    def is_of(self, split: Split) -> bool:
+        """Whether these are the run's own images, and not others that are numbered alike."""
+        named = [source for source in self.among(split).a if source.path.is_file()]
+        same = [source for source in named if source.path.stat().st_size == self.a[source.name]]
+        return 2 * len(same) >= len(self.a)
+
+    def among(self, split: Split) -> Split:
+        return Split(*self._sides(split, held=True), self.place, split.joined)
+
+    def divide(self, train: Split, offered: Split | None) -> Division | None:
+        """The run's division of this data, or None if none of its held-out images are there."""
+        pool = offered if self.origin == "offered" else train
+        if pool is None or not ((held := self.among(pool)).a and held.b):
+            return None
+        sides = ((self.a, held.a), (self.b, held.b))
+        if gone := {n for names, side in sides for n in names.keys() - {s.name for s in side}}:
+            log.warning("Held-out images are missing: %s.", abridged(sorted(gone)))
+        if self.origin == "set aside":
+            train = Split(*self._sides(train, held=False), train.place, train.joined)
+        return Division(train, held, self.origin)
+
+    def _sides(self, split: Split, held: bool) -> tuple[list[Source], list[Source]]:
+        return (
+            [source for source in split.a if (source.name in self.a) == held],
+            [source for source in split.b if (source.name in self.b) == held],
+        )

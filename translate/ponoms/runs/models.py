@@ -1,0 +1,140 @@
+"""The models in a file, a run or a folder of runs, and which of them are twins."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ponoms.basics.errors import PonomsError
+from ponoms.runs.locate import locate
+from ponoms.runs.log import Rows
+from ponoms.runs.run import CHECKPOINTS, Run
+from ponoms.runs.scores import StoredScores
+from ponoms.settings.choices import Shortcut
+from ponoms.weights.importing import CHECKPOINT_SUFFIXES, import_model, is_foreign_run
+from ponoms.weights.model_file import MODEL_FILE, Model
+
+log = logging.getLogger(__name__)
+
+DEEPEST = 3  # a folder of runs, of seeds, of twins
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    path: Path
+
+    @cached_property
+    def model(self) -> Model:
+        if self.path.is_dir() or self.path.suffix.lower() in CHECKPOINT_SUFFIXES:
+            return import_model(self.path)
+        return Model.read(self.path)
+
+    @property
+    def shortcut(self) -> Shortcut:
+        return self.model.spec.architecture.shortcut
+
+    @property
+    def is_last(self) -> bool:
+        """Whether it is its folder's model, rather than a checkpoint or a loose file."""
+        return self.path.name == MODEL_FILE
+
+    @cached_property
+    def run(self) -> Run | None:
+        """The run that made it."""
+        kept = self.path.parent.name == CHECKPOINTS and not self.is_last
+        folder = self.path.parent.parent if kept else self.path.parent
+        try:
+            return Run.open(folder) if (kept or self.is_last) and Run.is_in(folder) else None
+        except PonomsError as error:
+            log.warning("%s Going on without what it says of the model.", error)
+            return None
+
+    @property
+    def seed(self) -> int | None:
+        return self.run.config.seed if self.run else None
+
+    def log(self) -> Rows:
+        """Its run's, up to its own step."""
+        rows = self.run.log() if self.run else []
+        return [row for row in rows if row["step"] <= self.model.spec.step]
+
+    def scores(self) -> StoredScores | None:
+        return StoredScores.read(self.path.parent, self.model.spec.step) if self.is_last else None
+
+    def best(self) -> "SavedModel":
+        """The checkpoint that scored best in its run."""
+        if self.run is None or not self.run.best_file.exists():
+            raise PonomsError(f"{self.path.parent} kept no best checkpoint; train with --score.")
+        return SavedModel(self.run.best_file)
+
+
+@dataclass(frozen=True)
+class Siblings:
+    """The twin without PONO-MS and then the one with, or a single model."""
+
+    place: Path
+    models: list[SavedModel]
+
+
+def find_models(name: str | os.PathLike[str]) -> list[Siblings]:
+    place = locate(name)
+    if not place.is_dir() or is_foreign_run(place):
+        return [Siblings(place.parent if place.name == MODEL_FILE else place, [SavedModel(place)])]
+    if found := [*_below(place, DEEPEST)]:
+        return found
+    if checkpoints := sorted(place.glob("step-*.safetensors")):
+        raise PonomsError(f"{place} holds checkpoints. Name one, such as {checkpoints[-1]}.")
+    raise PonomsError(f"{place} holds no {MODEL_FILE}. Has its training reached a save?")
+
+
+def choose_model(name: str | os.PathLike[str]) -> SavedModel:
+    """Of several, the first with PONO-MS."""
+    found = find_models(name)
+    chosen, count = found[0].models[-1], sum(len(siblings.models) for siblings in found)
+    if count > 1:
+        log.info("%s holds %d models; using %s.", name, count, chosen.path.parent)
+    return chosen
+
+
+def could_be_twins(first: SavedModel, second: SavedModel) -> bool:
+    """For models that no run says anything about: one task, without and with PONO-MS."""
+    specs = first.model.spec, second.model.spec
+    tasks = {(spec.a.channels, spec.b.channels, spec.two_way, spec.styled) for spec in specs}
+    return len(tasks) == 1 and first.shortcut == "none" != second.shortcut
+
+
+def with_twins_joined(found: list[Siblings]) -> list[Siblings]:
+    """Each place once. Single models in folders side by side that are named for their shortcuts
+    become twins: so the shipped ones are, which have no run."""
+    places = {siblings.place: siblings for siblings in found}
+    for without in [siblings for siblings in places.values() if siblings.place.name == "none"]:
+        home = without.place.parent
+        with_ = places.get(home / "ms") or places.get(home / "dms")
+        models = [*without.models, *with_.models] if with_ else []
+        if with_ and len(models) == 2 and could_be_twins(*models):
+            places[without.place] = Siblings(home, models)
+            del places[with_.place]
+    return [*{siblings.place: siblings for siblings in places.values()}.values()]
+
+
+def _below(folder: Path, depth: int) -> Iterator[Siblings]:
+    if (folder / MODEL_FILE).is_file():
+        yield Siblings(folder, [SavedModel(folder / MODEL_FILE)])
+    elif of_run := _of_run(folder):
+        yield from of_run
+    elif depth:
+        inner = [path for path in sorted(folder.glob("*")) if path.is_dir()]
+        yield from with_twins_joined([found for path in inner for found in _below(path, depth - 1)])
+
+
+def _of_run(folder: Path) -> list[Siblings]:
+    """Nothing unless its config can be read: a slip in an edit must not put models out of use."""
+    found = []
+    with suppress(PonomsError):
+        for seed in Run.open(folder).seeds():
+            files = [twin.model_file for twin in seed.twins() if twin.model_file.is_file()]
+            found += [Siblings(seed.folder, [*map(SavedModel, files)])] if files else []
+    return found

@@ -1,0 +1,133 @@
+"""A run: its config, its seeds and twins, and the place of every file in its folder."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ponoms.basics.errors import PonomsError
+from ponoms.runs.claims import CONFIG_FILE
+from ponoms.runs.held_out import HeldOut
+from ponoms.runs.log import LOG_FILE, Rows, read_log
+from ponoms.runs.state import Progress, SavedState
+from ponoms.settings.toml_file import write_toml
+from ponoms.settings.training import TrainConfig, read_settings
+from ponoms.weights.model_file import MODEL_FILE
+
+STATE_FILE = "state.safetensors"
+HELD_OUT_FILE = "held_out.json"
+CHECKPOINTS = "checkpoints"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run of several seeds or of twins holds runs in turn. Only the innermost have weights."""
+
+    folder: Path
+    config: TrainConfig
+
+    @staticmethod
+    def open(folder: Path) -> "Run":
+        if not Run.is_in(folder):
+            raise PonomsError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
+        return Run(folder, TrainConfig.checked(read_settings(folder / CONFIG_FILE)))
+
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / CONFIG_FILE).is_file()
+
+    def changed(self, **changes: object) -> "Run":
+        return Run(self.folder, self.config.changed(**changes))
+
+    def seeds(self) -> list["Run"]:
+        if self.config.seeds == 1:
+            return [self]
+        first = self.config.seed
+        return [
+            Run(self.folder / f"seed-{seed}", self.config.changed(seed=seed, seeds=1))
+            for seed in range(first, first + self.config.seeds)
+        ]
+
+    def twins(self) -> list["Run"]:
+        """Of one seed: the one without PONO-MS, then the one with. A single run is its own."""
+        if not self.config.twin:
+            return [self]
+        return [
+            Run(self.folder / shortcut, self.config.changed(shortcut=shortcut, twin=False))
+            for shortcut in ("none", self.config.shortcut)
+        ]
+
+    def innermost(self) -> list["Run"]:
+        return [twin for seed in self.seeds() for twin in seed.twins()]
+
+    def family(self) -> Iterator["Run"]:
+        """This run and all within it, outer ones first."""
+        yield self
+        for inner in self.seeds() if self.config.seeds > 1 else self.twins():
+            if inner is not self:
+                yield from inner.family()
+
+    @property
+    def model_file(self) -> Path:
+        return self.folder / MODEL_FILE
+
+    @property
+    def state_file(self) -> Path:
+        return self.folder / STATE_FILE
+
+    @property
+    def best_file(self) -> Path:
+        return self.folder / CHECKPOINTS / "best.safetensors"
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / LOG_FILE
+
+    @property
+    def curves_file(self) -> Path:
+        return self.folder / "losses.png"
+
+    @property
+    def tensorboard_folder(self) -> Path:
+        return self.folder / "tensorboard"
+
+    def checkpoint_file(self, step: int) -> Path:
+        return self.folder / CHECKPOINTS / f"step-{step:07d}.safetensors"
+
+    def preview_file(self, step: int) -> Path:
+        return self.folder / "previews" / f"step-{step:07d}.png"
+
+    @property
+    def argument(self) -> str:
+        """The folder, as it is typed in a command."""
+        return shlex.quote(str(self.folder))
+
+    def log(self) -> Rows:
+        return read_log(self.folder)
+
+    def progress(self) -> Progress | None:
+        """What its last save says, without the tensors."""
+        return Progress.read(self.state_file) if self.state_file.exists() else None
+
+    def state(self) -> SavedState | None:
+        return SavedState.read(self.state_file) if self.state_file.exists() else None
+
+    def is_finished(self) -> bool:
+        saves = [run.progress() for run in self.innermost()]
+        return all(saved and saved.spec.step == self.config.steps for saved in saves)
+
+    def held_out(self) -> HeldOut | None:
+        """None for a run from before the list was kept."""
+        path = self.folder / HELD_OUT_FILE
+        return HeldOut.read(path) if path.exists() else None
+
+    def write_weights(self, state: SavedState) -> None:
+        """The state first, since the model can be made again from it."""
+        state.write(self.state_file)
+        state.model().save(self.model_file)
+
+    def write_facts(self, held_out: HeldOut) -> None:
+        """Into every folder, so that a twin that is copied away still has them."""
+        for run in self.family():
+            write_toml(run.folder / CONFIG_FILE, run.config)
+            held_out.write(run.folder / HELD_OUT_FILE)

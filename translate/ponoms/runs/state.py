@@ -1,0 +1,72 @@
+"""The training state file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from torch import Tensor
+
+from ponoms.basics.errors import PonomsError
+from ponoms.settings.training import TrainConfig
+from ponoms.weights.model_file import Model, ModelSpec
+from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
+
+FORMAT, FORMAT_VERSION = "ponoms-state", 2
+
+# The settings that a run's weights were made for, or that say which run it is.
+FIXED_SETTINGS = {
+    *("method", "generator", "encoder", "shortcut", "norm", "width", "blocks"),
+    *("direction", "range_a", "range_b", "seed"),
+    *("optimizer", "muon_discriminators", "critic", "critic_taps"),
+}
+
+
+def fixed_settings(config: TrainConfig) -> dict[str, Any]:
+    return config.model_dump(mode="json", include=FIXED_SETTINGS)
+
+
+class Progress(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    spec: ModelSpec  # with the step that was reached
+    seconds: float
+    data_fingerprint: str
+    settings: dict[str, Any] = {}  # the fixed ones; version 1 did not keep them
+
+    @staticmethod
+    def read(path: Path) -> "Progress":
+        try:
+            return Progress.model_validate(read_facts(path, FORMAT, FORMAT_VERSION))
+        except ValidationError as error:
+            raise PonomsError(f"{path} is damaged: its description is not valid.") from error
+
+    def known_settings(self) -> dict[str, Any]:
+        spec = self.spec
+        described = spec.architecture.model_dump(include={"shortcut", "norm", "width", "blocks"})
+        return self.settings or described | {"method": spec.method, "direction": spec.direction}
+
+
+@dataclass(frozen=True)
+class SavedState:
+    tensors: dict[str, Tensor]
+    progress: Progress
+
+    @staticmethod
+    def read(path: Path) -> "SavedState":
+        return SavedState(read_tensor_file(path, FORMAT, FORMAT_VERSION)[0], Progress.read(path))
+
+    def write(self, path: Path) -> None:
+        facts = self.progress.model_dump(mode="json")
+        write_tensor_file(path, FORMAT, FORMAT_VERSION, self.tensors, facts)
+
+    def of_rank(self, rank: int) -> dict[str, Tensor]:
+        return {
+            key: self.tensors.get(f"rank{rank}.{key}", tensor)
+            for key, tensor in self.tensors.items()
+            if not key.startswith("rank")
+        }
+
+    def model(self) -> Model:
+        tensors = under("averaged.", self.tensors) or under("method.generators.", self.tensors)
+        return Model(self.progress.spec, tensors)

@@ -1,0 +1,63 @@
+"""From the user's settings to a complete config, and from that to a model's description."""
+
+from collections.abc import Iterator
+
+from ponoms.basics.errors import PonomsError
+from ponoms.data.survey import Dataset
+from ponoms.methods.table import METHODS
+from ponoms.networks.dino import PATCH
+from ponoms.networks.generators import GENERATORS
+from ponoms.settings.choices import MethodName
+from ponoms.settings.training import TrainConfig
+from ponoms.weights.model_file import ModelSpec
+
+
+def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
+    """Fill in what the method and the recipe decide, and refuse what does not go together."""
+    method = METHODS[method_name]
+    if config.recipe not in method.recipes:
+        raise PonomsError(f"--method {method_name} takes --recipe {' or '.join(method.recipes)}.")
+    config = config.with_defaults(method.defaults(config) | {"method": method_name})
+    arch = method.architecture(config)
+    owner = f"--method {method_name}" if method.generator else f"--generator {arch.generator}"
+    _refuse(f"--method {method_name}", method.misfits(config))
+    _refuse(owner, GENERATORS[arch.generator].misfits(arch, config.size))
+    weights = method.default_weights(config)
+    if unknown := config.loss_weights.keys() - weights.keys():
+        raise PonomsError(
+            f"--loss-weights: {method_name} has no term {min(unknown)!r} with these settings; "
+            f"it has {', '.join(weights)}."
+        )
+    dino_size = min(max(round(config.size / PATCH), 5) * PATCH, 224)
+    return config.with_defaults({"loss_weights": weights, "dino_size": dino_size})
+
+
+def _refuse(subject: str, misfits: Iterator[str]) -> None:
+    if problem := next(misfits, None):
+        raise PonomsError(f"{subject} {problem}.")
+
+
+def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = None) -> ModelSpec:
+    """Weights that come from an `earlier` model bring what no setting says of them."""
+    assert config.method is not None
+    method = METHODS[config.method]
+    arch, against = method.architecture(config), set(config.trained_against)
+    if earlier is not None:
+        arch = arch.model_copy(
+            update=earlier.architecture.model_dump(include={"levels", "adds_input"})
+        )
+        against.update(earlier.trained_against)
+        _refuse(f"This {arch.generator}", GENERATORS[arch.generator].misfits(arch, config.size))
+    return ModelSpec(
+        method=config.method,
+        architecture=arch,
+        a=data.a,
+        b=data.b,
+        paired=method.paired,
+        two_way=method.two_way,
+        direction=config.direction,
+        size=config.size,
+        crop=config.crop,
+        own_statistics=config.norm in ("batch", "syncbatch") and config.batch_size == 1,
+        trained_against=tuple(sorted(against)),
+    )

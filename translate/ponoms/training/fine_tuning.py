@@ -1,0 +1,129 @@
+"""Starting a run from a trained model: --init."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import in_home
+from ponoms.data.layouts import Split
+from ponoms.methods.base import Method
+from ponoms.methods.table import METHODS
+from ponoms.networks.rebanding import load_with_other_bands
+from ponoms.runs.models import SavedModel, find_models
+from ponoms.runs.run import Run
+from ponoms.settings.training import TrainConfig
+from ponoms.weights.model_file import ModelSpec
+from ponoms.weights.tensor_file import under
+
+log = logging.getLogger(__name__)
+
+WARM_UP_STEPS = 50
+
+
+def with_settings_of_init(config: TrainConfig, train: Split) -> TrainConfig:
+    """The model decides the architecture, and suggests the method, the recipe and the scale."""
+    assert config.init is not None
+    spec = starting_model(config).model.spec
+    given, decided = config.given(), _decided_by(spec)
+    for name, value in decided.items():
+        if given.get(name, value) != value:
+            raise PonomsError(
+                f"--{name} {given[name]} contradicts --init {config.init}, whose {name} is "
+                f"{value}. Drop the flag."
+            )
+    if config.method and METHODS[config.method].generator and not spec.styled:
+        raise PonomsError(f"--method {config.method} cannot start from a {spec.method} model.")
+    if spec.direction != config.direction and "direction" not in given:
+        log.warning(
+            "%s was trained with --direction %s, but this run takes side A as the input.",
+            config.init,
+            spec.direction,
+        )
+    local = in_home(Path(config.init))
+    place = str(local.absolute()) if local.exists() else config.init
+    config = config.with_defaults(_suggested_by(spec, train)).changed(**decided, init=place)
+    for inner in Run(Path(), config).innermost():  # each twin needs its namesake
+        starting_model(inner.config)
+    log.info("Starting from %s: %s.", given["init"], spec)
+    return config
+
+
+def starting_model(config: TrainConfig) -> SavedModel:
+    """The one with the run's shortcut, and of the run's seed if there is a choice."""
+    assert config.init is not None
+    found = find_models(config.init)
+    siblings = next((s for s in found if s.place.name == f"seed-{config.seed}"), found[0])
+    if "shortcut" not in config.model_fields_set:
+        return siblings.models[-1]
+    for saved in siblings.models:
+        if saved.shortcut == config.shortcut:
+            return saved
+    raise PonomsError(
+        f"--init {config.init} has no model with --shortcut {config.shortcut}, only with "
+        f"{' and '.join(saved.shortcut for saved in siblings.models)}. For --twin, name the "
+        "folder that holds both twins."
+    )
+
+
+def warm_up_steps(config: TrainConfig, spec: ModelSpec) -> int:
+    """Fresh discriminators give random advice, so the generators wait for them."""
+    run = _run_with_judges(starting_model(config), spec)
+    critics = [(c.critic, c.critic_taps) for c in (config, run.config)] if run else []
+    if critics and (critics[0] == critics[1] or not config.critic):
+        log.info("The discriminators come from that run too.")
+        return 0
+    log.info("The discriminators start afresh, so they learn alone for the first steps.")
+    return WARM_UP_STEPS
+
+
+@torch.no_grad()
+def load_start(method: Method, spec: ModelSpec, start: SavedModel) -> None:
+    for way, generator in method.generators.items():
+        reverse = way == "b_to_a"
+        # A generator that adds to its input begins as the identity: a better way back than a
+        # copy of the way there.
+        if start.model.spec.two_way or not (reverse and spec.architecture.adds_input):
+            tensors = start.model.of_way(reverse and start.model.spec.two_way)
+            load_with_other_bands(generator, tensors, (spec.a if reverse else spec.b).channels)
+    run = _run_with_judges(start, spec)
+    if run is not None and (state := run.state()) is not None:
+        for name, network in method.judging_networks().items():
+            _load_if_it_fits(network, under(f"method.{name}.", state.tensors))
+
+
+def _decided_by(spec: ModelSpec) -> dict[str, Any]:
+    arch = spec.architecture
+    names = {"shortcut", "width", "encoder", "generator"}
+    # The U-Net has no blocks, and the light generator no norm.
+    names |= {"blocks", "norm"} - {{"unet": "blocks", "light": "norm"}.get(arch.generator)}
+    if spec.styled:
+        return arch.model_dump(include=names - {"generator"}) | {"method": arch.generator}
+    return arch.model_dump(include=names)
+
+
+def _suggested_by(spec: ModelSpec, train: Split) -> dict[str, Any]:
+    suggested: dict[str, Any] = {"size": spec.size, "crop": spec.crop}
+    if spec.architecture.generator == "light":
+        suggested["recipe"] = "quick"
+    suits = train.joined or train.names_match() if spec.paired else not train.joined
+    return suggested | ({"method": spec.method} if spec.method in METHODS and suits else {})
+
+
+def _run_with_judges(start: SavedModel, spec: ModelSpec) -> Run | None:
+    """The run whose discriminators last judged this very model, at the same task."""
+    run = start.run if start.is_last else None
+    if run is None or not run.state_file.exists():
+        return None
+    tasks = {(s.method, s.a.channels, s.b.channels) for s in (start.model.spec, spec)}
+    return run if len(tasks) == 1 else None
+
+
+def _load_if_it_fits(network: nn.Module, tensors: dict[str, Tensor]) -> None:
+    if {k: t.shape for k, t in network.state_dict().items()} == {
+        k: t.shape for k, t in tensors.items()
+    }:
+        network.load_state_dict(tensors)

@@ -1,0 +1,35 @@
+"""Scoring the held-out images as training goes."""
+
+import logging
+
+import torch
+
+from ponoms.basics.errors import PonomsError
+from ponoms.data.survey import Dataset
+from ponoms.inference.network import Network
+from ponoms.runs.scores import StoredScores
+from ponoms.settings.metrics import metric_names
+from ponoms.settings.training import TrainConfig
+from ponoms.training.completion import model_spec
+from ponoms.weights.model_file import Model
+
+log = logging.getLogger(__name__)
+
+
+class HeldOutScorer:
+    def __init__(self, config: TrainConfig, data: Dataset, device: torch.device) -> None:
+        from ponoms.evaluation.scoring import Scorer  # slow to import
+        from ponoms.evaluation.test_sets import TestSet
+
+        assert config.data is not None
+        spec, self.device = model_spec(config, data), device
+        test_set = TestSet.of(data.held_out, spec.training_scale, config.data)
+        self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
+
+    def __call__(self, model: Model) -> StoredScores | None:
+        try:
+            scores = self.scorer.score(Network(model, False, self.device))
+        except PonomsError as error:  # no reason to stop training
+            log.warning("Step %d goes unscored: %s", model.spec.step, error)
+            return None
+        return self.scorer.stored(scores, model.spec.step)
