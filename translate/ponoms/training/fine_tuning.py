@@ -27,8 +27,9 @@ WARM_UP_STEPS = 50
 def with_settings_of_init(config: TrainConfig, train: Split) -> TrainConfig:
     """The model decides the architecture, and suggests the method, the recipe and the scale."""
     assert config.init is not None
-    spec = starting_model(config).model.spec
-    given, decided = config.given(), _decided_by(spec)
+    start = starting_model(config)
+    spec, given = start.model.spec, config.given()
+    decided = _decided_by(spec)
     for name, value in decided.items():
         if given.get(name, value) != value:
             raise PonomsError(
@@ -48,7 +49,7 @@ def with_settings_of_init(config: TrainConfig, train: Split) -> TrainConfig:
     config = config.with_defaults(_suggested_by(spec, train)).changed(**decided, init=place)
     for inner in Run(Path(), config).innermost():  # each twin needs its namesake
         starting_model(inner.config)
-    log.info("Starting from %s: %s.", given["init"], spec)
+    log.info("Starting from %s: %s.", start.path, spec)
     return config
 
 
@@ -72,8 +73,8 @@ def starting_model(config: TrainConfig) -> SavedModel:
 def warm_up_steps(config: TrainConfig, spec: ModelSpec) -> int:
     """Fresh discriminators give random advice, so the generators wait for them."""
     run = _run_with_judges(starting_model(config), spec)
-    critics = [(c.critic, c.critic_taps) for c in (config, run.config)] if run else []
-    if critics and (critics[0] == critics[1] or not config.critic):
+    shaping = ["norm", "critic", "critic_taps"] if config.critic else ["norm"]
+    if run and all(vars(run.config)[name] == vars(config)[name] for name in shaping):
         log.info("The discriminators come from that run too.")
         return 0
     log.info("The discriminators start afresh, so they learn alone for the first steps.")
@@ -108,7 +109,7 @@ def _decided_by(spec: ModelSpec) -> dict[str, Any]:
 def _suggested_by(spec: ModelSpec, train: Split) -> dict[str, Any]:
     suggested: dict[str, Any] = {"size": spec.size, "crop": spec.crop}
     if spec.architecture.generator == "light":
-        suggested["recipe"] = "quick"
+        suggested |= {"recipe": "quick", "norm": spec.architecture.norm}
     suits = train.joined or train.names_match() if spec.paired else not train.joined
     return suggested | ({"method": spec.method} if spec.method in METHODS and suits else {})
 
