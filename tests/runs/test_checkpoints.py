@@ -49,7 +49,7 @@ def test_scores_of_a_picked_checkpoint_say_so_wherever_it_is(kept, pairs, tmp_pa
     )
     best = min(row["val_l1"] for row in read_log(kept / "ms") if "val_l1" in row)
     assert "Picked: step" in result.out
-    assert json.loads((tmp_path / "s").read_text()) == {"l1": best, "picked_by": "l1"}
+    assert json.loads((tmp_path / "s").read_text()) == {"l1": best, "picked": 1}
 
 
 def test_compare_keeps_to_last_weights_unless_asked(kept, twin_run, tmp_path, cli):

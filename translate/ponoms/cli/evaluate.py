@@ -79,5 +79,5 @@ def evaluate(
     for warning in sample_warnings(len(scores.rows), scores.names):
         logging.getLogger(__name__).warning("%s", warning)
     if json is not None:
-        picked = {"picked_by": spec.picked.score} if spec.picked else {}
+        picked = {"picked": 1} if spec.picked else {}
         write_atomically(json, dumps(values | picked, indent=2) + "\n")
