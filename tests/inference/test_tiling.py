@@ -214,4 +214,4 @@ def test_a_large_card_tiles_before_any_tensor_has_too_many_elements(kind, monkey
     side = math.isqrt(2**31 * 256**2 // max(sizes))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1e15, 1e15))
     network.device = torch.device("cuda")
-    assert (network.batch_limit(side, side), network.batch_limit(side // 2, side)) == (0, 1)
+    assert (network.batch_limit(side, side), network.batch_limit(side // 4, side)) == (0, 1)

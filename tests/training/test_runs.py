@@ -154,8 +154,12 @@ def test_a_full_disk_keeps_the_last_save(pairs, tmp_path, cli, monkeypatch):
             file.write(content[: len(content) // 2])
         raise OSError(errno.ENOSPC, "No space left on device")
 
+    def fill_the_disk(twin):
+        twin.saver.finish()
+        patch.setattr(Path, "write_bytes", write_half)
+
     with monkeypatch.context() as patch:
-        at_step(patch, 4, lambda _: patch.setattr(Path, "write_bytes", write_half))
+        at_step(patch, 4, fill_the_disk)
         with pytest.raises(PonomsError, match=r"full.*: No space left.*ponoms resume"):
             train(pairs, tmp_path / "full", steps=4, save_every=2)
     assert Model.read(tmp_path / "full/model.safetensors").spec.step == 2
