@@ -22,10 +22,11 @@ from torch.utils.flop_counter import FlopCounterMode
 import ponoms
 from ponoms.basics.text_table import text_table
 from ponoms.data.domain import Domain
+from ponoms.data.picture import Picture
+from ponoms.data.writing import write_picture
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.test_sets import find_test_set
 from ponoms.inference.translator import Translator
-from ponoms.runs.log import read_log
 from ponoms.settings.metrics import WeightFiles
 
 Rows = Iterator[list[str]]
@@ -47,15 +48,20 @@ class Bench:
     def train(self, name: str, data: Path | str, **settings: Any) -> Path:
         return ponoms.train({"data": data, "out": self.scratch / name, "device": "cpu"} | settings)
 
+    def timed(self, name: str, data: Path, **settings: Any) -> tuple[Path, float]:
+        began = time.process_time()
+        return self.train(name, data, **settings), time.process_time() - began
+
     def translating(self) -> Rows:
+        image, data = skimage.data.astronaut()[::2, ::2].copy(), self.scratch / "photos"
+        write_picture(data / "joined.png", Picture(np.hstack([image, ~image])))
         resnet, light = (
             Translator.open(run, "cpu")
             for run in (
-                self.train("resnet", "sample", recipe="paper", shortcut="none", size=32, steps=1),
-                self.train("light", "sample", recipe="quick", size=32, steps=30),
+                self.train("resnet", data, recipe="paper", shortcut="none", size=32, steps=1),
+                self.train("light", data, recipe="quick", size=32, steps=30),
             )
         )
-        image = skimage.data.astronaut()[::2, ::2].copy()
         plain_resnet, plain_light = resnet.model.generator(), light.model.generator()
 
         def plain(generator: torch.nn.Module) -> np.ndarray:
@@ -80,19 +86,23 @@ class Bench:
 
     def facades(self, data: Path) -> Rows:
         """One twin against one twin. The shipped command's time is that of its first steps."""
-        early, *_, late = read_log(self.train("shipped", data, **SHIPPED, steps=TIMED_STEPS))
-        per_step = (late["seconds"] - early["seconds"]) / (late["step"] - early["step"])
-        run = self.train("facades", data, recipe="quick", direction="BtoA", steps=FACADE_STEPS)
-        before, after = per_step * SHIPPED_STEPS, read_log(run)[-1]["seconds"]
+        _, short, long = (  # the first fills the caches
+            self.timed(f"shipped-{steps}", data, **SHIPPED, steps=steps)[1]
+            for steps in (1, 5, 5 + TIMED_STEPS)
+        )
+        before = short + (long - short) / TIMED_STEPS * (SHIPPED_STEPS - 5)
+        run, after = self.timed(
+            "facades", data, recipe="quick", direction="BtoA", steps=FACADE_STEPS
+        )
         times = [f"{before:.0f} s", f"{after:.0f} s", f"{after / before:.2f}"]
-        yield ["facades, time in steps", *times, "under 0.33"]
+        yield ["facades, CPU time", *times, "under 0.33"]
         shipped, ours = (scores(model, data, "kd_resnet50")[0] for model in ("facades/ms", run))
         yield ["facades, kd_resnet50", f"{shipped:.4f}", f"{ours:.4f}", "", "no higher"]
 
     def horses(self, data: Path) -> Rows:
-        run = self.train("horses", data, recipe="quick", steps=HORSE_STEPS)
+        run, took = self.timed("horses", data, recipe="quick", steps=HORSE_STEPS)
         distance, structure = scores(run, data, "kd_resnet50", "structure")
-        yield ["horses, time in steps", "", f"{read_log(run)[-1]['seconds']:.0f} s", "", ""]
+        yield ["horses, CPU time", "", f"{took:.0f} s", "", ""]
         yield ["horses, kd_resnet50", "", f"{distance:.4f}", "", "under 0.006"]
         yield ["horses, structure", "", f"{structure:.3f}", "", "over 0.85"]
 
@@ -106,7 +116,7 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 def scores(model: Path | str, data: Path, *names: str, device: str = "cpu") -> list[float]:
     network = Translator.open(model, device).network()
-    test_set = find_test_set(data, network.spec.direction, reverse=False, resize=SIZE)
+    test_set = find_test_set(data, network.spec, reverse=False, resize=SIZE)
     scored = Scorer(test_set, list(names), False, WeightFiles(), network.device).score(network)
     return [scored.value(name) for name in names]
 

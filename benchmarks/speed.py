@@ -187,7 +187,7 @@ class Bench:
                 Image.fromarray(output).save(outputs / file.name)
 
         job = Job(Translator(model, self.world.device).network(), Options())
-        tasks = plan_tasks(files[0].parent, outputs, None, None)
+        tasks = plan_tasks(files[0].parent, outputs, job.suffix_for, None)
         model.save(saved := self.scratch / "model.safetensors")
         ledger = Ledger(outputs, SavedModel(saved), False, job.options)
         ours = partial(FolderJob(job, ledger, True, MAX_MEGAPIXELS).run, tasks)

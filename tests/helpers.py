@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 
 import ponoms
+from ponoms.data.batches import Batch
 from ponoms.data.domain import Domain
 from ponoms.methods import table
 from ponoms.methods.judges import Judges
@@ -123,14 +124,14 @@ def batch_for(learner, seed=0):
     random = torch.Generator().manual_seed(seed)
     count, size = learner.samples_per_step, learner.config.size
     shapes = [(count, side.channels, size, size) for side in (learner.spec.a, learner.spec.b)]
-    return tuple(torch.rand(shape, generator=random) * 2 - 1 for shape in shapes)
+    return Batch(*(torch.rand(shape, generator=random) * 2 - 1 for shape in shapes))
 
 
 def photos_for(learner, seed=0):
     """A batch of RGB images whose colours differ from one seed to the next."""
     count, size = learner.samples_per_step, learner.config.size
     images = [Domain().encode(photo(100 * seed + n, size, size)) for n in range(2 * count)]
-    return torch.from_numpy(np.stack(images)).chunk(2)
+    return Batch(*torch.from_numpy(np.stack(images)).chunk(2))
 
 
 def random_judges():

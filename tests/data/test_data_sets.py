@@ -9,7 +9,9 @@ from helpers import photo, save
 from ponoms import PonomsError
 from ponoms.data.batches import Batches
 from ponoms.data.cache import ImageCache
-from ponoms.data.layouts import Source, find_layout
+from ponoms.data.layouts import find_layout
+from ponoms.data.sides import SideOptions
+from ponoms.data.splits import Source
 from ponoms.data.survey import survey
 
 
@@ -111,22 +113,22 @@ def test_ranges_come_from_the_data_or_a_flag(tmp_path):
     data = surveyed(tmp_path)
     assert (data.a.low, data.a.high) == ((100,), (4000,))
     assert (data.b.low, data.b.high) == ((-5,) * 4, (-4, 5, 95, 995))
-    for side in Batches(data, 32, "all", 0, pin=False).take(0, 4):
+    for side in Batches(data, 32, "all", 0, pin=False).take(0, 4)[:2]:
         assert -1 <= side.min() < -0.7 < 0.7 < side.max() <= 1
-    assert surveyed(tmp_path, ranges=((0, 4095), None)).a.high == (4095,)
+    assert surveyed(tmp_path, sides=(SideOptions(range=(0, 4095)), SideOptions())).a.high == (4095,)
 
 
 @pytest.mark.parametrize("side", [36, None])
 def test_both_halves_get_the_same_geometry_and_every_sample_its_own(pairs, side):
     batches = Batches(surveyed(pairs, side=side), 16, "all", 0, pin=False)
-    a, b = batches.take(0, 16)
+    a, b, _ = batches.take(0, 16)
     assert (a + b).abs().max() < 0.02  # B is the negative of A
     assert len({sample.numpy().tobytes() for sample in a}) == 16
     assert torch.equal(batches.take(5, 2)[0], a[5:7])
 
 
 def test_an_epoch_shows_each_image_once_and_native_crops_keep_the_scale(pairs):
-    a, _ = Batches(surveyed(pairs, side=None), 40, "none", 3, pin=False).take(0, 8)
+    a, *_ = Batches(surveyed(pairs, side=None), 40, "none", 3, pin=False).take(0, 8)
     seen = {((x.permute(1, 2, 0) + 1) * 127.5).round().byte().numpy().tobytes() for x in a}
     assert seen == {photo(number).tobytes() for number in range(8)}
 
@@ -136,8 +138,8 @@ def test_the_cache_decodes_once_and_notices_changes(tmp_path, monkeypatch):
     cache.facts(source)
     with monkeypatch.context() as patch:
         patch.setattr("ponoms.data.cache.read_picture", None)
-        np.testing.assert_array_equal(cache.pixels(source), photo(1))
+        np.testing.assert_array_equal(cache.picture(source).pixels, photo(1))
     before = source.path.stat()
     save(source.path, photo(2))  # the same size
     os.utime(source.path, ns=(before.st_atime_ns, before.st_mtime_ns + 1))
-    np.testing.assert_array_equal(cache.pixels(source), photo(2))
+    np.testing.assert_array_equal(cache.picture(source).pixels, photo(2))

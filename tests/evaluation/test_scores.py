@@ -121,7 +121,8 @@ def test_unpaired_data_gets_structure_distances_and_diversity(tmp_path, cli, hub
     for number in range(2):
         save(tmp_path / f"testA/a{number}.png", photo(number))
         save(tmp_path / f"testB/b{number}.png", photo(number + 9))
-    model = model_file(tmp_path / "m.safetensors", "munit", spec={"trained_against": ("dino",)})
+    spec = {"method": "munit", "trained_against": ("dino",)}
+    model = model_file(tmp_path / "m.safetensors", "munit", spec=spec)
     names = "structure,fd_dino,kd_resnet50,diversity,diversity_dino"
     scores, result = scores_of(
         cli, tmp_path, model, tmp_path, "--metrics", names, "--alexnet-weights", alexnet[1]

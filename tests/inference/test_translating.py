@@ -97,14 +97,14 @@ def test_a_models_range_maps_units_in_and_out(tmp_path, cli):
     unit = Translator(random_model(), CPU).translate(change_depth(RGB, "float32"))
     write_picture(tmp_path / "a.png", Picture(RGB.astype(np.uint16) * 16 + 100))
     command = ["translate", model, tmp_path / "a.png", "--out", tmp_path / "out"]
-    assert "--depth float32" in cli(*command).err
-    assert grey_levels_apart(read_picture(tmp_path / "out/a.png").pixels, unit * 65535) < 2
-    assert cli(*command, "--format", "tif", "--depth", "float32").status == 0
+    assert cli(*command).status == 0
     np.testing.assert_allclose(tifffile.imread(tmp_path / "out/a.tif"), unit * 100 - 20, atol=0.01)
+    assert "lose the units" in cli(*command, "--format", "png").err
+    assert grey_levels_apart(read_picture(tmp_path / "out/a.png").pixels, unit * 65535) < 2
 
 
 def test_unlike_inputs_get_one_warning_that_names_the_flag(model, tmp_path, cli):
-    twelve_bits = photo(height=120, width=120).astype(np.uint16) * 16
+    twelve_bits = photo(height=60, width=60).astype(np.uint16) * 16
     for name in "ab":
         write_picture(tmp_path / f"in/{name}.png", Picture(twelve_bits))
     command = ["translate", model, tmp_path / "in", "--out", tmp_path / "out", "--overwrite"]

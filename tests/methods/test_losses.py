@@ -30,7 +30,7 @@ class Watching:
 
 def watch(name, **settings):
     learner, tools = make_learner(name, **settings), Watching()
-    batch = batch_for(learner)
+    batch = batch_for(learner)[:2]
     torch.manual_seed(0)
     for module in learner.method.adversaries.modules():  # scores far enough from 0 to tell apart
         if isinstance(module, torch.nn.Conv2d):

@@ -70,7 +70,7 @@ def test_twins_have_the_same_weights_and_only_one_has_pono():
 @pytest.mark.parametrize("bands", [(1, 1), (1, 3), (6, 2)])
 def test_an_unpaired_model_starts_as_its_input_and_learns_with_any_band_count(bands):
     learner = make_learner("cut", generator="light", bands=bands)
-    generator, (a, b) = learner.method.generators.a_to_b, batch_for(learner)
+    generator, (a, b, _) = learner.method.generators.a_to_b, batch_for(learner)
     assert torch.equal(generator(a), with_bands(a, bands[1]))
     learner.begin_step(0, 10)
     Step(learner, Acceleration())(a, b)

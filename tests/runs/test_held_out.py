@@ -27,7 +27,7 @@ def scored(cli, tmp_path, monkeypatch):
     def run(command, *arguments):
         names, read = set(), test_sets.read_source
         with monkeypatch.context() as patch:
-            patch.setattr(test_sets, "read_source", lambda s, n: names.add(s.name) or read(s, n))
+            patch.setattr(test_sets, "read_source", lambda s, *a: names.add(s.name) or read(s, *a))
             out = ["--out", tmp_path / "report.html"] * (command == "compare")
             result = cli(command, *arguments, "--metrics", "l1", *out)
         return names, result
@@ -55,7 +55,7 @@ def test_other_images_that_are_numbered_alike_are_all_scored(grown, scored, tmp_
 
 def test_resuming_never_trains_on_them(grown, cli, tmp_path, monkeypatch):
     seen, pair = set(), ImageCache.pair
-    monkeypatch.setattr(ImageCache, "pair", lambda c, a, b: seen.add(a.name) or pair(c, a, b))
+    monkeypatch.setattr(ImageCache, "pair", lambda c, a, *b: seen.add(a.name) or pair(c, a, *b))
     moved = shutil.move(tmp_path / "data", tmp_path / "moved")
     assert "If the data has moved, give --data" in cli("resume", grown, "--steps", 3).err
     assert cli("resume", grown, "--data", moved, "--steps", 76).status == 0

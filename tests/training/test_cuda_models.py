@@ -82,7 +82,7 @@ def test_a_step_on_cuda_never_waits_for_the_host(method, recipe, fake_cuda):
         size = learner.config.size
         batch = [torch.empty(learner.samples_per_step, 3, size, size, device=CUDA) for _ in "ab"]
         with Calls() as seen:
-            Step(learner, Acceleration(batch_passes=True, bf16=True))(*batch)
+            Step(learner, Acceleration(batch_passes=True, bf16=True))(*batch, valid=batch[0][:, :1])
     waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
     assert [op for op, *_ in seen.calls if waits.intersection(op.tags)] == []
     assert [op for op, _, tensors in seen.calls if not all(x.is_cuda for x in tensors)] == []
@@ -142,7 +142,7 @@ def test_every_operation_of_a_step_exists_on_mps(method, recipe, runs_on_mps):
 def test_only_cuda_gets_its_batches_in_the_background(kind, in_background):
     step = Step(make_learner("pix2pix"), Acceleration())
     step.device = torch.device(kind)
-    batch = [mock.Mock(to=mock.Mock(return_value=x)) for x in batch_for(step.learner)]
+    batch = [mock.Mock(to=mock.Mock(return_value=x)) for x in batch_for(step.learner)[:2]]
     step(*batch)
     batch[0].to.assert_called_once_with(step.device, non_blocking=in_background)
 

@@ -92,7 +92,7 @@ def test_a_tuned_run_resumes_without_its_start(tuned, tmp_path, cli):
 def test_a_one_way_model_starts_both_ways_of_a_cyclegan_on_other_bands(twin_run, tuned, tmp_path):
     for number in range(2):
         save(tmp_path / f"data/A/a{number}.png", photo(number, bands=1))
-        save(tmp_path / f"data/B/b{number}.png", photo(number))
+        save(tmp_path / f"data/B/b{number + 5}.png", photo(number))
     model, start = ponoms.load(tuned(twin_run, data=tmp_path / "data")), ponoms.load(twin_run)
     grey = photo(bands=1)
     assert grey_levels_apart(model.translate(grey), start.translate(grey)) <= 1

@@ -59,9 +59,9 @@ def compare(
     resize = resize or spec.training_scale
     makers = [saved.run for arm in arms for saved in arm.models if saved.run]
     if data is not None:
-        test_set = find_test_set(data, spec.direction, reverse, resize, makers)
+        test_set = find_test_set(data, spec, reverse, resize, makers)
     elif first.run is not None:
-        test_set = held_out_set(first.run, makers[1:], reverse, resize)
+        test_set = held_out_set(first.run, makers[1:], spec.paired, reverse, resize)
     else:
         raise PonomsError(f"The data of {first.path.parent} is not known; give --data.")
     styled = all(arm.models[0].model.spec.styled for arm in arms)

@@ -2,6 +2,7 @@ import logging
 from json import dumps
 from pathlib import Path
 
+from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
 from ponoms.cli.flags import Side, WeightFlags
@@ -27,6 +28,8 @@ def evaluate(
     resize: Side = None,
     reverse: bool = False,
     direction: Direction | None = None,
+    a: Path | None = None,
+    b: Path | None = None,
     device: str = "auto",
     weights: WeightFlags = None,
 ) -> None:
@@ -48,12 +51,17 @@ def evaluate(
         Score the other direction.
     direction
         Which side of DATA is the model's input (default: as in training).
+    a
+        The folder of side A in DATA, if its name is not a usual one or the run's.
+    b
+        The folder of side B in DATA.
     device
         auto, cpu, mps, cuda or cuda:N.
     """
     asked = metric_names(metrics)
 
     from ponoms.basics.devices import choose_device
+    from ponoms.data.layouts import NamedSides
     from ponoms.evaluation.scoring import Scorer
     from ponoms.evaluation.test_sets import find_test_set
     from ponoms.inference.network import Network
@@ -62,7 +70,12 @@ def evaluate(
     saved = choose_model(model)
     network, spec = Network(saved.model, reverse, choose_device(device)), saved.model.spec
     makers = [saved.run] if saved.run else []
-    test_set = find_test_set(data, direction or spec.direction, reverse, resize, makers)
+    if (a is None) != (b is None):
+        raise PonomsError("--a and --b go together.")
+    directed = spec.model_copy(update={"direction": direction or spec.direction})
+    test_set = find_test_set(
+        data, directed, reverse, resize, makers, NamedSides(a, b) if a and b else None
+    )
     scorer = Scorer(test_set, asked, spec.styled, weights or WeightFiles(), network.device)
     scores = scorer.score(network)
     values = scores.values()

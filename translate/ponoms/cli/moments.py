@@ -47,10 +47,11 @@ def moments(
     from ponoms.evaluation.moments import backbone_taps, draw_moments, generator_taps, load_backbone
     from ponoms.inference.translator import Translator
 
-    pixels = read_picture(image).pixels
-    at_most = min(*pixels.shape[:2], BACKBONE_SIDE)
-    if model is not None:
-        network = Translator.open(model).network(reverse)
+    network = Translator.open(model).network(reverse) if model else None
+    picture = read_picture(image, stack=network is not None and network.source.stack)
+    pixels, at_most = picture.pixels, min(*picture.size, BACKBONE_SIDE)
+    if network is not None:
+        pixels = network.source.taken_from(picture).pixels
         pixels = resize_shorter_side(pixels, resize or network.spec.training_scale or at_most)
         figure = draw_moments(pixels, generator_taps(network, pixels), network.source)
     else:

@@ -4,7 +4,7 @@ from typing import Literal
 from ponoms.basics.errors import PonomsError
 from ponoms.settings.choices import MAX_MEGAPIXELS, Depth
 
-FormatName = Literal["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp"]
+FormatName = Literal["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp", "npy"]
 
 
 def translate(
@@ -14,6 +14,7 @@ def translate(
     *,
     out: Path,
     reverse: bool = False,
+    joined: bool = False,
     resize: int | None = None,
     tile: int | None = None,
     format: FormatName | None = None,
@@ -36,9 +37,12 @@ def translate(
     input
         An image file, or a folder that is searched recursively.
     out
-        The output folder. Files keep their relative path, name, format, size, depth and alpha.
+        The output folder. Files keep their relative path, name, size and alpha, and their format
+        where it can hold the result.
     reverse
-        Go the other way; pix2pix cannot.
+        Go the other way; pix2pix and cut cannot.
+    joined
+        The inputs are joined A|B pairs: translate only the input half.
     resize
         Translate with the shorter side at this many pixels, then scale back.
     tile
@@ -54,7 +58,7 @@ def translate(
     seed
         Decides the variations.
     depth
-        Write this number type instead of each input's own.
+        Write this number type instead of the target's or the input's.
     input_range
         The inputs' lowest and highest value, where they differ from the training data's.
     max_megapixels
@@ -85,10 +89,11 @@ def translate(
         styles=styles,
         style_image=read_picture(style_image) if style_image else None,
         seed=seed,
+        joined=joined,
     )
-    tasks = plan_tasks(input, out, suffix, styles)
     saved = choose_model(model)
     job = Job(Network(saved.model, reverse, choose_device(device)), options)
+    tasks = plan_tasks(input, out, lambda own: suffix or job.suffix_for(own), styles)
     ledger = Ledger(out, saved, reverse, options)
     tally = FolderJob(job, ledger, overwrite, max_megapixels).run(tasks)
     again = " (--overwrite redoes them)" if tally.skipped else ""

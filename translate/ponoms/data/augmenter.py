@@ -10,6 +10,8 @@ from ponoms.settings.choices import Flips
 
 Transforms = list[albumentations.BasicTransform]
 
+NAMES = ("image", "second", "third", "fourth")
+
 
 class Augmenter:
     def __init__(self, transforms: Callable[[], Transforms]) -> None:
@@ -17,14 +19,14 @@ class Augmenter:
         self._per_thread = threading.local()  # transforms hold their random state
 
     def __call__(self, seed: int, position: int, *images: np.ndarray) -> list[np.ndarray]:
-        """Change one image, or two alike."""
+        """Change one image, or up to four alike."""
         if not hasattr(self._per_thread, "pipeline"):
-            targets = {"partner": "image"}
+            targets = dict.fromkeys(NAMES[1:], "image")
             self._per_thread.pipeline = albumentations.Compose(
                 self.transforms(), additional_targets=targets
             )
         self._per_thread.pipeline.set_random_seed(seed * 2**40 + position)
-        result = self._per_thread.pipeline(**dict(zip(("image", "partner"), images, strict=False)))
+        result = self._per_thread.pipeline(**dict(zip(NAMES, images, strict=False)))
         return [np.atleast_3d(image) for image in result.values()]
 
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ponoms.data.layouts import Split
+from ponoms.data.splits import Split
 from ponoms.settings.choices import Direction
 
 MOST_SET_ASIDE = 8
 FEWEST_TO_DIVIDE = 5
 
-# The data's own val or test split; a part of its training split; or all of a tiny one.
-Origin = Literal["offered", "set aside", "trained on"]
+# The data's val or test split; some of its training images; a part of each; or all of a tiny set.
+Origin = Literal["offered", "set aside", "regions", "trained on"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,13 @@ class Division:
         return Division(
             self.train.directed(direction), self.held_out.directed(direction), self.origin
         )
+
+    def in_regions(self) -> "Division":
+        """For a few large images."""
+        held = replace(
+            self.train.in_region("last quarter"), place="regions set aside from training"
+        )
+        return Division(self.train.in_region("rest"), held, "regions")
 
     def in_doubt(self) -> "Division":
         """For a run that kept no list, and whose files have changed since."""
@@ -46,7 +53,7 @@ def divide(train: Split, offered: Split | None) -> Division:
         kept.append([source for source in side if source.name not in names])
         held.append([source for source in side if source.name in names])
     return Division(
-        Split(kept[0], kept[1], train.place, train.joined),
-        Split(held[0], held[1], "images set aside from training", train.joined),
+        replace(train, a=kept[0], b=kept[1]),
+        replace(train, a=held[0], b=held[1], place="images set aside from training"),
         "set aside",
     )

@@ -1,55 +1,89 @@
-"""Measuring images, and deriving a side's bands and range from the measurements."""
+"""Measuring one image: all that the survey needs to know of it."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ponoms.data.domain import Domain
-from ponoms.data.picture import full_scale
+from ponoms.data.picture import Picture
 
-Range = tuple[float, float] | None
+MOST_LABELS = 64
+MOST_SPIKES = 16  # of a band, at each end; more such pixels are signal
+FEWEST_PIXELS_FOR_SPIKES = 256
 
 
 @dataclass(frozen=True)
 class ImageFacts:
-    """About an image as it is in its file."""
+    """About an image as it is in its file. Gaps count for nothing."""
 
     height: int
     width: int
     depth: str
-    low: list[float]  # per band
+    low: list[float]  # per band, without the spikes
     high: list[float]
+    spikes: list[tuple[int, float, int]] = field(default_factory=list)  # band, value and place
+    colour: bool = True
+    grey: bool = False  # three equal bands
+    values: list[list[float]] | None = None  # the distinct pixels, if there are few
+    flat: bool = False  # whether those lie in patches, as labels do and photon counts do not
+    valid_share: float = 1.0
+    file_bands: int | None = None  # before any were chosen
+
+    @property
+    def bands(self) -> int:
+        return len(self.low)
 
 
-def measure(pixels: np.ndarray) -> ImageFacts:
-    low, high = [], []
-    for band in np.moveaxis(pixels, 2, 0):
-        finite = band[np.isfinite(band)] if pixels.dtype.kind == "f" else band
-        low.append(float(finite.min()) if finite.size else np.inf)
-        high.append(float(finite.max()) if finite.size else -np.inf)
-    return ImageFacts(pixels.shape[0], pixels.shape[1], pixels.dtype.name, low, high)
+def measure(picture: Picture, file_bands: int | None = None) -> ImageFacts:
+    pixels, valid = picture.pixels, picture.valid
+    low, high, spikes = [], [], []
+    for index, band in enumerate(np.moveaxis(pixels, 2, 0)):
+        values = band.ravel() if valid is None else band[valid]
+        values = values[np.isfinite(values)] if pixels.dtype.kind == "f" else values
+        places = _spikes(values)
+        spikes += [(index, float(values[place]), int(place)) for place in places]
+        values = np.delete(values, places)
+        low.append(float(values.min()) if values.size else np.inf)
+        high.append(float(values.max()) if values.size else -np.inf)
+    distinct = _distinct(pixels)
+    return ImageFacts(
+        *picture.size,
+        pixels.dtype.name,
+        low,
+        high,
+        spikes,
+        colour=picture.colour,
+        grey=picture.bands == 3 and all((pixels[..., 0] == pixels[..., n]).all() for n in (1, 2)),
+        values=distinct,
+        flat=distinct is not None and _lies_in_patches(pixels),
+        valid_share=1.0 if valid is None else float(valid.mean()),
+        file_bands=file_bands,
+    )
 
 
-def usual_bands(facts: list[ImageFacts]) -> int:
-    counts = Counter(len(image.low) for image in facts)
-    if counts[3]:  # a side that mixes grey and colour is RGB
-        counts[3] += counts.pop(1, 0)
-    return max(counts, key=counts.__getitem__, default=3)
+def fences(low: float, high: float) -> tuple[float, float]:
+    """Beyond these, a value would take more than half of the range for itself."""
+    return low - (high - low), high + (high - low)
 
 
-def domain_of(facts: list[ImageFacts], bands: int, given: Range = None) -> Domain:
-    depth = max(sorted({f.depth for f in facts}), key=lambda name: np.dtype(name).itemsize)
-    if given is not None:
-        return Domain(channels=bands, depth=depth, low=given[:1], high=given[1:])
-    deepest = [f for f in facts if f.depth == depth]
-    low = np.min([f.low if len(f.low) == bands else [min(f.low)] * bands for f in deepest], 0)
-    high = np.max([f.high if len(f.high) == bands else [max(f.high)] * bands for f in deepest], 0)
-    black, white = full_scale(depth)
-    least, most = low.min(), high.max()
-    fills_the_scale = black <= least and most <= white and most - least > (white - black) / 3
-    if fills_the_scale or not least < most:
-        low, high = np.array([black]), np.array([white])
-    elif bands in (1, 3) or not (low < high).all():  # one range keeps the colour balance
-        low, high = np.array([least]), np.array([most])
-    return Domain(channels=bands, depth=depth, low=tuple(low), high=tuple(high))
+def _spikes(values: np.ndarray) -> np.ndarray:
+    if values.size < FEWEST_PIXELS_FOR_SPIKES:
+        return np.zeros(0, int)
+    ends = [MOST_SPIKES, -1 - MOST_SPIKES]
+    below, above = fences(*np.partition(values, ends)[ends].tolist())
+    return np.flatnonzero((values < below) | (values > above))
+
+
+def _distinct(pixels: np.ndarray) -> list[list[float]] | None:
+    flat = pixels.reshape(-1, pixels.shape[2])
+    if len(np.unique(flat[:: len(flat) // 499 + 1], axis=0)) > MOST_LABELS:  # most photos end here
+        return None
+    found = np.unique(flat[np.r_[True, (flat[1:] != flat[:-1]).any(1)]], axis=0)
+    return found.tolist() if len(found) <= MOST_LABELS else None
+
+
+def _lies_in_patches(pixels: np.ndarray) -> bool:
+    """Whether most pixels, the background aside, equal the one to their right and the one below."""
+    here = pixels[:-1, :-1]
+    foreground = (here != np.median(pixels[::4, ::4], (0, 1))).any(2)
+    same = [(here == other).all(2)[foreground] for other in (pixels[:-1, 1:], pixels[1:, :-1])]
+    return not foreground.any() or bool((same[0].mean() + same[1].mean()) / 2 > 0.6)

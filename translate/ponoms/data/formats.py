@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,28 +12,56 @@ class Format:
     suffixes: tuple[str, ...]
     depths: tuple[str, ...] | None  # None: any number type and any band count
     alpha: bool
+    exact: bool = True  # whether every value comes back as it was written
+
+    def holds(self, depth: str, bands: int) -> bool:
+        return self.depths is None or (depth in self.depths and bands in (1, 3))
 
 
 FORMATS = {
     "png": Format((".png",), ("uint8", "uint16"), alpha=True),
-    "jpeg": Format((".jpg", ".jpeg", ".jpe", ".jfif"), ("uint8",), alpha=False),
-    "tiff": Format((".tif", ".tiff"), None, alpha=True),
+    "jpeg": Format((".jpg", ".jpeg", ".jpe", ".jfif"), ("uint8",), alpha=False, exact=False),
+    "tiff": Format((".tif", ".tiff", ".btf", ".tf8", ".gtiff"), None, alpha=True),
+    "npy": Format((".npy",), None, alpha=False),
     "webp": Format((".webp",), ("uint8",), alpha=True),
-    "avif": Format((".avif",), ("uint8", "uint16"), alpha=True),
-    "gif": Format((".gif",), ("uint8",), alpha=True),
+    "avif": Format((".avif",), ("uint8", "uint16"), alpha=True, exact=False),
+    "gif": Format((".gif",), ("uint8",), alpha=True, exact=False),
     "bmp": Format((".bmp",), ("uint8",), alpha=False),
     "ppm": Format((".ppm", ".pgm", ".pbm", ".pnm"), ("uint8", "uint16"), alpha=False),
 }
 FORMAT_OF_SUFFIX = {suffix: name for name, form in FORMATS.items() for suffix in form.suffixes}
 
 # Images that cannot be read here: named as such rather than passed over as litter.
-FOREIGN_SUFFIXES = {".heic", ".heif", ".jxl", ".jp2", ".exr", ".dng", ".dcm", ".czi", ".nd2"}
+FOREIGN_SUFFIXES = {
+    *(".heic", ".heif", ".jxl", ".jp2", ".j2k", ".exr", ".hdr", ".psd", ".tga", ".pfm"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".webm"),
+    *(".dcm", ".nii", ".nii.gz", ".nrrd", ".mha", ".mrc", ".dm3", ".dm4", ".fits", ".fit"),
+    *(".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".ims", ".vsi", ".svs", ".ndpi", ".mrxs"),
+    *(".npz", ".mat", ".h5", ".hdf", ".hdf5", ".nc", ".img", ".vrt", ".ecw", ".sid", ".grib"),
+}
+# For files without a suffix that says: PNG, JPEG and both byte orders of TIFF; then DICOM.
+SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+DICOM = slice(128, 132), b"DICM"
+SIDECAR_SUFFIXES = {".ovr", ".msk", ".aux", ".rrd", ".bak", ".part"}  # these can look like images
 LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
 
-def is_image_name(name: str) -> bool:
-    suffix = Path(name).suffix.lower()
-    return not name.startswith(".") and (suffix in FORMAT_OF_SUFFIX or suffix in FOREIGN_SUFFIXES)
+def is_foreign(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(FOREIGN_SUFFIXES))
+
+
+def looks_like_data(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if path.name.startswith(".") or path.name.endswith("~") or suffix in SIDECAR_SUFFIXES:
+        return False
+    if suffix in FORMAT_OF_SUFFIX or is_foreign(path):
+        return True
+    with suppress(OSError):
+        if path.is_file():  # a pipe would never answer
+            with path.open("rb") as file:
+                start = file.read(DICOM[0].stop)
+            return start.startswith(SIGNATURES) or start[DICOM[0]] == DICOM[1]
+    return False
 
 
 def find_images(folder: Path, *, recursive: bool = True, skip: Collection[Path] = ()) -> list[Path]:
@@ -40,7 +69,7 @@ def find_images(folder: Path, *, recursive: bool = True, skip: Collection[Path] 
     found: list[Path] = []
     visited = {os.path.realpath(path) for path in (folder, *skip)}
     for parent, children, names in os.walk(folder, followlinks=True):
-        found += (Path(parent, name) for name in names if is_image_name(name))
+        found += filter(looks_like_data, (Path(parent, name) for name in names))
         entered = []
         for child in sorted(children) if recursive else ():
             real = os.path.realpath(Path(parent, child))

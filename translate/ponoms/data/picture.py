@@ -1,10 +1,12 @@
 """An image in memory, and the one resizer."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL import Image
+
+from ponoms.data.placement import Placement
 
 
 @dataclass(frozen=True)
@@ -12,7 +14,39 @@ class Picture:
     pixels: np.ndarray  # height × width × bands, upright, in the file's own number type
     alpha: np.ndarray | None = None  # height × width, same number type
     format: str = "png"
-    tiff_options: dict[str, Any] = field(default_factory=dict)  # resolution and map position
+    placement: Placement = field(default_factory=Placement)
+    valid: np.ndarray | None = None  # height × width; None where every pixel holds data
+    no_data: float | None = None  # the value that marks the gaps in its file
+    colour: bool = True  # whether three bands are red, green and blue
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def bands(self) -> int:
+        return self.pixels.shape[2]
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Picture":
+        """After a crop or a turn of its pixels, alpha and mask alike."""
+        alpha, valid = (None if x is None else change(x) for x in (self.alpha, self.valid))
+        return replace(self, pixels=change(self.pixels), alpha=alpha, valid=valid)
+
+    def half(self, index: int) -> "Picture":
+        """The left (0) or right (1) one."""
+        width = self.size[1] // 2
+        return self.mapped(lambda x: x[:, -width:] if index else x[:, :width])
+
+    def resized(self, height: int, width: int, labels: bool = False) -> "Picture":
+        """For a network, so without its alpha."""
+        valid = None if self.valid is None else resize_labels(self.valid, height, width)
+        pixels = (resize_labels if labels else resize)(self.pixels, height, width)
+        return replace(self, pixels=pixels, alpha=None, valid=valid)
+
+    def at_scale(self, shorter_side: int | None, labels: bool = False) -> "Picture":
+        scale = 1 if shorter_side is None else shorter_side / min(self.size)
+        return self.resized(round(self.size[0] * scale), round(self.size[1] * scale), labels)
 
 
 def full_scale(depth: np.dtype | str) -> tuple[float, float]:
@@ -51,14 +85,29 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     return resized
 
 
+def resize_labels(values: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Each pixel takes the value under its centre, so no new one arises."""
+    if values.shape[:2] == (height, width):
+        return values
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(values.shape, (height, width), strict=False)
+    )
+    return values[np.ix_(rows, columns)]
+
+
 def resize_shorter_side(pixels: np.ndarray, side: int | None) -> np.ndarray:
-    if side is None:
-        return pixels
-    height, width = pixels.shape[:2]
-    scale = side / min(height, width)
-    return resize(pixels, round(height * scale), round(width * scale))
+    return Picture(pixels).at_scale(side).pixels
 
 
 def centre_crop(pixels: np.ndarray, size: int) -> np.ndarray:
     top, left = (max(length - size, 0) // 2 for length in pixels.shape[:2])
     return pixels[top : top + size, left : left + size]
+
+
+def at_least(values: np.ndarray, size: int) -> np.ndarray:
+    """Mirrored at the bottom and right, up to that size."""
+    if min(values.shape[:2]) >= size:
+        return values
+    missing = [(0, max(size - length, 0)) for length in values.shape[:2]]
+    return np.pad(values, missing + [(0, 0)] * (values.ndim - 2), "symmetric")

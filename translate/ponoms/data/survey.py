@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError, abridged
@@ -11,14 +12,18 @@ from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.data.cache import ImageCache
 from ponoms.data.division import Division, divide
-from ponoms.data.domain import Domain, bands_fit
-from ponoms.data.facts import ImageFacts, Range, domain_of, usual_bands
-from ponoms.data.layouts import Layout, Source, Split
-from ponoms.data.reading import UnreadableImage
+from ponoms.data.domain import Domain
+from ponoms.data.facts import ImageFacts
+from ponoms.data.layouts import Layout
+from ponoms.data.reading import ManyPlanes, UnreadableImage
+from ponoms.data.sides import SideOptions, domain_of, usual_bands
+from ponoms.data.splits import Source, Split
 
 log = logging.getLogger(__name__)
 
 Facts = dict[Source, ImageFacts]
+Faults = dict[Path, str]
+SIDES = SideOptions("A"), SideOptions("B")
 
 
 class UnusableData(PonomsError):
@@ -36,6 +41,8 @@ class Dataset:
     cache: ImageCache
     fingerprint: str  # of the training files
     held_out_fingerprint: str
+    has_gaps: bool
+    smallest_length: int  # of the training images' longer sides
 
     @property
     def train(self) -> Split:
@@ -61,7 +68,7 @@ def survey(
     held_out: Split | None,
     cache: ImageCache,
     paired: bool,
-    ranges: tuple[Range, Range] = (None, None),
+    sides: tuple[SideOptions, SideOptions] = SIDES,
     divided: Callable[[Split, Split], Division] = divide,
 ) -> Dataset:
     splits = [train, held_out or Split([], [], "")]
@@ -72,29 +79,35 @@ def survey(
                 f"No file names match between {train.place}, so there are no pairs. "
                 "Give partners the same name, or use --method cyclegan."
             )
-    facts, faults = _inspect(splits, cache)
-    bands = [
-        usual_bands([facts[s] for s in side if s in facts]) for side in (splits[0].a, splits[0].b)
-    ]
-    for split in splits:
-        faults |= _band_faults(split.a, facts, bands[0]) | _band_faults(split.b, facts, bands[1])
-        if paired:
-            faults |= _shape_faults(split, facts, native=cache.shorter_side is None)
+        sides = _with_stacks_found(splits[0], sides, cache)
+    facts: Facts = {}
+    faults: Faults = {}
+    for side, options in zip("ab", sides, strict=True):
+        trained, others = (getattr(split, side) for split in splits)
+        _inspect(trained + others, cache, options, facts, faults)
+        usual = usual_bands([facts[source] for source in trained if source in facts])
+        faults |= _band_faults(trained + others, facts, usual)
+    faults |= _joining_faults(splits, facts)
+    for split in splits if paired else ():
+        faults |= _shape_faults(split, facts, native=cache.shorter_side is None)
     for path, cause in sorted(faults.items()):
         log.warning("Left out %s: %s", path, cause)
-    train, held_out = (_without(split, faults, paired) for split in splits)
-    division = divided(train, held_out)
+
+    division = divided(*(_without(split, faults, paired) for split in splits))
     train = division.train
     if not train.a or not train.b:
         raise UnusableData(f"No usable training images are left in {train.place}.")
-    if train.joined and any(facts[s].width < 0.6 * facts[s].height for s in train.a[:1]):
-        log.warning("These are taken as joined A|B images, but their halves are narrow.")
-    a, b = (
-        domain_of([facts[source] for source in side], count, given)
-        for side, count, given in zip((train.a, train.b), bands, ranges, strict=True)
-    )
+    of_a, of_b = ([facts[replace(s, region=None)] for s in side] for side in (train.a, train.b))
     return Dataset(
-        division, paired, a, b, cache, fingerprint(train), fingerprint(division.held_out)
+        division,
+        paired,
+        domain_of(of_a, sides[0]),
+        domain_of(of_b, sides[1]),
+        cache,
+        fingerprint(train),
+        fingerprint(division.held_out),
+        has_gaps=any(image.valid_share < 1 for image in of_a + of_b),
+        smallest_length=min(max(image.height, image.width) for image in of_a + of_b),
     )
 
 
@@ -111,35 +124,76 @@ def pairs_naming_orphans(split: Split) -> Split:
     return pairs
 
 
-def _inspect(splits: list[Split], cache: ImageCache) -> tuple[Facts, dict[Path, str]]:
+def _with_stacks_found(
+    pairs: Split, sides: tuple[SideOptions, SideOptions], cache: ImageCache
+) -> tuple[SideOptions, SideOptions]:
+    """A stack whose partner is one plane leaves one reading: its planes are bands."""
+
+    def planes(source: Source, options: SideOptions) -> int:
+        try:
+            cache.facts(source, options.reading)
+        except UnreadableImage as error:
+            return error.planes if isinstance(error, ManyPlanes) else 0
+        return 1
+
+    a, b = (
+        {planes(s, options) for s in side[:4]}
+        for side, options in zip((pairs.a, pairs.b), sides, strict=True)
+    )
+    found = []
+    for own, other, options in ((a, b, sides[0]), (b, a, sides[1])):
+        if len(own) == 1 and min(own) > 1 and other == {1}:
+            log.info(
+                "Side %s has %d planes to the other's one, so they are its bands.",
+                options.name,
+                min(own),
+            )
+            options = replace(options, stack=True)
+        found.append(options)
+    return found[0], found[1]
+
+
+def _inspect(
+    sources: list[Source], cache: ImageCache, options: SideOptions, facts: Facts, faults: Faults
+) -> None:
     def inspect(source: Source) -> ImageFacts | str:
         try:
-            return cache.facts(source)
+            found = cache.facts(source, options.reading)
         except UnreadableImage as error:
             return error.cause
+        return found if found.valid_share else "all of it is no-data"
 
-    sources = [source for split in splits for source in split.a + split.b]
-    facts, faults = {}, {}
-    with progress_bar(len(sources), "Checking", "image", leave=False) as bar:
+    with progress_bar(len(sources), f"Checking side {options.name}", "image", leave=False) as bar:
         for source, result in zip(sources, prefetched(inspect, sources), strict=True):
             if isinstance(result, str):
                 faults[source.path] = result
             else:
                 facts[source] = result
             bar.update()
-    return facts, faults
 
 
-def _band_faults(side: list[Source], facts: Facts, usual: int) -> dict[Path, str]:
-    found = {source.path: len(facts[source].low) for source in side if source in facts}
+def _band_faults(side: list[Source], facts: Facts, usual: Domain) -> Faults:
+    found = {source.path: facts[source] for source in side if source in facts}
     return {
-        path: f"it has {bands} bands, but the others on its side have {usual}"
-        for path, bands in found.items()
-        if not bands_fit(bands, usual)
+        path: f"it {misfit}, but the others on its side have {usual.channels}"
+        for path, image in found.items()
+        if (misfit := usual.misfit(image.bands, image.colour or image.grey))
     }
 
 
-def _shape_faults(split: Split, facts: Facts, native: bool) -> dict[Path, str]:
+def _joining_faults(splits: list[Split], facts: Facts) -> Faults:
+    """Among joined images of one shape, a file half as wide is a single picture."""
+    halves = [(s, facts[s]) for split in splits if split.joined for s in split.a if s in facts]
+    shapes = Counter(round(image.width / image.height, 1) for _, image in halves)
+    usual, count = shapes.most_common(1)[0] if shapes else (0, 0)
+    return {
+        source.path: f"at {2 * image.width}×{image.height} it is not joined as the others are"
+        for source, image in halves
+        if 2 * count > len(halves) and image.width / image.height < 0.6 * usual
+    }
+
+
+def _shape_faults(split: Split, facts: Facts, native: bool) -> Faults:
     """Partners must show the same scene: equal in size, or at least in shape when resized."""
     faults = {}
     for first, second in zip(split.a, split.b, strict=True):
@@ -153,7 +207,11 @@ def _shape_faults(split: Split, facts: Facts, native: bool) -> dict[Path, str]:
     return faults
 
 
-def _without(split: Split, faults: dict[Path, str], paired: bool) -> Split:
+def _without(split: Split, faults: Faults, paired: bool) -> Split:
+    if paired:
+        pairs = [
+            p for p in zip(split.a, split.b, strict=True) if not {s.path for s in p} & faults.keys()
+        ]
+        return replace(split, a=[a for a, _ in pairs], b=[b for _, b in pairs])
     a, b = ([s for s in side if s.path not in faults] for side in (split.a, split.b))
-    usable = Split(a, b, split.place, split.joined)
-    return usable.paired()[0] if paired else usable
+    return replace(split, a=a, b=b)

@@ -1,5 +1,6 @@
 """Writing image files: atomically, losslessly where the format can, and without camera tags."""
 
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,17 @@ import pyvips
 from PIL import Image
 
 from ponoms.basics.errors import PonomsError, first_line
-from ponoms.basics.files import atomic
+from ponoms.basics.files import atomic, write_atomically
 from ponoms.data.formats import FORMATS
-from ponoms.data.picture import Picture
-from ponoms.data.tiff import write_tiff
+from ponoms.data.no_data import marked_pixels
+from ponoms.data.picture import Picture, full_scale
+from ponoms.data.placement import PixelSize, sidecar_suffixes
+from ponoms.data.tiff_writing import write_tiff
 
+# vips lacks the one, and states the other's resolution only in camera tags.
+_PILLOW_OPTIONS: dict[str, dict[str, Any]] = {"bmp": {}, "jpeg": {"quality": 95, "subsampling": 0}}
 _VIPS_OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"compression": 3},
-    "jpeg": {"Q": 95, "subsample_mode": "off"},
     "webp": {"lossless": True, "exact": True},
     "avif": {"Q": 95, "subsample_mode": "off"},
     "gif": {},
@@ -25,41 +29,74 @@ _VIPS_OPTIONS: dict[str, dict[str, Any]] = {
 
 def write_picture(path: Path, picture: Picture) -> None:
     """Write in `picture.format`, whatever the path's suffix."""
-    form = FORMATS[picture.format]
-    bands, depth = picture.pixels.shape[2], picture.pixels.dtype.name
-    if form.depths is not None and (depth not in form.depths or bands not in (1, 3)):
+    form, depth = FORMATS[picture.format], picture.pixels.dtype.name
+    if not form.holds(depth, picture.bands):
         raise PonomsError(
-            f"{picture.format.upper()} cannot hold {bands} bands of {depth}; use --format tiff."
+            f"{picture.format.upper()} cannot hold {picture.bands} bands of {depth}; "
+            "use --format tiff."
         )
-    alpha = picture.alpha if form.alpha else None
-    pixels = picture.pixels if alpha is None else np.dstack([picture.pixels, alpha])
+    picture = replace(picture, pixels=marked_pixels(picture))
+    # First, since a second run takes an image that exists for done.
+    for kind, content in picture.placement.sidecars.items():
+        suffix = sidecar_suffixes(path.suffix)[kind][0]
+        write_atomically(path.with_suffix(suffix), content, durable=False)
     with atomic(path, durable=False) as partial:
         if picture.format == "tiff":
-            write_tiff(partial, pixels, bands, picture.tiff_options)
+            write_tiff(partial, picture)
+        elif picture.format == "npy":
+            partial.write_bytes(_as_array(picture))
         else:
-            partial.write_bytes(encode(pixels, picture.format))
+            pixels = _with_alpha(picture) if form.alpha else picture.pixels
+            partial.write_bytes(encode(pixels, picture.format, picture.placement.pixel_size))
 
 
-def encode(pixels: np.ndarray, format: str) -> bytes:
+def _with_alpha(picture: Picture) -> np.ndarray:
+    """These formats can mark a gap only by making it transparent."""
+    alpha, depth = picture.alpha, picture.pixels.dtype
+    if picture.valid is not None:
+        alpha = picture.valid * (depth.type(full_scale(depth)[1]) if alpha is None else alpha)
+    return picture.pixels if alpha is None else np.dstack([picture.pixels, alpha])
+
+
+def _as_array(picture: Picture) -> bytes:
+    pixels, content = picture.pixels, BytesIO()
+    if picture.placement.dialect == "bands first":
+        np.save(content, np.moveaxis(pixels, 2, 0))
+    else:
+        np.save(content, pixels if picture.bands > 1 else pixels[..., 0])
+    return content.getvalue()
+
+
+def encode(pixels: np.ndarray, format: str, pixel_size: PixelSize | None = None) -> bytes:
     """The file's bytes for height × width × channels, where a second or fourth channel is alpha."""
-    deep, grey = pixels.dtype == np.uint16, pixels.shape[2] < 3
     if format == "ppm":
-        header = f"{'P5' if grey else 'P6'} {pixels.shape[1]} {pixels.shape[0]} "
+        header = f"{'P5' if pixels.shape[2] == 1 else 'P6'} {pixels.shape[1]} {pixels.shape[0]} "
         body = pixels.astype(pixels.dtype.newbyteorder(">")).tobytes()
         return f"{header}{np.iinfo(pixels.dtype).max}\n".encode() + body
-    if format == "bmp":
-        buffer = BytesIO()
-        to_pillow(pixels).save(buffer, "BMP")
-        return buffer.getvalue()
-    space = ("grey16" if grey else "rgb16") if deep else ("b-w" if grey else "srgb")
-    image = pyvips.Image.new_from_array(np.ascontiguousarray(pixels), interpretation=space)
     try:
-        suffix = FORMATS[format].suffixes[0]
-        return bytes(image.write_to_buffer(suffix, keep="none", **_VIPS_OPTIONS[format]))
-    except pyvips.Error as error:
+        encoder = _by_pillow if format in _PILLOW_OPTIONS else _by_vips
+        return encoder(pixels, format, pixel_size)
+    except (pyvips.Error, OSError, ValueError) as error:
         raise PonomsError(
             f"{format.upper()} cannot hold this image ({first_line(error)}); use --format tiff."
         ) from error
+
+
+def _by_pillow(pixels: np.ndarray, format: str, pixel_size: PixelSize | None) -> bytes:
+    content, counts = BytesIO(), pixel_size and pixel_size.pixels_per("inch")
+    stated = {"dpi": counts} if counts and max(counts) < 2**16 else {}
+    to_pillow(pixels).save(content, format, **_PILLOW_OPTIONS[format], **stated)
+    return content.getvalue()
+
+
+def _by_vips(pixels: np.ndarray, format: str, pixel_size: PixelSize | None) -> bytes:
+    deep, grey = pixels.dtype == np.uint16, pixels.shape[2] < 3
+    space = ("grey16" if grey else "rgb16") if deep else ("b-w" if grey else "srgb")
+    image = pyvips.Image.new_from_array(np.ascontiguousarray(pixels), interpretation=space)
+    if counts := pixel_size and pixel_size.pixels_per("mm"):
+        image = image.copy(xres=counts[0], yres=counts[1])
+    suffix = FORMATS[format].suffixes[0]
+    return bytes(image.write_to_buffer(suffix, keep="none", **_VIPS_OPTIONS[format]))
 
 
 def to_pillow(pixels: np.ndarray) -> Image.Image:

@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain, displayable
-from ponoms.data.facts import domain_of, measure
+from ponoms.data.facts import measure
+from ponoms.data.picture import Picture
+from ponoms.data.sides import domain_of
 from ponoms.inference.network import Network
 from ponoms.layers import pono
 from ponoms.networks.colour import as_three_channels
@@ -125,4 +127,4 @@ def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = No
 
 
 def _own_domain(pixels: np.ndarray) -> Domain:
-    return domain_of([measure(pixels)], pixels.shape[2])
+    return domain_of([measure(Picture(pixels))])

@@ -10,7 +10,7 @@ import torch
 from ponoms.basics.charts import curves
 from ponoms.basics.progress import duration
 from ponoms.data.domain import Domain, displayable
-from ponoms.data.picture import resize_shorter_side
+from ponoms.data.picture import Picture
 from ponoms.data.writing import encode
 from ponoms.evaluation.comparison import NO_CLEAR_DIFFERENCE, Comparison
 from ponoms.evaluation.intervals import image_differences
@@ -109,13 +109,13 @@ def _image_groups(comparison: Comparison) -> dict[str, list[ImageRow]]:
 def _image_row(comparison: Comparison, networks: list[Network], index: int, note: str) -> ImageRow:
     scorer, row = comparison.scorer, comparison.rows[index]
     split, first = scorer.test_set.split, networks[0]
-    pixels = scorer.test_set.read(split.a[row], first.source)
-    assert pixels is not None
-    cells = [("input", _picture(pixels, first.source))]
+    picture = scorer.test_set.read(split.a[row], first.source)
+    assert picture is not None
+    cells = [("input", _picture(picture, first.source))]
     for arm, network in zip(comparison.arms, networks, strict=True):
         with torch.no_grad():
-            output = next(scorer.outputs(network, pixels, pixels, row))
-        cells.append((arm.label, _picture(displayable(output[0].cpu().numpy()), Domain())))
+            output = next(scorer.outputs(network, picture, picture, row))
+        cells.append((arm.label, _picture(Picture(displayable(output[0].cpu().numpy())), Domain())))
     if (
         scorer.test_set.paired
         and (target := scorer.test_set.read(split.b[row], first.target)) is not None
@@ -124,9 +124,9 @@ def _image_row(comparison: Comparison, networks: list[Network], index: int, note
     return ImageRow(split.a[row].name + note, cells)
 
 
-def _picture(pixels: np.ndarray, domain: Domain) -> str:
-    small = resize_shorter_side(pixels, min(*pixels.shape[:2], LARGEST_SIDE))
-    return _data_url(encode(displayable(domain.encode(small)), "png"))
+def _picture(picture: Picture, domain: Domain) -> str:
+    small = picture.at_scale(min(*picture.size, LARGEST_SIDE), domain.labels is not None)
+    return _data_url(encode(displayable(domain.encode(small.pixels, small.valid)), "png"))
 
 
 def _data_url(png: bytes) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,8 +14,8 @@ from ponoms.basics.devices import tf32
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
-from ponoms.data.layouts import Source
-from ponoms.data.picture import resize
+from ponoms.data.picture import Picture
+from ponoms.data.splits import Source
 from ponoms.evaluation.distances import (
     pixel_score,
 )
@@ -52,23 +53,29 @@ class Scorer:
         with progress_bar(len(split.a), "Scoring", "image", leave=False) as bar:
             for row, source in enumerate(split.a):
                 bar.update()
-                pixels = self.test_set.read(source, network.source)
-                target = self.test_set.read(split.b[row], network.target) if paired else pixels
-                if pixels is None or target is None:
+                picture = self.test_set.read(source, network.source)
+                target = self.test_set.read(split.b[row], network.target) if paired else picture
+                if picture is None or target is None:
                     continue
-                outputs = self.outputs(network, pixels, target, row)
+                sized = picture.resized(*target.size, network.source.labels is not None)
+                masks = [x.valid for x in (sized, target) if x.valid is not None]
+                valid = np.all(masks, 0) if masks else None
+                if valid is not None and not valid.any():
+                    continue
+                sized, target = replace(sized, valid=valid), replace(target, valid=valid)
+                outputs = self.outputs(network, picture, target, row)
                 output = next(outputs)
-                others = {"input": self._tensor(resize(pixels, *target.shape[:2]), network.source)}
+                others = {"input": self._tensor(sized, network.source)}
                 if paired:
                     others["target"] = self._tensor(target, network.target)
-                for name, value in self._image_scores(output, others, outputs):
+                    reals.append(self._real(split.b[row], network.target, others["target"]))
+                for name, value in self._image_scores(output, others, outputs, valid):
                     per_image[name].append(value)
                 rows.append(row)
                 fakes.append(self._features(output))
         compares_sets = any(fakes)
-        if compares_sets:
-            sources = [split.b[row] for row in rows] if paired else split.b
-            reals = [real for x in sources if (real := self._features_of_real(x, network.target))]
+        if compares_sets and not paired:
+            reals = [real for source in split.b if (real := self._real(source, network.target))]
         if not rows or (compares_sets and min(len(fakes), len(reals)) < FEWEST_FOR_SETS):
             raise PonomsError(f"Too few images of {self.test_set.name} can be scored.")
         features = {
@@ -84,15 +91,21 @@ class Scorer:
         return StoredScores(scores.values(), step, name, len(scores.rows), resize)
 
     def outputs(
-        self, network: Network, pixels: np.ndarray, like: np.ndarray, seed: int
+        self, network: Network, picture: Picture, like: Picture, seed: int
     ) -> Iterator[Tensor]:
         """Outputs as a file would hold them, each in a new random style where there are styles."""
+        source, target = network.source.of(picture.pixels), network.target
         for style in random_styles(network.generator, seed):
-            (output,) = network.run([pixels], network.source, network.target.depth, style)
-            yield self._tensor(resize(output, *like.shape[:2]), network.target)
+            (pixels,) = network.run([picture], source, target, style)
+            output = Picture(pixels).resized(*like.size, target.labels is not None)
+            yield self._tensor(replace(output, valid=like.valid), target)
 
     def _image_scores(
-        self, output: Tensor, others: dict[str, Tensor], more: Iterator[Tensor]
+        self,
+        output: Tensor,
+        others: dict[str, Tensor],
+        more: Iterator[Tensor],
+        valid: np.ndarray | None,
     ) -> Iterator[tuple[str, float]]:
         styles = [output]
         for name in self.metrics.names:
@@ -103,7 +116,7 @@ class Scorer:
             elif name == "lpips":
                 yield name, float(self.metrics.networks["lpips"](output, others[kind]))
             elif kind in others:
-                yield name, pixel_score(name, output, others[kind])
+                yield name, pixel_score(name, output, others[kind], valid)
 
     def _diversity(self, name: str, styles: list[Tensor]) -> float:
         network = self.metrics.networks[name]
@@ -124,12 +137,15 @@ class Scorer:
             name: net(image).cpu() for name, net in self.metrics.networks.items() if name in used
         }
 
-    def _features_of_real(self, source: Source, domain: Domain) -> dict[str, Tensor]:
+    def _real(
+        self, source: Source, domain: Domain, image: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """The features of a real image, worked out once for all models."""
         if (source, domain) not in self._real_features:
-            pixels = self.test_set.read(source, domain)
-            found = {} if pixels is None else self._features(self._tensor(pixels, domain))
-            self._real_features[source, domain] = found
+            if image is None and (picture := self.test_set.read(source, domain)):
+                image = self._tensor(picture, domain)
+            self._real_features[source, domain] = {} if image is None else self._features(image)
         return self._real_features[source, domain]
 
-    def _tensor(self, pixels: np.ndarray, domain: Domain) -> Tensor:
-        return torch.from_numpy(domain.encode(pixels))[None].to(self.device)
+    def _tensor(self, picture: Picture, domain: Domain) -> Tensor:
+        return torch.from_numpy(domain.encode(picture.pixels, picture.valid))[None].to(self.device)

@@ -6,19 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from ponoms.basics.errors import PonomsError
 from ponoms.data.cache import ImageCache, read_source
 from ponoms.data.domain import Domain
-from ponoms.data.layouts import Layout, Source, Split, find_layout
-from ponoms.data.picture import resize_shorter_side
+from ponoms.data.finding import checked_layout
+from ponoms.data.layouts import Layout, NamedSides, find_layout
+from ponoms.data.picture import Picture
 from ponoms.data.sample import data_folder
+from ponoms.data.splits import Source, Split
 from ponoms.data.survey import UnusableData, pairs_naming_orphans, survey, training_split
 from ponoms.evaluation.distances import SMALLEST_SIDE
 from ponoms.runs.held_out import HeldOut
-from ponoms.runs.run import Run
+from ponoms.runs.run import Run, named_sides
 from ponoms.settings.choices import Direction
+from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
 
@@ -34,32 +35,41 @@ class TestSet:
     _named: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(split: Split, resize: int | None, data: Path) -> "TestSet":
-        paired = split.joined or split.names_match()
+    def of(split: Split, resize: int | None, data: Path, paired_model: bool = False) -> "TestSet":
+        paired = split.looks_paired() or split.names_match(affixes=paired_model)
         name = f"{data.name}, {split.place}"
         return TestSet(pairs_naming_orphans(split) if paired else split, paired, resize, name)
 
-    def read(self, source: Source, domain: Domain) -> np.ndarray | None:
+    def read(self, source: Source, domain: Domain) -> Picture | None:
         """None for an image that cannot be scored, which is named once."""
         try:
-            pixels = resize_shorter_side(read_source(source, self.resize), self.resize)
-            domain.check_bands(pixels.shape[2])
-            if min(pixels.shape[:2]) < SMALLEST_SIDE:
+            picture = domain.taken_from(read_source(source, domain.reading, self.resize))
+            picture = picture.at_scale(self.resize, domain.labels is not None)
+            if min(picture.size) < SMALLEST_SIDE:
                 raise PonomsError(f"under {SMALLEST_SIDE} px, it is too small to score")
+            if picture.valid is not None and not picture.valid.any():
+                raise PonomsError("all of it is no-data")
         except PonomsError as error:
             message = f"Left out {source.path}: {getattr(error, 'cause', error)}"
             if message not in self._named:
                 self._named.add(message)
                 log.warning("%s", message)
             return None
-        return pixels
+        return picture
 
 
 def find_test_set(
-    data: Path, direction: Direction, reverse: bool, resize: int | None, runs: Sequence[Run] = ()
+    data: Path,
+    spec: ModelSpec,
+    reverse: bool,
+    resize: int | None,
+    runs: Sequence[Run] = (),
+    sides: NamedSides | None = None,
 ) -> TestSet:
     """The data's val or test split, else what these runs set aside of it, else all of it."""
-    layout = find_layout(data_folder(data))
+    root, known = data_folder(data), (named_sides(run.config) for run in runs)
+    sides = sides or next((named for named in known if named and named.are_in(root)), None)
+    layout = checked_layout(root, sides, any(run.config.joined for run in runs))
     split = layout.held_out or _unseen(training_split(layout, data), layout, runs)
     if split == layout.train:
         log.warning(
@@ -67,15 +77,17 @@ def find_test_set(
             "them, the scores flatter it.",
             data,
         )
-    return TestSet.of(_directed(split, direction, reverse), resize, data)
+    return TestSet.of(_directed(split, spec.direction, reverse), resize, data, spec.paired)
 
 
-def held_out_set(run: Run, others: Sequence[Run], reverse: bool, resize: int | None) -> TestSet:
+def held_out_set(
+    run: Run, others: Sequence[Run], paired_model: bool, reverse: bool, resize: int | None
+) -> TestSet:
     """The images that a run held out, less any that the others trained on."""
     root = run.config.data and data_folder(run.config.data)
     if root is None or not root.is_dir():
         raise PonomsError(f"The data of {run.folder} has moved from {root}; give --data.")
-    layout = find_layout(root)
+    layout = find_layout(root, named_sides(run.config))
     train = training_split(layout, root)
     listed, certain = _list_of(run, layout)
     if not certain and not run.held_out() and listed.origin == "set aside":
@@ -84,9 +96,9 @@ def held_out_set(run: Run, others: Sequence[Run], reverse: bool, resize: int | N
     if division is None:
         raise PonomsError(f"The images that {run.folder} held out are gone; give --data.")
     split = division.held_out
-    if division.origin == "set aside":
+    if listed.is_of_training_split:
         split = _unseen(split, layout, others)
-    return TestSet.of(_directed(split, run.config.direction, reverse), resize, root)
+    return TestSet.of(_directed(split, run.config.direction, reverse), resize, root, paired_model)
 
 
 def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
@@ -94,7 +106,7 @@ def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
     for run in runs:
         with suppress(UnusableData):  # then it is not that run's data
             listed, applies = _list_of(run, layout)
-            if applies and listed.origin == "set aside":
+            if applies and listed.is_of_training_split:
                 split = listed.among(split)
     if not split.a or not split.b:
         raise PonomsError(

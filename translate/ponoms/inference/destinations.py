@@ -1,6 +1,7 @@
 """Deciding where each input's outputs go, and refusing plans that would lose a file."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,9 @@ class Task:
     outputs: tuple[Path, ...]  # one for each style
 
 
-def plan_tasks(input: Path, out: Path, suffix: str | None, styles: int | None) -> list[Task]:
+def plan_tasks(
+    input: Path, out: Path, suffix_for: Callable[[str], str], styles: int | None
+) -> list[Task]:
     if not input.exists():
         raise PonomsError(f"{input} does not exist. INPUT is an image file or a folder of them.")
     if out.exists() and not out.is_dir():
@@ -31,9 +34,11 @@ def plan_tasks(input: Path, out: Path, suffix: str | None, styles: int | None) -
     tasks = []
     for source in sources:
         folder = out / source.parent.relative_to(root)
-        names = (f"{source.stem}{tag}{suffix or source.suffix}" for tag in tags)
+        names = (f"{source.stem}{tag}{suffix_for(source.suffix)}" for tag in tags)
         tasks.append(Task(source, tuple(folder / name for name in names)))
-    _refuse_losses(tasks, renamed=suffix is not None)
+    _refuse_losses(
+        tasks, renamed=any(task.outputs[0].suffix != task.source.suffix for task in tasks)
+    )
     return tasks
 
 
@@ -49,5 +54,5 @@ def _refuse_losses(tasks: list[Task], renamed: bool) -> None:
             if renamed and rival != task.source:
                 raise PonomsError(
                     f"{rival} and {task.source} would both become {output}. "
-                    "Rename one, or drop --format. Nothing was written."
+                    "Rename one, or choose another --format. Nothing was written."
                 )

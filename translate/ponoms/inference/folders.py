@@ -91,7 +91,9 @@ class FolderJob:
     def _read(self, task: Task, max_megapixels: float) -> _Item:
         try:
             digest = digest_of(task.source)
-            picture = read_picture(task.source, max_megapixels, self.job.options.resize)
+            picture = read_picture(
+                task.source, max_megapixels, self.job.options.resize, self.job.network.source.stack
+            )
         except (UnreadableImage, OSError, MemoryError) as error:
             return _Item(task, failure=_cause(error), large=isinstance(error, TooManyPixels))
         return _Item(task, [picture], digest)

@@ -10,6 +10,7 @@ from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import cache_folder
 from ponoms.data.domain import Domain
+from ponoms.data.picture import Picture
 from ponoms.inference.cpu_layers import speed_up_for_cpu
 from ponoms.inference.operations import CannotTile
 from ponoms.inference.scratch import Window
@@ -28,7 +29,7 @@ ONE_PASS_TILE = 1536  # large, since each is computed with a wide halo
 
 class Network:
     def __init__(self, model: Model, reverse: bool, device: torch.device) -> None:
-        self.spec, self.device = model.spec, device
+        self.spec, self.reverse, self.device = model.spec, reverse, device
         self.source, self.target = model.domains(reverse)
         self.generator = model.generator(reverse).to(device)
         if device.type == "cpu":
@@ -49,43 +50,46 @@ class Network:
     @torch.no_grad()
     def run(
         self,
-        images: list[np.ndarray],
+        images: list[Picture],
         source: Domain,
-        depth: str,
+        target: Domain,
         style: Style = None,
         tile: int | None = None,
         scratch: Path | None = None,
     ) -> list[np.ndarray]:
-        """Translate images of one shape."""
-        height, width = images[0].shape[:2]
+        """Translate images of one shape. The domains are in the files' number types."""
+        height, width = images[0].size
         if (tile is None or max(height, width) <= tile) and self.batch_limit(height, width):
             try:
-                batch = torch.from_numpy(np.stack([source.encode(image) for image in images]))
+                batch = torch.from_numpy(
+                    np.stack([source.encode(x.pixels, x.valid) for x in images])
+                )
                 batch = batch.to(self.device)
                 outputs = run_any_size(self.generator, batch, *style_arguments(style, batch))
-                return [self._pixels(output, depth) for output in outputs.cpu()]
+                return [_pixels(output, target) for output in outputs.cpu()]
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-        return [self._tiled(image, source, depth, style, tile, scratch) for image in images]
+        return [self._tiled(image, source, target, style, tile, scratch) for image in images]
 
     def _tiled(
         self,
-        image: np.ndarray,
+        image: Picture,
         source: Domain,
-        depth: str,
+        target: Domain,
         style: Style,
         tile: int | None,
         scratch: Path | None,
     ) -> np.ndarray:
-        size = image.shape[:2]
+        size = image.size
 
         def read(window: Window) -> Tensor:
             rows, columns = (
                 mirrored(span.start, span.stop, length).numpy()
                 for span, length in zip(window, size, strict=True)
             )
-            values = source.encode(image[np.ix_(rows, columns)])
+            part = image.mapped(lambda values: values[np.ix_(rows, columns)])
+            values = source.encode(part.pixels, part.valid)
             return torch.from_numpy(values)[None].to(self.device)
 
         generator = self.generator
@@ -101,14 +105,15 @@ class Network:
             tiles = run.tiles(tile or BY_LAYERS_TILE, scratch or cache_folder("scratch"))
         else:
             raise CannotTile("it does not state how")
-        output = np.empty((*size, self.target.channels), depth)
+        output = np.empty((*size, target.channels), target.depth)
         for (rows, columns), values in tiles:
             place = output[rows.start : rows.stop, columns.start : columns.stop]
-            place[:] = self._pixels(values[0].cpu(), depth)[: place.shape[0], : place.shape[1]]
+            place[:] = _pixels(values[0].cpu(), target)[: place.shape[0], : place.shape[1]]
         return output
 
-    def _pixels(self, values: Tensor, depth: str) -> np.ndarray:
-        array = values.numpy()
-        if not np.isfinite(array).all():
-            raise PonomsError("the model's output is not finite; its weights are damaged")
-        return self.target.decode(array, depth)
+
+def _pixels(values: Tensor, target: Domain) -> np.ndarray:
+    array = values.numpy()
+    if not np.isfinite(array).all():
+        raise PonomsError("the model's output is not finite; its weights are damaged")
+    return target.decode(array)

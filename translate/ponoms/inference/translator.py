@@ -1,6 +1,7 @@
 """The object that `ponoms.load` returns."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,11 @@ from PIL import Image
 
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import PonomsError
+from ponoms.data.domain import Domain
+from ponoms.data.no_data import marked_pixels, with_gaps_found
 from ponoms.data.picture import Picture
-from ponoms.data.reading import from_pillow, read_picture
+from ponoms.data.reading import from_array, from_pillow, read_picture
+from ponoms.data.viewing import with_strokes_shown
 from ponoms.data.writing import to_pillow
 from ponoms.inference.job import Job, Options
 from ponoms.inference.network import Network
@@ -49,15 +53,18 @@ class Translator:
         styles: int | None = None,
         style_image: AnyImage | None = None,
         seed: int = 0,
+        depth: str | None = None,
+        joined: bool = False,
     ) -> Output | list[Output]:
-        """Translate one image. The result has its size, number type and alpha.
+        """Translate one image. The result has its size and alpha, and the number type of the
+        model's targets if they have units, else its own.
 
         An array (height × width, or height × width × channels) gives an array. A path or a PIL
         image gives a PIL image, or an array where PIL has no mode for the result, as for 16-bit
         colour. With `styles=N` the result is a list of N. The options are `ponoms translate`'s.
         """
         network = self.network(reverse)
-        example = None if style_image is None else _picture(style_image, network.target.channels)
+        example = None if style_image is None else _picture(style_image, network.target)
         options = Options(
             resize=resize,
             tile=tile,
@@ -65,18 +72,20 @@ class Translator:
             styles=styles,
             style_image=example,
             seed=seed,
+            depth=depth,
+            joined=joined,
         )
         job = Job(network, options, self.warned)
-        (outputs,) = job.translate([_picture(image, network.source.channels)])
+        (outputs,) = job.translate([_picture(image, network.source)])
         results = [_like(image, output) for output in outputs]
         return results if styles else results[0]
 
 
-def _picture(image: AnyImage, channels: int) -> Picture:
+def _picture(image: AnyImage, domain: Domain) -> Picture:
     if isinstance(image, Image.Image):
         return from_pillow(image)
     if isinstance(image, str | os.PathLike):
-        return read_picture(Path(image))
+        return read_picture(Path(image), stack=domain.stack)
     if not isinstance(image, np.ndarray):
         raise PonomsError(f"Give a path, a PIL image or a NumPy array, not {type(image).__name__}.")
     if image.ndim not in (2, 3) or image.size == 0 or image.dtype.kind not in "uif":
@@ -84,14 +93,15 @@ def _picture(image: AnyImage, channels: int) -> Picture:
             "An array must hold numbers, as height × width or height × width × channels; "
             f"this one is {image.dtype} of shape {image.shape}."
         )
-    pixels = np.atleast_3d(image)
-    if channels in (1, 3) and pixels.shape[2] in (2, 4):
-        return Picture(pixels[..., :-1], pixels[..., -1])
-    return Picture(pixels)
+    picture = from_array(image)
+    if domain.channels in (1, 3) and picture.bands in {2, 4} - {domain.file_bands}:
+        picture = replace(picture, pixels=picture.pixels[..., :-1], alpha=picture.pixels[..., -1])
+    return with_strokes_shown(with_gaps_found(picture))
 
 
 def _like(image: AnyImage, output: Picture) -> Output:
-    pixels = output.pixels if output.alpha is None else np.dstack([output.pixels, output.alpha])
+    pixels = marked_pixels(output)
+    pixels = pixels if output.alpha is None else np.dstack([pixels, output.alpha])
     grey = pixels.shape[2] == 1
     if isinstance(image, np.ndarray):
         return pixels[..., 0] if grey and image.ndim == 2 else pixels

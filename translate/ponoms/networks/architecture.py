@@ -59,6 +59,10 @@ class Generator(nn.Module):
     def initialise(self, seed: int, name: str) -> None:
         draw_weights(self, seed, name)
 
+    def output_layer(self) -> nn.Module:
+        """The module whose result is the image, however the generator is called."""
+        return self
+
     def adam_parameters(self) -> list[nn.Parameter]:
         """Matrices that Muon must leave alone."""
         return []

@@ -90,6 +90,9 @@ class StyledGenerator(Generator):
         """Change freshly drawn weights in place, where plain noise wastes a short run."""
         raise NotImplementedError
 
+    def output_layer(self) -> nn.Module:
+        return self.get_submodule("head")
+
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         return self.decode(self.content(x), style)
 

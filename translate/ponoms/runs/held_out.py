@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from ponoms.basics.errors import PonomsError, abridged, newer_format
 from ponoms.basics.files import write_atomically
 from ponoms.data.division import Division, Origin
-from ponoms.data.layouts import Source, Split
+from ponoms.data.splits import Split
 from ponoms.settings.choices import Direction
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,12 @@ class HeldOut(BaseModel):
         return 2 * len(same) >= len(self.a)
 
     def among(self, split: Split) -> Split:
-        return Split(*self._sides(split, held=True), self.place, split.joined)
+        held = replace(self._sides(split, held=True), place=self.place)
+        return held.in_region("last quarter") if self.origin == "regions" else held
+
+    @property
+    def is_of_training_split(self) -> bool:
+        return self.origin in ("set aside", "regions")
 
     def divide(self, train: Split, offered: Split | None) -> Division | None:
         """The run's division of this data, or None if none of its held-out images are there."""
@@ -66,11 +72,13 @@ class HeldOut(BaseModel):
         if gone := {n for names, side in sides for n in names.keys() - {s.name for s in side}}:
             log.warning("Held-out images are missing: %s.", abridged(sorted(gone)))
         if self.origin == "set aside":
-            train = Split(*self._sides(train, held=False), train.place, train.joined)
+            train = self._sides(train, held=False)
+        elif self.origin == "regions":
+            train = train.in_region("rest")
         return Division(train, held, self.origin)
 
-    def _sides(self, split: Split, held: bool) -> tuple[list[Source], list[Source]]:
-        return (
-            [source for source in split.a if (source.name in self.a) == held],
-            [source for source in split.b if (source.name in self.b) == held],
+    def _sides(self, split: Split, held: bool) -> Split:
+        a = [source for source in split.a if (source.name in self.a) == held]
+        return replace(
+            split, a=a, b=[source for source in split.b if (source.name in self.b) == held]
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
+from ponoms.data.layouts import NamedSides
 from ponoms.runs.claims import CONFIG_FILE
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.log import LOG_FILE, Rows, read_log
@@ -17,6 +18,12 @@ from ponoms.weights.model_file import MODEL_FILE
 STATE_FILE = "state.safetensors"
 HELD_OUT_FILE = "held_out.json"
 CHECKPOINTS = "checkpoints"
+
+
+def named_sides(config: TrainConfig) -> NamedSides | None:
+    if config.a is None or config.b is None:
+        return None
+    return NamedSides(config.a, config.b, config.val_a, config.val_b)
 
 
 @dataclass(frozen=True)

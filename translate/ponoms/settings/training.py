@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -24,6 +24,8 @@ from ponoms.settings.recipe import Recipe
 from ponoms.settings.toml_file import read_toml
 
 LENGTHS = ("steps", "epochs", "minutes")
+
+Bands = Annotated[str | None, Field(pattern=r"^[1-9]\d*(,[1-9]\d*)*$", coerce_numbers_to_str=True)]
 
 
 class RunSettings(BaseModel, use_attribute_docstrings=True):
@@ -55,6 +57,24 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """Lowest and highest value of side A (default: from the data)."""
     range_b: tuple[float, float] | None = None
     """Lowest and highest value of side B (default: from the data)."""
+    a: Path | None = None
+    """The folder of side A, in DATA or anywhere, if its name is not a usual one."""
+    b: Path | None = None
+    """The folder of side B."""
+    val_a: Path | None = None
+    """The held-out folder of side A (default: --a, with val or test for train)."""
+    val_b: Path | None = None
+    """The held-out folder of side B."""
+    joined: bool = False
+    """The images are joined A|B pairs, even if they do not look it."""
+    bands_a: Bands = None
+    """The bands of side A to use, counted from 1, as in 4,3,2 (default: all)."""
+    bands_b: Bands = None
+    """The bands of side B to use."""
+    stack: Literal["bands"] | None = None
+    """bands: the planes of a TIFF stack are its bands."""
+    labels: Literal["auto", "a", "b", "both", "none"] = "auto"
+    """Which sides are label maps (default: those with a few values in patches)."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Decides the initial weights, the data order and every other random choice."""
     save_every: PositiveInt | None = None
@@ -97,6 +117,11 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
     def _expand_home(cls, value: Any) -> Any:
         return in_home(value) if isinstance(value, Path) else value
 
+    @field_validator("bands_a", "bands_b", mode="before")
+    @classmethod
+    def _list_as_text(cls, value: Any) -> Any:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
     @field_validator("init", mode="before")
     @classmethod
     def _path_as_name(cls, value: Any) -> Any:
@@ -116,6 +141,11 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
         for flag, limits in (("--range-a", config.range_a), ("--range-b", config.range_b)):
             if limits and limits[0] >= limits[1]:
                 raise PonomsError(f"{flag} takes the lowest value, then a higher one.")
+        for first, second in (("a", "b"), ("val_a", "val_b")):
+            if (vars(config)[first] is None) != (vars(config)[second] is None):
+                raise PonomsError(f"--{first} and --{second} go together.".replace("_", "-"))
+        if config.val_a and not config.a:
+            raise PonomsError("--val-a and --val-b need --a and --b.")
         metric_names(config.score)
         return config
 

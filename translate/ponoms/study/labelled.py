@@ -11,12 +11,13 @@ from ponoms.basics.errors import PonomsError, abridged, first_line
 from ponoms.basics.files import cache_folder
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
-from ponoms.data.domain import Domain, bands_fit
-from ponoms.data.facts import ImageFacts, domain_of, measure, usual_bands
+from ponoms.data.domain import Domain
+from ponoms.data.facts import ImageFacts, measure
 from ponoms.data.formats import find_images
 from ponoms.data.layouts import HELD_OUT_SPLITS, child_folder
-from ponoms.data.picture import resize_shorter_side
+from ponoms.data.picture import Picture, resize_shorter_side
 from ponoms.data.reading import UnreadableImage, read_picture
+from ponoms.data.sides import domain_of, usual_bands
 from ponoms.networks.pretrained import downloading
 
 log = logging.getLogger(__name__)
@@ -52,9 +53,11 @@ def load_labelled(data: Path, per_class: int | None, size: int | None, smallest:
     checked = [_readable(split) for split in splits]
     bands = usual_bands([facts for _, facts in checked[0]])
     for split in checked:
-        if misfits := [item for item, facts in split if not bands_fit(len(facts.low), bands)]:
-            log.warning("Left out %d images that do not have %d bands.", len(misfits), bands)
-        split[:] = [(item, facts) for item, facts in split if bands_fit(len(facts.low), bands)]
+        if misfits := [item for item, facts in split if bands.misfit(facts.bands)]:
+            log.warning(
+                "Left out %d images that do not have %d bands.", len(misfits), bands.channels
+            )
+        split[:] = [(item, facts) for item, facts in split if not bands.misfit(facts.bands)]
     if not all(checked):
         raise PonomsError(f"{data} has no usable images in one of its splits.")
     facts = [facts for _, facts in checked[0]]
@@ -62,7 +65,7 @@ def load_labelled(data: Path, per_class: int | None, size: int | None, smallest:
     train, test = ([item for item, _ in split] for split in checked)
     classes = 1 + max(label for _, label in train + test)
     size = size or max(min(own, LARGEST_SIZE), smallest)
-    return Labelled(train, test, classes, domain_of(facts, bands), size)
+    return Labelled(train, test, classes, domain_of(facts), size)
 
 
 def _pixels(item: Item) -> np.ndarray:
@@ -76,7 +79,7 @@ def _readable(split: list[Item]) -> list[tuple[Item, ImageFacts]]:
         except UnreadableImage as error:
             log.warning("Left out %s", error)
             return None
-        return pixels, measure(pixels)
+        return pixels, measure(Picture(pixels))
 
     kept, held = [], 0
     with progress_bar(len(split), "Checking", "image", leave=False) as bar:

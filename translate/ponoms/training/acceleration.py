@@ -9,12 +9,13 @@ import torch
 
 from ponoms.basics.devices import failure_of, has_bfloat16, is_out_of_memory, tf32
 from ponoms.basics.errors import PonomsError, first_line
+from ponoms.data.batches import Batch
 from ponoms.settings.training import TrainConfig
 from ponoms.training.compiling import compile_regions, repays_compiling
 from ponoms.training.graphs import GraphedStep
 from ponoms.training.learner import Learner
 from ponoms.training.self_check import Reference
-from ponoms.training.step import Acceleration, Batch, RunStep, Step
+from ponoms.training.step import Acceleration, RunStep, Step
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import in_home
-from ponoms.data.layouts import Split
+from ponoms.data.splits import Split
 from ponoms.methods.base import Method
 from ponoms.methods.table import METHODS
 from ponoms.networks.rebanding import load_with_other_bands
@@ -110,7 +110,9 @@ def _suggested_by(spec: ModelSpec, train: Split) -> dict[str, Any]:
     suggested: dict[str, Any] = {"size": spec.size, "crop": spec.crop}
     if spec.architecture.generator == "light":
         suggested |= {"recipe": "quick", "norm": spec.architecture.norm}
-    suits = train.joined or train.names_match() if spec.paired else not train.joined
+    suits = (
+        train.joined or train.names_match(affixes=True) if spec.paired else not train.looks_paired()
+    )
     return suggested | ({"method": spec.method} if spec.method in METHODS and suits else {})
 
 

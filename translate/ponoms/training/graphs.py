@@ -7,7 +7,8 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
-from ponoms.training.step import Batch, Step
+from ponoms.data.batches import Batch
+from ponoms.training.step import Step
 
 WARM_UP_STEPS = 3
 
@@ -15,7 +16,7 @@ WARM_UP_STEPS = 3
 class GraphedStep:
     def __init__(self, step: Step, example: Batch) -> None:
         self.step = step  # the graph points into its memory
-        self.inputs = [x.to(step.device, copy=True) for x in example]
+        self.inputs = [x.to(step.device, copy=True) for x in example if x is not None]
         self.graph = torch.cuda.CUDAGraph()
         main, side = torch.cuda.current_stream(), torch.cuda.Stream()
         side.wait_stream(main)
@@ -30,8 +31,9 @@ class GraphedStep:
             main.wait_stream(side)
         self.terms = step.terms
 
-    def __call__(self, real_a: Tensor, real_b: Tensor) -> Tensor:
-        for fixed, batch in zip(self.inputs, (real_a, real_b), strict=True):
+    def __call__(self, real_a: Tensor, real_b: Tensor, valid: Tensor | None = None) -> Tensor:
+        given = [x for x in (real_a, real_b, valid) if x is not None]
+        for fixed, batch in zip(self.inputs, given, strict=True):
             fixed.copy_(batch, non_blocking=True)
         self.graph.replay()
         return self.losses

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.batches import preview_images
+from ponoms.data.batches import Batch
+from ponoms.data.previewing import preview_images
 from ponoms.data.survey import Dataset
 from ponoms.methods.judges import Judges
 from ponoms.runs.run import Run
@@ -22,7 +23,7 @@ from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
 from ponoms.training.previews import PREVIEW_ROWS, preview_columns
 from ponoms.training.saving import Save, Saver
-from ponoms.training.step import Acceleration, Batch, RunStep, Step
+from ponoms.training.step import Acceleration, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
 from ponoms.training.world import World
 from ponoms.weights.tensor_file import host_copies

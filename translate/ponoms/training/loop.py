@@ -9,12 +9,12 @@ from contextlib import ExitStack, closing, contextmanager
 from ponoms.basics.interrupts import StopRequest
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import duration, progress_bar
-from ponoms.data.batches import Batches
+from ponoms.data.batches import Batch, Batches
 from ponoms.methods.table import METHODS
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import Accelerated, accelerated
 from ponoms.training.live_run import LiveRun
-from ponoms.training.step import Acceleration, Batch
+from ponoms.training.step import Acceleration
 
 log = logging.getLogger(__name__)
 

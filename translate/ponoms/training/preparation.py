@@ -1,18 +1,24 @@
 """Finding and checking the data, choosing the method for it, and saying what was found."""
 
 import logging
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.cache import ImageCache
 from ponoms.data.division import Division, divide
-from ponoms.data.domain import Domain, bands_fit
-from ponoms.data.layouts import Split, find_layout
+from ponoms.data.domain import Domain
+from ponoms.data.finding import checked_layout
+from ponoms.data.layouts import Layout, find_layout
 from ponoms.data.sample import data_folder
+from ponoms.data.sides import SideOptions
+from ponoms.data.splits import Split
 from ponoms.data.survey import Dataset, survey, training_split
 from ponoms.methods.table import METHODS
 from ponoms.runs.held_out import HeldOut
+from ponoms.runs.run import named_sides
 from ponoms.runs.state import Progress
 from ponoms.settings.choices import MethodName
 from ponoms.settings.training import TrainConfig
@@ -21,95 +27,146 @@ from ponoms.training.fine_tuning import with_settings_of_init
 
 log = logging.getLogger(__name__)
 
+SIDE_FOLDERS = ("a", "b", "val_a", "val_b")
+CROPS_IN_LARGE = 3  # along the longer side of an image, for a region of it to be held out
+LARGE = 512
+
 
 def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     """For a new run: its complete config, and its data."""
-    root = _root(config)
-    train = training_split(find_layout(root), root)
+    config = _with_sides_in_data(config)
+    root, crop_given = _root(config), "crop" in config.given()
+    layout = checked_layout(root, named_sides(config), config.joined)
+    train = training_split(layout, root)
     if config.init is not None:
         config = with_settings_of_init(config, train)
     unpaired: MethodName = "cut" if config.recipe == "quick" else "cyclegan"
-    chosen: MethodName = config.method or ("pix2pix" if train.joined else unpaired)
+    chosen: MethodName = config.method or ("pix2pix" if train.looks_paired() else unpaired)
     _say_method(chosen, train, config)
     config = with_absolute_paths(complete(config, chosen))
-    data = _surveyed(config, None)
+    data = _surveyed(config, layout, _side_options(config), divide)
+    if (
+        data.division.origin == "trained on"
+        and data.smallest_length >= CROPS_IN_LARGE * config.size
+    ):
+        if not crop_given and config.crop == "resize" and data.smallest_length >= LARGE:
+            log.info("There are only a few large images, so they are cropped at their own scale.")
+            config = config.changed(crop="native")
+            data = replace(data, cache=ImageCache.for_training(config.size, config.crop))
+        if config.crop == "native":
+            data = replace(data, division=data.division.in_regions())
     _say_data(data, config)
     return config, data
 
 
 def prepare_again(config: TrainConfig, held_out: HeldOut | None, saves: list[Progress]) -> Dataset:
     """The data as it is now, with the split, bands and ranges that the run began with."""
-    if config.data is not None and not data_folder(config.data).is_dir():
-        raise PonomsError(f"{config.data} is not a folder. If the data has moved, give --data.")
-    data = _surveyed(config, held_out)
+    root, direction, options = _root(config), config.direction, _side_options(config)
+    if not root.is_dir():
+        raise PonomsError(f"{root} is not a folder. If the data has moved, give --data.")
+
+    def as_stored(train: Split, offered: Split) -> Division:
+        if held_out is None:
+            return divide(train, offered)
+        if found := held_out.divide(train.directed(direction), offered.directed(direction)):
+            return found.directed(direction)
+        log.warning("None of the run's held-out images are in %s, so others are held out.", root)
+        return divide(train, offered)
+
+    data = _surveyed(config, find_layout(root, named_sides(config)), options, as_stored)
     if any(saved.data_fingerprint != data.fingerprint for saved in saves):
         log.warning("The training files have changed since the last save; using them as they are.")
         data = data if held_out else replace(data, division=data.division.in_doubt())
     if saves:
-        spec, (source, target) = saves[0].spec, config.direction.split("to")
-        data = replace(data, a=_kept(spec.a, data.a, source), b=_kept(spec.b, data.b, target))
+        spec = saves[0].spec
+        data = replace(
+            data, a=_kept(spec.a, data.a, options[0]), b=_kept(spec.b, data.b, options[1])
+        )
     _say_data(data, config)
     return data
 
 
 def with_absolute_paths(config: TrainConfig) -> TrainConfig:
     """So that the run can be resumed from anywhere. `sample` stays a name."""
-    paths = {name: value for name, value in config if isinstance(value, Path) and name != "out"}
-    if _root(config) != config.data:
-        del paths["data"]
-    return config.changed(**{name: path.absolute() for name, path in paths.items()})
+    paths = {name: value for name, value in config if isinstance(value, Path)}
+    kept = {"out", *SIDE_FOLDERS} | ({"data"} if _root(config) != config.data else set())
+    return config.changed(**{name: paths[name].absolute() for name in paths.keys() - kept})
+
+
+def _with_sides_in_data(config: TrainConfig) -> TrainConfig:
+    """Named folders become relative to the data's, so that --data can follow a move."""
+    named = {name: path for name in SIDE_FOLDERS if (path := vars(config)[name])}
+    if not named:
+        return config
+    root = config.data
+    folders = {
+        name: Path(os.path.abspath(root / path if root and (root / path).exists() else path))  # noqa: PTH100
+        for name, path in named.items()
+    }
+    if root is None:
+        root = Path(os.path.commonpath([folder.parent for folder in folders.values()]))
+        root = root.parent if root.name.lower() in ("train", "training") else root
+    root = Path(os.path.abspath(root))  # noqa: PTH100
+    inside = {name: x.relative_to(root) for name, x in folders.items() if x.is_relative_to(root)}
+    return config.changed(**folders | inside, data=root)
 
 
 def _root(config: TrainConfig) -> Path:
     if config.data is None:
-        raise PonomsError("Name the DATA folder to train on, or `sample`.")
+        raise PonomsError("Name the DATA folder to train on, or `sample`, or give --a and --b.")
     return data_folder(config.data)
 
 
-def _surveyed(config: TrainConfig, stored: HeldOut | None) -> Dataset:
+def _side_options(config: TrainConfig) -> tuple[SideOptions, SideOptions]:
+    """The input's first."""
+
+    def of(name: str) -> SideOptions:
+        side, settings = name.lower(), vars(config)
+        bands = settings[f"bands_{side}"]
+        return SideOptions(
+            name,
+            settings[f"range_{side}"],
+            labels=None if config.labels == "auto" else config.labels in (side, "both"),
+            bands=bands and tuple(map(int, bands.split(","))),
+            stack=config.stack == "bands",
+        )
+
+    source, target = config.direction.split("to")
+    return of(source), of(target)
+
+
+def _surveyed(
+    config: TrainConfig,
+    layout: Layout,
+    options: tuple[SideOptions, SideOptions],
+    divided: Callable[[Split, Split], Division],
+) -> Dataset:
     assert config.method is not None
-    root, direction = _root(config), config.direction
-    layout = find_layout(root)
-
-    def as_stored(train: Split, offered: Split | None) -> Division:
-        if stored is None:
-            return divide(train, offered)
-        if found := stored.divide(
-            train.directed(direction), offered and offered.directed(direction)
-        ):
-            return found.directed(direction)
-        log.warning("None of the run's held-out images are in %s, so others are held out.", root)
-        return divide(train, offered)
-
     cache = ImageCache.for_training(config.size, config.crop)
     cache.drop_old_entries()
-    ranges = (config.range_a, config.range_b)
-    return survey(
-        training_split(layout, root).directed(direction),
-        layout.held_out and layout.held_out.directed(direction),
-        cache,
-        METHODS[config.method].paired,
-        ranges if direction == "AtoB" else ranges[::-1],
-        as_stored,
-    )
+    train = training_split(layout, _root(config)).directed(config.direction)
+    held_out = layout.held_out and layout.held_out.directed(config.direction)
+    return survey(train, held_out, cache, METHODS[config.method].paired, options, divided)
 
 
-def _kept(trained: Domain, found: Domain, side: str) -> Domain:
-    if not bands_fit(found.channels, trained.channels):
+def _kept(trained: Domain, found: Domain, side: SideOptions) -> Domain:
+    if trained.misfit(found.channels, found.colour):
         raise PonomsError(
-            f"Side {side} is now {found}, but the run was trained on {trained}. For other bands, "
-            "start a new run with --init."
+            f"Side {side.name} is now {found}, but the run was trained on {trained}. For other "
+            "bands, start a new run with --init."
         )
-    if found != trained:
-        log.warning("Side %s is now %s, but the run keeps its own range: %s.", side, found, trained)
+    if (found.depth, found.low, found.high) != (trained.depth, trained.low, trained.high):
+        log.warning(
+            "Side %s is now %s, but the run keeps its own range: %s.", side.name, found, trained
+        )
     return trained
 
 
 def _say_method(method: MethodName, train: Split, config: TrainConfig) -> None:
-    found = "joined A|B images in" if train.joined else "separate folders"
+    found = "joined A|B images in" if train.joined else "two sides,"
     why = "" if config.method else " (chosen for this layout; --method changes it)"
     log.info("Found %s %s. Method: %s%s.", found, train.place, method, why)
-    if not config.method and not train.joined and train.names_match():
+    if not config.method and not train.looks_paired() and train.names_match(affixes=True):
         log.warning(
             "File names match between the two folders. If partners show the same scene, "
             "--method pix2pix will do much better."
@@ -128,6 +185,10 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
         data.held_out.place,
     )
     log.info("Input: %s (%s). Output: %s (%s).", source, data.a, target, data.b)
+    if config.labels == "auto" and (data.a.labels or data.b.labels):
+        log.info("Label maps get no values in between; --labels none turns that off.")
+    if data.has_gaps:
+        log.info("Some pixels are no-data; they count for no range, loss or score.")
     judged = [data.b] if data.paired else [data.a, data.b]
     if config.trained_against and any(domain.channels not in (1, 3) for domain in judged):
         log.info(

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from ponoms.basics.devices import reseed
+from ponoms.data.batches import Batch
 from ponoms.methods.base import Method
 from ponoms.training.learner import Learner
-from ponoms.training.step import Acceleration, Batch, RunStep, Step
+from ponoms.training.step import Acceleration, RunStep, Step
 
 # A difference may be its floor, plus MARGIN times what harmless changes do to the plain step.
 FLOORS = {
@@ -94,7 +95,7 @@ class Reference:
         learner, batch = self.learner, self.batches[index]
         learner.restore(self.start)
         if rounded:
-            batch = batch[0].bfloat16().float(), batch[1].bfloat16().float()
+            batch = batch._replace(a=batch.a.bfloat16().float(), b=batch.b.bfloat16().float())
             for weight in learner.method.parameters():
                 weight.data.copy_(weight.bfloat16())
         networks = _trained_matrices(learner.method)

@@ -15,6 +15,7 @@ from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain, displayable
 from ponoms.data.formats import FORMATS
 from ponoms.data.picture import Picture, resize_shorter_side
+from ponoms.data.placement import Placement
 from ponoms.data.reading import UnreadableImage, read_picture
 from ponoms.data.writing import write_picture
 from ponoms.evaluation.moments import draw_moments, generator_taps
@@ -58,10 +59,12 @@ class Request:
 
     def read(self, path: Path) -> Picture:
         try:
-            picture = read_picture(path, self.megapixels, self.resize)
+            picture = read_picture(
+                path, self.megapixels, self.resize, self.pair.spec.a.stack or self.pair.spec.b.stack
+            )
         except UnreadableImage as error:
             raise PonomsError(f"{path.name}: {error.cause}.") from error
-        return replace(picture, tiff_options={})
+        return replace(picture, placement=Placement())
 
     def compare(self, picture: Picture, name: str) -> Shown:
         views, downloads, seconds = {}, [], {}
@@ -73,6 +76,7 @@ class Request:
             downloads.append(self._lossless(output, f"{name}_{twin.shortcut}"))
             views[twin.shortcut] = self._view(output, target)
         network = self.pair.twins[-1].translator.network(self.reverse)
+        picture = network.source.taken_from(picture)
         shown = {key: self._png(pixels, key) for key, pixels in views.items()}
         source = self._png(self._view(picture, network.source), "input")
         difference = None
@@ -138,12 +142,16 @@ class Request:
         network = twin.translator.network(self.reverse)
         # The deeper of the two, so that a download loses neither the input's depth nor the model's.
         depth = max(picture.pixels.dtype, np.dtype(network.target.depth), key=lambda d: d.itemsize)
-        options = replace(options or Options(), resize=self.resize, depth=depth.name)
+        options = replace(
+            options or Options(),
+            resize=self.resize,
+            depth=None if network.target.has_units or depth.kind == "i" else depth.name,
+        )
         return Job(network, options, twin.translator.warned).translate([picture])[0]
 
     def _view(self, picture: Picture, domain: Domain) -> np.ndarray:
-        small = resize_shorter_side(picture.pixels, min(*picture.pixels.shape[:2], LARGEST_SHOWN))
-        return displayable(domain.encode(small))
+        small = picture.at_scale(min(*picture.size, LARGEST_SHOWN), domain.labels is not None)
+        return displayable(domain.encode(small.pixels, small.valid))
 
     def _png(self, pixels: np.ndarray, name: str) -> Path:
         path = self.folder / "shown" / f"{name}.png"
@@ -151,8 +159,7 @@ class Request:
         return path
 
     def _lossless(self, picture: Picture, name: str) -> Path:
-        pixels = picture.pixels
-        fits = pixels.dtype.name in (FORMATS["png"].depths or ()) and pixels.shape[2] in (1, 3)
+        fits = FORMATS["png"].holds(picture.pixels.dtype.name, picture.bands)
         format = "png" if fits else "tiff"
         path = self.folder / f"{name}{FORMATS[format].suffixes[0]}"
         write_picture(path, replace(picture, format=format))

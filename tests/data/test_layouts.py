@@ -1,0 +1,126 @@
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from helpers import TINY, flags, joined_folder, photo, save, train
+from PIL import Image
+
+import ponoms
+from ponoms import PonomsError
+from ponoms.data.previewing import preview_images
+from ponoms.runs.run import Run
+from ponoms.settings.training import TrainConfig
+from ponoms.training.preparation import prepare
+
+
+def prepared(data, **settings):
+    return prepare(TrainConfig.checked(TINY | {"data": data} | settings))
+
+
+def fill(root, a, b, splits=("train", "val")):
+    """B is the negative of A."""
+    for split in splits:
+        for n in range(101, 104):
+            save(root / f"{a.format(split=split, n=n)}.png", photo(n))
+            save(root / f"{b.format(split=split, n=n)}.png", 255 - photo(n))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("{split}/input/{n}", "{split}/target/{n}"),
+        ("Images/{split}/img_{n}", "Masks/{split}/mask_{n}"),
+        ("{split}_raw/{n}", "{split}_gt/{n}"),
+        ("{split}/x{n}_input", "{split}/x{n}_target"),
+        ("{split}/{n}_A", "{split}/{n}_B"),
+        ("{split}/img{n}", "{split}/label{n}"),
+    ],
+)
+def test_usual_names_give_pairs_of_whole_images(tmp_path, a, b):
+    fill(tmp_path, a, b)
+    config, data = prepared(tmp_path)
+    assert (config.method, data.division.origin, len(data.train.a)) == ("pix2pix", "offered", 3)
+    for number, pair in enumerate(zip(data.train.a, data.train.b, strict=True), 101):
+        assert [source.half for source in pair] == [None, None]
+        np.testing.assert_array_equal(Image.open(pair[0].path), photo(number))
+        np.testing.assert_array_equal(Image.open(pair[1].path), 255 - photo(number))
+
+
+def test_a_constant_affix_pairs_but_other_numbers_do_not(tmp_path, cli):
+    fill(tmp_path / "affix", "{split}A/{n}_A", "{split}B/{n}_B")
+    run = train(tmp_path / "affix", tmp_path / "run", method="pix2pix")
+    assert "3 images" in cli("evaluate", run, tmp_path / "affix", "--metrics", "l1").out
+    fill(tmp_path / "numbers", "A/1{n}", "B/2{n}")
+    with pytest.raises(PonomsError, match="No file names match"):
+        prepared(tmp_path / "numbers", method="pix2pix")
+
+
+@pytest.mark.parametrize("place", ["{split}/{side}", "{side}"])
+def test_other_names_get_a_command_for_each_direction_and_it_works(tmp_path, cli, place):
+    data = tmp_path / "my data"
+    fill(data, *(place.replace("{side}", side) + "/{n}" for side in ("holo", "bright")))
+    _, first, second, _ = cli("train", data, "--out", tmp_path / "RUN").err.splitlines()
+    assert "bright --b" in first and "holo --b" in second
+    run = tmp_path / "run"
+    command = [run if word == "RUN" else word for word in shlex.split(second)[1:]]
+    assert cli(*command, *flags(TINY), "--steps", 1, "--twin").status == 0
+    assert (Run.open(run).held_out().origin == "offered") == ("split" in place)
+    moved = shutil.move(data, tmp_path / "moved")
+    assert cli("resume", run, "--data", moved, "--steps", 2).status == 0
+    assert cli("evaluate", run, moved, "--metrics", "l1").status == 0
+    assert cli("compare", run, "--metrics", "l1", "--out", tmp_path / "r.html").status == 0
+
+
+def test_two_folders_need_no_data_folder(tmp_path):
+    fill(tmp_path, "{split}/x/{n}", "{split}/y/{n}", ("train", "test", "spare"))
+    sides = {"a": tmp_path / "train/x", "b": tmp_path / "train/y"}
+    assert prepared(None, **sides)[1].held_out.place == "test/x/ and test/y/"
+    named = {"val_a": tmp_path / "spare/x", "val_b": tmp_path / "spare/y"}
+    assert prepared(None, **sides, **named)[1].held_out.place == "spare/x/ and spare/y/"
+
+
+def test_images_are_halved_only_on_evidence(tmp_path):
+    for number in range(3):
+        save(tmp_path / f"photos/{number}.png", photo(number, 40, 60))
+        save(
+            tmp_path / f"portraits/{number}.png", np.hstack([photo(n, 40, 30) for n in (number, 9)])
+        )
+    with pytest.raises(PonomsError, match=r"do not look like joined.*--joined"):
+        prepared(tmp_path / "photos")
+    assert prepared(tmp_path / "photos", joined=True)[1].train.joined
+    assert prepared(tmp_path / "portraits")[1].train.joined
+
+
+def test_square_images_beside_joined_ones_are_not_halved(tmp_path, twin_run, cli, caplog):
+    joined_folder(tmp_path, val=0)
+    for name in ("train/single", "val/0", "val/1"):
+        save(tmp_path / f"{name}.png", photo())
+    _, data = prepared(tmp_path)
+    assert (data.division.origin, len(data.train.a + data.held_out.a)) == ("set aside", 8)
+    assert "single.png: at 40×40 it is not joined" in caplog.text
+    assert "val/ of" in cli("evaluate", twin_run, tmp_path, "--metrics", "l1").err
+
+
+def test_joined_files_get_a_hint_and_a_flag_in_translating(pairs, tmp_path, cli):
+    run = train(pairs, tmp_path / "run", direction="BtoA")
+    assert "--joined" in cli("translate", run, pairs / "val", "--out", tmp_path / "both").err
+    assert cli("translate", run, pairs / "val", "--out", tmp_path / "out", "--joined").status == 0
+    expected = ponoms.load(run).translate(255 - photo(100))
+    np.testing.assert_array_equal(Image.open(tmp_path / "out/100.png"), expected)
+
+
+def test_of_a_few_large_images_regions_are_held_out_and_previews_show_content(tmp_path, cli):
+    for side, number in (("input", 0), ("target", 1)):
+        image = np.zeros((200, 520, 3), np.uint8)
+        image[:40, 480:] = photo(number)  # in a corner of the last quarter
+        save(tmp_path / f"data/{side}/0.png", image)
+    config, data = prepared(tmp_path / "data")
+    assert config.crop == "native"
+    trained, held = (data.cache.picture(split.a[0]) for split in (data.train, data.held_out))
+    assert (trained.size, held.size, trained.pixels.any()) == ((200, 390), (200, 130), False)
+    assert all(side[0].std() > 0.2 for side in preview_images(data, 32, 6))
+    run = train(tmp_path / "data", tmp_path / "run", twin=True)
+    assert "from regions set aside" in cli("resume", run, "--steps", 3).out
+    result = cli("compare", run, "--metrics", "l1", "--out", tmp_path / "r.html")
+    assert "regions set aside" in result.out
