@@ -22,11 +22,11 @@ from torch.utils.flop_counter import FlopCounterMode
 import ponoms
 from ponoms.basics.text_table import text_table
 from ponoms.data.domain import Domain
-from ponoms.data.picture import Picture
-from ponoms.data.writing import write_picture
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.test_sets import find_test_set
 from ponoms.inference.translator import Translator
+from ponoms.media.picture import Picture
+from ponoms.media.writing import write_picture
 from ponoms.settings.metrics import WeightFiles
 
 Rows = Iterator[list[str]]

@@ -30,12 +30,12 @@ from ponoms.basics.files import write_atomically
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.text_table import text_table
 from ponoms.data.batches import Batches
-from ponoms.data.formats import find_images
 from ponoms.inference.destinations import plan_tasks
 from ponoms.inference.folders import FolderJob
 from ponoms.inference.job import Job, Options
 from ponoms.inference.ledger import Ledger
 from ponoms.inference.translator import Translator
+from ponoms.media.formats import find_images
 from ponoms.methods.base import FAST
 from ponoms.methods.judges import Judges
 from ponoms.runs.log import read_log

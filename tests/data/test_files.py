@@ -8,10 +8,10 @@ import tifffile
 from helpers import SHARED, grey_levels_apart, needs_shared, photo, save
 from PIL import Image, ImageOps
 
-from ponoms.data.formats import FORMATS, find_images
-from ponoms.data.picture import Picture, change_depth, resize
-from ponoms.data.reading import UnreadableImage, read_picture
-from ponoms.data.writing import write_picture
+from ponoms.media.formats import FORMATS, find_images
+from ponoms.media.picture import Picture, change_depth, resize
+from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.writing import write_picture
 
 RGB = photo(height=20, width=30)
 

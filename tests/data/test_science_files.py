@@ -13,7 +13,7 @@ from PIL import Image
 import ponoms
 from ponoms import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.data.reading import read_picture
+from ponoms.media.reading import read_picture
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 

@@ -27,10 +27,10 @@ from ponoms import PonomsError
 from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
 from ponoms.data.facts import measure
-from ponoms.data.picture import Picture
 from ponoms.data.sides import SideOptions, domain_of
 from ponoms.evaluation.distances import pixel_score
 from ponoms.inference.translator import Translator
+from ponoms.media.picture import Picture
 from ponoms.methods.adversary import Adversary
 from ponoms.settings.training import TrainConfig
 from ponoms.training.preparation import prepare

@@ -20,11 +20,11 @@ from PIL import Image
 import ponoms
 from ponoms import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.data.picture import Picture, change_depth
-from ponoms.data.reading import read_picture
-from ponoms.data.writing import write_picture
 from ponoms.inference.network import Network
 from ponoms.inference.translator import Translator
+from ponoms.media.picture import Picture, change_depth
+from ponoms.media.reading import read_picture
+from ponoms.media.writing import write_picture
 
 RGB = photo(width=50)
 

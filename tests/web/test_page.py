@@ -21,9 +21,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import ponoms
-from ponoms.data.picture import Picture
-from ponoms.data.reading import read_picture
-from ponoms.data.writing import write_picture
+from ponoms.media.picture import Picture
+from ponoms.media.reading import read_picture
+from ponoms.media.writing import write_picture
 from ponoms.web.handlers import Handlers
 from ponoms.web.page import Page
 from ponoms.web.pairs import find_pairs

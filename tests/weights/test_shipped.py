@@ -6,7 +6,7 @@ from helpers import ROOT, SHARED, needs_shared
 from PIL import Image
 
 import ponoms
-from ponoms.data.picture import resize
+from ponoms.media.picture import resize
 
 
 def test_the_shipped_folder_stays_small():

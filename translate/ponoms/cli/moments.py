@@ -42,10 +42,10 @@ def moments(
     if out.suffix.lower() != ".png" or out.resolve() == image.resolve():
         raise PonomsError(f"--out {out} should end in .png, and not be the input.")
 
-    from ponoms.data.picture import resize_shorter_side
-    from ponoms.data.reading import read_picture
     from ponoms.evaluation.moments import backbone_taps, draw_moments, generator_taps, load_backbone
     from ponoms.inference.translator import Translator
+    from ponoms.media.picture import resize_shorter_side
+    from ponoms.media.reading import read_picture
 
     network = Translator.open(model).network(reverse) if model else None
     picture = read_picture(image, stack=network is not None and network.source.stack)

@@ -69,13 +69,13 @@ def translate(
         auto, cpu, mps, cuda or cuda:N.
     """
     from ponoms.basics.devices import choose_device
-    from ponoms.data.formats import FORMAT_OF_SUFFIX
-    from ponoms.data.reading import read_picture
     from ponoms.inference.destinations import plan_tasks
     from ponoms.inference.folders import FolderJob
     from ponoms.inference.job import Job, Options
     from ponoms.inference.ledger import Ledger
     from ponoms.inference.network import Network
+    from ponoms.media.formats import FORMAT_OF_SUFFIX
+    from ponoms.media.reading import read_picture
     from ponoms.runs.models import choose_model
 
     suffix = format and f".{format}"

@@ -1,1 +1,1 @@
-"""Image files, folder layouts, the cache and augmentation."""
+"""Folder layouts, pairing, value ranges, the cache and batches."""

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.augmenter import Augmenter, crop_and_flip
-from ponoms.data.picture import Picture, at_least
-from ponoms.data.reading import UnreadableImage
 from ponoms.data.survey import Dataset
+from ponoms.media.picture import Picture, at_least
+from ponoms.media.reading import UnreadableImage
 from ponoms.settings.choices import Flips
 
 log = logging.getLogger(__name__)

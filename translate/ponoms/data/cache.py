@@ -16,9 +16,9 @@ from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import cache_folder, write_atomically
 from ponoms.data.domain import Reading, with_chosen_bands
 from ponoms.data.facts import ImageFacts, measure
-from ponoms.data.picture import Picture
-from ponoms.data.reading import UnreadableImage, read_picture
 from ponoms.data.splits import Source
+from ponoms.media.picture import Picture
+from ponoms.media.reading import UnreadableImage, read_picture
 from ponoms.settings.choices import Crop
 
 CACHE_VERSION = 2

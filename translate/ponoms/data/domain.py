@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.picture import Picture, full_scale, quantise
+from ponoms.media.picture import Picture, full_scale, quantise
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 DEPTHS = {np.dtype(code).name for code in np.typecodes["AllInteger"] + np.typecodes["Float"]}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ponoms.data.picture import Picture
+from ponoms.media.picture import Picture
 
 MOST_LABELS = 64
 MOST_SPIKES = 16  # of a band, at each end; more such pixels are signal

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.formats import find_images
 from ponoms.data.layouts import HELD_OUT_SPLITS, side_folders
-from ponoms.data.picture import Picture, resize
-from ponoms.data.reading import UnreadableImage, read_picture
 from ponoms.data.splits import Split
+from ponoms.media.formats import find_images
+from ponoms.media.picture import Picture, resize
+from ponoms.media.reading import UnreadableImage, read_picture
 
 SAMPLES = 8
 SEAM_CONTRAST = 2.5  # against the changes between other columns near the middle

@@ -8,8 +8,8 @@ from itertools import product
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.formats import find_images
 from ponoms.data.splits import Source, Split
+from ponoms.media.formats import find_images
 
 HELD_OUT_SPLITS = ("val", "valid", "validation", "test")
 INPUT_NAMES = (

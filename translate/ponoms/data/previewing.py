@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ponoms.data.domain import Domain
-from ponoms.data.picture import Picture, at_least, centre_crop
 from ponoms.data.survey import Dataset
+from ponoms.media.picture import Picture, at_least, centre_crop
 
 MOST_WINDOWS_A_SIDE = 12
 

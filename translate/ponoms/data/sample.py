@@ -6,8 +6,8 @@ import numpy as np
 
 from ponoms.basics.files import cache_folder
 from ponoms.data.domain import Domain
-from ponoms.data.picture import Picture, resize
-from ponoms.data.writing import write_picture
+from ponoms.media.picture import Picture, resize
+from ponoms.media.writing import write_picture
 
 SAMPLE = Path("sample")
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")

@@ -9,7 +9,7 @@ import numpy as np
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain, Reading
 from ponoms.data.facts import MOST_LABELS, ImageFacts, fences
-from ponoms.data.picture import full_scale
+from ponoms.media.picture import full_scale
 
 log = logging.getLogger(__name__)
 

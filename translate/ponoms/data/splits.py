@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ponoms.basics.errors import PonomsError, abridged
-from ponoms.data.formats import is_foreign
+from ponoms.media.formats import is_foreign
 from ponoms.settings.choices import Direction
 
 # Of a large image: the last quarter of its longer side is held out, and the rest trained on.

@@ -15,9 +15,9 @@ from ponoms.data.division import Division, divide
 from ponoms.data.domain import Domain
 from ponoms.data.facts import ImageFacts
 from ponoms.data.layouts import Layout
-from ponoms.data.reading import ManyPlanes, UnreadableImage
 from ponoms.data.sides import SideOptions, domain_of, usual_bands
 from ponoms.data.splits import Source, Split
+from ponoms.media.reading import ManyPlanes, UnreadableImage
 
 log = logging.getLogger(__name__)
 

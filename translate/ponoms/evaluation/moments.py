@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain, displayable
 from ponoms.data.facts import measure
-from ponoms.data.picture import Picture
 from ponoms.data.sides import domain_of
 from ponoms.inference.network import Network
 from ponoms.layers import pono
+from ponoms.media.picture import Picture
 from ponoms.networks.colour import as_three_channels
 from ponoms.networks.generators import padded
 from ponoms.networks.pretrained import unavailable

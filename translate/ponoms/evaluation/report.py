@@ -10,12 +10,12 @@ import torch
 from ponoms.basics.charts import curves
 from ponoms.basics.progress import duration
 from ponoms.data.domain import Domain, displayable
-from ponoms.data.picture import Picture
-from ponoms.data.writing import encode
 from ponoms.evaluation.comparison import NO_CLEAR_DIFFERENCE, Comparison
 from ponoms.evaluation.intervals import image_differences
 from ponoms.evaluation.summary import number
 from ponoms.inference.network import Network
+from ponoms.media.picture import Picture
+from ponoms.media.writing import encode
 from ponoms.runs.log import series
 from ponoms.settings.metrics import METRICS
 

@@ -14,7 +14,6 @@ from ponoms.basics.devices import tf32
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
-from ponoms.data.picture import Picture
 from ponoms.data.splits import Source
 from ponoms.evaluation.distances import (
     pixel_score,
@@ -23,6 +22,7 @@ from ponoms.evaluation.metric_choice import choose_metrics
 from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_DISTANCES, Scores
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.inference.network import Network
+from ponoms.media.picture import Picture
 from ponoms.networks.styles import random_styles
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.metrics import METRICS, WeightFiles

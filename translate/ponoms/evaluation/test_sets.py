@@ -11,11 +11,11 @@ from ponoms.data.cache import ImageCache, read_source
 from ponoms.data.domain import Domain
 from ponoms.data.finding import checked_layout
 from ponoms.data.layouts import Layout, NamedSides, find_layout
-from ponoms.data.picture import Picture
 from ponoms.data.sample import data_folder
 from ponoms.data.splits import Source, Split
 from ponoms.data.survey import UnusableData, pairs_naming_orphans, survey, training_split
 from ponoms.evaluation.distances import SMALLEST_SIDE
+from ponoms.media.picture import Picture
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.run import Run, named_sides
 from ponoms.settings.choices import Direction

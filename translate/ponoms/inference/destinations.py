@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.formats import find_images
+from ponoms.media.formats import find_images
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,12 +10,12 @@ from itertools import groupby, islice
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
-from ponoms.data.picture import Picture
-from ponoms.data.reading import TooManyPixels, UnreadableImage, read_picture
-from ponoms.data.writing import write_picture
 from ponoms.inference.destinations import Task
 from ponoms.inference.job import Job
 from ponoms.inference.ledger import Ledger, digest_of
+from ponoms.media.picture import Picture
+from ponoms.media.reading import TooManyPixels, UnreadableImage, read_picture
+from ponoms.media.writing import write_picture
 
 log = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ import torch
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import DEPTHS, Domain
-from ponoms.data.formats import FORMAT_OF_SUFFIX, FORMATS
 from ponoms.data.joined import has_seam, is_twice_as_wide
-from ponoms.data.no_data import marker_for
-from ponoms.data.picture import Picture, change_depth
-from ponoms.data.placement import Placement
 from ponoms.inference.network import Network
 from ponoms.inference.output_form import fitting_format, output_depth
+from ponoms.media.formats import FORMAT_OF_SUFFIX, FORMATS
+from ponoms.media.no_data import marker_for
+from ponoms.media.picture import Picture, change_depth
+from ponoms.media.placement import Placement
 from ponoms.networks.styles import Style, central_style, random_styles
 
 log = logging.getLogger(__name__)

@@ -10,12 +10,12 @@ from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import cache_folder
 from ponoms.data.domain import Domain
-from ponoms.data.picture import Picture
 from ponoms.inference.cpu_layers import speed_up_for_cpu
 from ponoms.inference.operations import CannotTile
 from ponoms.inference.scratch import Window
 from ponoms.inference.tile_plan import TilePlan
 from ponoms.inference.tiling import TiledRun, tiles_in_one_pass
+from ponoms.media.picture import Picture
 from ponoms.networks.generators import mirrored, padded_length, run_any_size
 from ponoms.networks.styles import Style, style_arguments
 from ponoms.weights.model_file import Model

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ponoms.data.domain import Domain
-from ponoms.data.formats import FORMATS
+from ponoms.media.formats import FORMATS
 
 
 def output_depth(pixels: np.ndarray, source: Domain, target: Domain) -> str:

@@ -11,13 +11,13 @@ from PIL import Image
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.data.no_data import marked_pixels, with_gaps_found
-from ponoms.data.picture import Picture
-from ponoms.data.reading import from_array, from_pillow, read_picture
-from ponoms.data.viewing import with_strokes_shown
-from ponoms.data.writing import to_pillow
 from ponoms.inference.job import Job, Options
 from ponoms.inference.network import Network
+from ponoms.media.no_data import marked_pixels, with_gaps_found
+from ponoms.media.picture import Picture
+from ponoms.media.reading import from_array, from_pillow, read_picture
+from ponoms.media.viewing import with_strokes_shown
+from ponoms.media.writing import to_pillow
 from ponoms.runs.models import choose_model
 from ponoms.weights.model_file import Model
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ponoms.basics.prefetch import IO_THREADS, prefetched
 from ponoms.data.augmenter import Augmenter, Transforms, crop_and_flip
-from ponoms.data.picture import centre_crop
+from ponoms.media.picture import centre_crop
 from ponoms.settings.choices import Flips
 from ponoms.study.labelled import Item, Labelled
 

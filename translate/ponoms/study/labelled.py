@@ -13,11 +13,11 @@ from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
 from ponoms.data.facts import ImageFacts, measure
-from ponoms.data.formats import find_images
 from ponoms.data.layouts import HELD_OUT_SPLITS, child_folder
-from ponoms.data.picture import Picture, resize_shorter_side
-from ponoms.data.reading import UnreadableImage, read_picture
 from ponoms.data.sides import domain_of, usual_bands
+from ponoms.media.formats import find_images
+from ponoms.media.picture import Picture, resize_shorter_side
+from ponoms.media.reading import UnreadableImage, read_picture
 from ponoms.networks.pretrained import downloading
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ import gradio as gr
 from PIL import Image
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.reading import from_pillow
+from ponoms.media.reading import from_pillow
 from ponoms.web import texts
 from ponoms.web.pairs import Pair
 from ponoms.web.results import Request, Shown, fresh_folder

@@ -8,8 +8,8 @@ import torch
 from pydantic import TypeAdapter
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.formats import find_images
 from ponoms.inference.translator import Translator
+from ponoms.media.formats import find_images
 from ponoms.runs.locate import SHIPPED
 from ponoms.runs.models import SavedModel, Siblings, could_be_twins, find_models, with_twins_joined
 from ponoms.weights.model_file import ModelSpec

@@ -13,13 +13,13 @@ import numpy as np
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain, displayable
-from ponoms.data.formats import FORMATS
-from ponoms.data.picture import Picture, resize_shorter_side
-from ponoms.data.placement import Placement
-from ponoms.data.reading import UnreadableImage, read_picture
-from ponoms.data.writing import write_picture
 from ponoms.evaluation.moments import draw_moments, generator_taps
 from ponoms.inference.job import Job, Options
+from ponoms.media.formats import FORMATS
+from ponoms.media.picture import Picture, resize_shorter_side
+from ponoms.media.placement import Placement
+from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.writing import write_picture
 from ponoms.web.pairs import Pair, ServedModel
 
 KEEP_SECONDS = 3600

@@ -10,9 +10,9 @@ import skimage.color
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from ponoms.data.picture import Picture, change_depth, full_scale, quantise
-from ponoms.data.placement import Dialect, PixelSize, Placement
-from ponoms.data.viewing import in_srgb
+from ponoms.media.picture import Picture, change_depth, full_scale, quantise
+from ponoms.media.placement import Dialect, PixelSize, Placement
+from ponoms.media.viewing import in_srgb
 
 MAP_TAGS = {33550, 33922, 34264, 34735, 34736, 34737, 50844}  # GeoTIFF's, and the RPCs
 NO_DATA_TAG = 42113

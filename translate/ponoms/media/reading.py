@@ -13,12 +13,12 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.formats import is_foreign
-from ponoms.data.no_data import with_gaps_found
-from ponoms.data.picture import Picture
-from ponoms.data.placement import PixelSize, Placement, read_sidecars
-from ponoms.data.tiff import SIGNATURES, Tiff
-from ponoms.data.viewing import in_srgb, with_strokes_shown
+from ponoms.media.formats import is_foreign
+from ponoms.media.no_data import with_gaps_found
+from ponoms.media.picture import Picture
+from ponoms.media.placement import PixelSize, Placement, read_sidecars
+from ponoms.media.tiff import SIGNATURES, Tiff
+from ponoms.media.viewing import in_srgb, with_strokes_shown
 from ponoms.settings.choices import MAX_MEGAPIXELS
 
 pyvips.cache_set_max(0)  # its cache would hold on to pixels, and to files that have since changed

@@ -7,7 +7,7 @@ import numpy as np
 import pyvips
 from PIL import ImageCms
 
-from ponoms.data.picture import Picture, full_scale, quantise
+from ponoms.media.picture import Picture, full_scale, quantise
 
 FEWEST_HIDDEN_STROKES = 0.02  # as a share of what is visible
 

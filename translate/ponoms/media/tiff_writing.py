@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ponoms.data.picture import Picture
-from ponoms.data.placement import PixelSize
-from ponoms.data.tiff import NO_DATA_TAG
+from ponoms.media.picture import Picture
+from ponoms.media.placement import PixelSize
+from ponoms.media.tiff import NO_DATA_TAG
 
 IMAGEJ_DEPTHS = ("uint8", "uint16", "int16", "float32")
 OME_DEPTHS = (*IMAGEJ_DEPTHS, "int8", "int32", "uint32", "float64")

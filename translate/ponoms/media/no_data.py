@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ponoms.data.picture import Picture, full_scale
+from ponoms.media.picture import Picture, full_scale
 
 LOWEST_FLOATS = -3.4e38  # float32's lowest is a marker even where no tag says so
 

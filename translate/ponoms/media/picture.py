@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from PIL import Image
 
-from ponoms.data.placement import Placement
+from ponoms.media.placement import Placement
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from PIL import Image
 
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.files import atomic, write_atomically
-from ponoms.data.formats import FORMATS
-from ponoms.data.no_data import marked_pixels
-from ponoms.data.picture import Picture, full_scale
-from ponoms.data.placement import PixelSize, sidecar_suffixes
-from ponoms.data.tiff_writing import write_tiff
+from ponoms.media.formats import FORMATS
+from ponoms.media.no_data import marked_pixels
+from ponoms.media.picture import Picture, full_scale
+from ponoms.media.placement import PixelSize, sidecar_suffixes
+from ponoms.media.tiff_writing import write_tiff
 
 # vips lacks the one, and states the other's resolution only in camera tags.
 _PILLOW_OPTIONS: dict[str, dict[str, Any]] = {"bmp": {}, "jpeg": {"quality": 95, "subsampling": 0}}

@@ -1,0 +1,1 @@
+"""Image, stack and video files: reading and writing them, whole or piece by piece."""
