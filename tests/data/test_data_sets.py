@@ -137,7 +137,7 @@ def test_the_cache_decodes_once_and_notices_changes(tmp_path, monkeypatch):
     source, cache = Source(save(tmp_path / "a.bmp", photo(1)), "a"), ImageCache(None)
     cache.facts(source)
     with monkeypatch.context() as patch:
-        patch.setattr("ponoms.data.cache.read_picture", None)
+        patch.setattr("ponoms.data.decoding.open_source", None)
         np.testing.assert_array_equal(cache.picture(source).pixels, photo(1))
     before = source.path.stat()
     save(source.path, photo(2))  # the same size

@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 from ponoms.media.formats import FORMATS, find_images
 from ponoms.media.picture import Picture, change_depth, resize
-from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.reading import read_picture
+from ponoms.media.source import UnreadableImage
 from ponoms.media.writing import write_picture
 
 RGB = photo(height=20, width=30)
@@ -110,7 +111,7 @@ def test_a_map_keeps_its_position_and_overviews_are_not_pages(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".gif", ".webp", ".png"])
-def test_pages_and_frames_are_refused_by_name(tmp_path, suffix):
+def test_pages_and_frames_are_not_taken_for_one_image(tmp_path, suffix):
     path = save(
         tmp_path / f"stack{suffix}", RGB, save_all=True, append_images=[Image.fromarray(~RGB)]
     )

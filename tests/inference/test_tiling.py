@@ -9,12 +9,15 @@ import torch
 from helpers import CPU, STYLED, grey_levels_apart, photo, random_model
 from torch import nn
 
+import ponoms
 from ponoms import PonomsError
 from ponoms.inference import tiling
 from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_cpu
 from ponoms.inference.network import Network
+from ponoms.inference.stream import Stream
 from ponoms.inference.translator import Translator
 from ponoms.layers.norms import NORMS
+from ponoms.media.picture import slices
 
 # Brighter on one side, so that no tile has the statistics of the whole.
 IMAGE = (photo(height=75, width=101) / 255 * np.linspace(0.1, 1, 101)[:, None]).astype(np.float32)
@@ -144,20 +147,38 @@ def test_large_images_are_tiled_unasked_within_the_space_that_was_checked(monkey
     assert all(file.closed for file in maps.files)
 
 
-@pytest.mark.parametrize("shortcut", ["none", "ms"])
-def test_the_light_generator_tiles_exactly_in_one_pass_with_no_scratch(shortcut, maps):
-    translator, seen = Translator(random_model("light", shortcut=shortcut), CPU), []
-    image = np.tile(IMAGE, (1, 9, 1))
-    translator.network().generator.register_forward_pre_hook(
-        lambda _, x: seen.append(x[0].shape[3])
-    )
-    for turned in (image.transpose(1, 0, 2), image):
-        whole = translator.translate(turned)
-        seen.clear()
-        assert 255 * grey_levels_apart(translator.translate(turned, tile=90), whole) < 0.05
-    assert len(seen) == 10
-    assert max(seen) < 0.7 * image.shape[1]
+@pytest.mark.parametrize(("shortcut", "blocks", "tile"), [("none", 0, 37), ("ms", 2, 64)])
+def test_the_light_generator_tiles_exactly_with_no_scratch(shortcut, blocks, tile, maps):
+    translator = Translator(random_model("light", shortcut=shortcut, blocks=blocks), CPU)
+    image = np.tile(IMAGE, (7, 6, 1))
+    whole = translator.translate(image)
+    assert 255 * grey_levels_apart(translator.translate(image, tile=tile), whole) < 0.05
     assert not maps.files
+
+
+def test_a_stream_repeats_little_and_takes_windows_in_any_order():
+    generator, image = random_model("light").generator(), torch.rand(1, 3, 768, 320) * 2 - 1
+    whole, random, read = generator(image), np.random.default_rng(0), []
+
+    def window_of(window):
+        read.append(len(window[0]))
+        return image[:, :, *slices(window)]
+
+    stream = Stream(generator.stages(), window_of, (768, 320), 512)
+    in_order = [(range(top, top + 128), range(320)) for top in range(0, 768, 128)]
+    scattered = [[range(n, n + 90) for n in random.integers((678, 230))] for _ in range(12)]
+    for window in in_order + scattered:
+        torch.testing.assert_close(
+            stream.window(window), whole[:, :, *slices(window)], atol=1e-4, rtol=0
+        )
+        if window == in_order[-1]:
+            assert sum(read) == 768
+
+
+@pytest.mark.parametrize("shade", [0, 77, 255])
+def test_a_blank_image_has_one_result_whole_or_tiled(shade):
+    blank, translate = np.full((100, 132, 3), shade, np.uint8), ponoms.load("facades/ms").translate
+    assert grey_levels_apart(translate(blank), translate(blank, tile=48)) <= 1
 
 
 def test_too_little_scratch_space_is_refused_first(monkeypatch, maps):

@@ -19,6 +19,11 @@ from ponoms.training.step import Acceleration, Step
 twins = pytest.mark.parametrize("shortcut", ["none", "ms"])
 
 
+def reach(blocks):
+    """As docs/quick.md states it."""
+    return 180 + 32 * blocks
+
+
 def test_it_takes_under_four_gmac_at_256_px():
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         make_generator(Architecture(**LightGenerator.defaults, generator="light"), 3, 3)(
@@ -36,14 +41,14 @@ def test_nothing_beyond_the_stated_reach_has_any_effect(shortcut, blocks):
     generator.train()(x)[torch.arange(16), :, :, columns].sum().backward()
     image, seen = x.grad.abs().sum((1, 2)).nonzero().T
     farthest = (seen - columns[image]).abs().max()
-    assert generator.reach - 32 < farthest <= generator.reach
+    assert reach(blocks) - 32 < farthest <= reach(blocks)
 
 
 @twins
 def test_a_crop_agrees_with_the_whole(shortcut):
     generator = random_model("light", shortcut=shortcut).generator()
     x = torch.rand(1, 3, 32, 800) * torch.linspace(-1, 1, 800)
-    inside = slice(generator.reach, 560 - generator.reach)
+    inside = slice(reach(1), 560 - reach(1))
     whole, crop = generator(x)[..., 160:720], generator(x[..., 160:720])
     torch.testing.assert_close(crop[..., inside], whole[..., inside], atol=1e-4, rtol=0)
 

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 import pytest
+import tifffile
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from helpers import CPU, ROOT, grey_levels_apart, model_file, photo, save, single_threaded
@@ -121,6 +122,22 @@ def test_several_files_give_a_zip_and_failures_stay_text(page, tmp_path):
     assert "2 translated, 1 failed" in report
     assert "not an image" in report
     assert "&." not in report
+
+
+def test_stacks_and_short_clips_are_taken_within_the_limits(page, twin_run, tmp_path):
+    frames = [Image.fromarray(photo(number)) for number in range(3)]
+    for name in ("stack.tif", "clip.gif"):
+        frames[0].save(tmp_path / name, save_all=True, append_images=frames[1:])
+    tifffile.imwrite(tmp_path / "long.tif", np.zeros((30, 500, 500), "u1"), compression="zlib")
+    uploads = [handle_file(tmp_path / name) for name in ("stack.tif", "clip.gif", "long.tif")]
+    archive, report, *_ = page.client.predict(
+        uploads, "twins", "forward", False, api_name="/translate_files"
+    )
+    assert "long.tif: it has 30 frames, and the limit at its size is 20" in report
+    with zipfile.ZipFile(archive) as zipped:
+        assert Image.open(zipped.open("none/clip.gif")).n_frames == 3
+        expected = [*map(ponoms.load(twin_run / "ms").translate, frames)]
+        assert grey_levels_apart(tifffile.imread(zipped.open("ms/stack.tif")), expected) <= 1
 
 
 def test_styles_use_the_same_codes_as_the_api(page, tmp_path):

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -21,6 +21,17 @@ class StopRequest:
 
 
 @contextmanager
+def stopping_at_once() -> Iterator[None]:
+    """Any of the signals unwinds the stack, so that half-written files are removed."""
+
+    def stop(number: int, frame: object) -> None:
+        raise Stopped("Interrupted.", number)
+
+    with _handled_by(stop):
+        yield
+
+
+@contextmanager
 def stop_requests() -> Iterator[StopRequest]:
     request = StopRequest()
 
@@ -29,14 +40,20 @@ def stop_requests() -> Iterator[StopRequest]:
             raise KeyboardInterrupt
         request.signal_number = number
 
+    with _handled_by(note):
+        yield request
+
+
+@contextmanager
+def _handled_by(handle: Callable[[int, object], None]) -> Iterator[None]:
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGINT, signal.SIGTERM]
     # Windows has no hang-up, and under nohup it is meant to be ignored.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
-    previous = {number: signal.signal(number, note) for number in numbers if in_main_thread}
+    previous = {number: signal.signal(number, handle) for number in numbers if in_main_thread}
     try:
-        yield request
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,3 +27,12 @@ def prefetched(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def ahead(items: Iterator[Item], distance: int) -> Generator[Item, None, None]:
+    """The same items, taken on a thread. None of them may be None."""
+    with ThreadPoolExecutor(1) as thread:
+        pending = deque(thread.submit(next, items, None) for _ in range(distance))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(thread.submit(next, items, None))
+            yield item

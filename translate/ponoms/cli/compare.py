@@ -61,7 +61,7 @@ def compare(
     if data is not None:
         test_set = find_test_set(data, spec, reverse, resize, makers)
     elif first.run is not None:
-        test_set = held_out_set(first.run, makers[1:], spec.paired, reverse, resize)
+        test_set = held_out_set(first.run, makers[1:], spec, reverse, resize)
     else:
         raise PonomsError(f"The data of {first.path.parent} is not known; give --data.")
     styled = all(arm.models[0].model.spec.styled for arm in arms)

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Literal
 
 from ponoms.basics.errors import PonomsError
+from ponoms.basics.interrupts import stopping_at_once
 from ponoms.settings.choices import MAX_MEGAPIXELS, Depth
 
 FormatName = Literal["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp", "npy"]
@@ -16,7 +17,10 @@ def translate(
     reverse: bool = False,
     joined: bool = False,
     resize: int | None = None,
+    level: int = 0,
     tile: int | None = None,
+    skip_blank: bool = False,
+    approximate: bool = False,
     format: FormatName | None = None,
     overwrite: bool = False,
     styles: int | None = None,
@@ -35,7 +39,7 @@ def translate(
     model
         A run folder, a model file, a shipped name, a Hub repository or a .pth generator.
     input
-        An image file, or a folder that is searched recursively.
+        An image, stack, slide or clip, or a folder that is searched recursively.
     out
         The output folder. Files keep their relative path, name, size and alpha, and their format
         where it can hold the result.
@@ -45,8 +49,14 @@ def translate(
         The inputs are joined A|B pairs: translate only the input half.
     resize
         Translate with the shorter side at this many pixels, then scale back.
+    level
+        The level of a slide's or a map's pyramid to read; 0 is the finest.
     tile
         Work in tiles of this side. Images too large for memory are tiled anyway.
+    skip_blank
+        Fill tiles of empty glass with the model's result for their colour.
+    approximate
+        Tile a model with whole-image norms without scratch, on the statistics of a sample.
     format
         Write this format instead of each input's own.
     overwrite
@@ -62,7 +72,7 @@ def translate(
     input_range
         The inputs' lowest and highest value, where they differ from the training data's.
     max_megapixels
-        Refuse larger images.
+        Refuse larger images, unless they can be read by window.
     scratch
         Where tiling keeps its temporary files (default: the user's cache folder).
     device
@@ -72,6 +82,7 @@ def translate(
     from ponoms.inference.destinations import plan_tasks
     from ponoms.inference.folders import FolderJob
     from ponoms.inference.job import Job, Options
+    from ponoms.inference.large_image import Tiling
     from ponoms.inference.ledger import Ledger
     from ponoms.inference.network import Network
     from ponoms.media.formats import FORMAT_OF_SUFFIX
@@ -81,8 +92,8 @@ def translate(
     suffix = format and f".{format}"
     options = Options(
         resize=resize,
-        tile=tile,
-        scratch=scratch,
+        level=level,
+        tiling=Tiling(tile, scratch, skip_blank, approximate),
         format=suffix and FORMAT_OF_SUFFIX[suffix],
         depth=depth,
         input_range=input_range,
@@ -95,7 +106,8 @@ def translate(
     job = Job(Network(saved.model, reverse, choose_device(device)), options)
     tasks = plan_tasks(input, out, lambda own: suffix or job.suffix_for(own), styles)
     ledger = Ledger(out, saved, reverse, options)
-    tally = FolderJob(job, ledger, overwrite, max_megapixels).run(tasks)
+    with stopping_at_once():
+        tally = FolderJob(job, ledger, overwrite, max_megapixels).run(tasks)
     again = " (--overwrite redoes them)" if tally.skipped else ""
     stale = f"{tally.stale} stale, " if tally.stale else ""
     print(

@@ -1,6 +1,7 @@
 """Training batches as a pure function of the seed and the sample's position in the run."""
 
 import logging
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,14 +11,19 @@ from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.augmenter import Augmenter, crop_and_flip
+from ponoms.data.blank import blank_colour, is_all_gaps
+from ponoms.data.domain import Domain
+from ponoms.data.splits import Source
 from ponoms.data.survey import Dataset
-from ponoms.media.picture import Picture, at_least
-from ponoms.media.reading import UnreadableImage
+from ponoms.media.picture import Picture, Window, at_least
+from ponoms.media.source import UnreadableImage
 from ponoms.settings.choices import Flips
 
 log = logging.getLogger(__name__)
 
 MOST_LOST_IN_A_ROW = 50
+MOST_TRIES = 20
+BLANKS_KEPT = 0.05  # some, so that the model learns what becomes of glass
 
 
 class Batch(NamedTuple):
@@ -63,13 +69,40 @@ class Batches:
                 for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
             )
             try:
-                return data.cache.pair(a, b, (data.a.reading, data.b.reading))
+                if not (a.size_by_window or b.size_by_window):
+                    return data.cache.pair(a, b, (data.a.reading, data.b.reading))
+                sides, random = (
+                    [(a, data.a), (b, data.b)],
+                    np.random.default_rng([self.seed, position]),
+                )
+                groups = [sides] if data.paired else [sides[:1], sides[1:]]
+                of_a, of_b = (x for group in groups for x in self._windows(group, random))
+                return of_a, of_b
             except UnreadableImage as error:
                 last = error
                 if str(error) not in self._lost:
                     self._lost.add(str(error))
                     log.warning("Left out %s", error)
         raise PonomsError(f"The training images can no longer be read, such as {last}.")
+
+    def _windows(
+        self, group: list[tuple[Source, Domain]], random: np.random.Generator
+    ) -> list[Picture]:
+        """One crop of slides or large maps. It is seldom of empty glass, or of no-data alone."""
+        size = next((source.size_by_window for source, _ in group if source.size_by_window), None)
+        for _ in range(MOST_TRIES):
+            window = size and _random_window(group[0][0].part_of(size), self.size, random)
+            crops = [
+                self.data.cache.picture(replace(x, window=window), d.reading) for x, d in group
+            ]
+            if size is None:
+                break
+            blank = all(
+                blank_colour(x, d) is not None for x, (_, d) in zip(crops, group, strict=True)
+            )
+            if not any(map(is_all_gaps, crops)) and (not blank or random.random() < BLANKS_KEPT):
+                break
+        return crops
 
     def _augment(self, pictures: list[Picture], position: int) -> list[Picture]:
         """One crop and flip for all the pictures and their masks."""
@@ -84,6 +117,13 @@ class Batches:
             Picture(next(crops), valid=None if picture.valid is None else next(crops)[..., 0])
             for picture in pictures
         ]
+
+
+def _random_window(within: Window, side: int, random: np.random.Generator) -> Window:
+    rows, columns = (
+        span[random.integers(max(len(span) - side, 0) + 1) :][:side] for span in within
+    )
+    return rows, columns
 
 
 def _index(seed: int, stream: int, length: int, position: int) -> int:

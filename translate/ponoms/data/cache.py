@@ -3,22 +3,23 @@
 import hashlib
 import json
 import mmap
+import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
-from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import cache_folder, write_atomically
-from ponoms.data.domain import Reading, with_chosen_bands
-from ponoms.data.facts import ImageFacts, measure
+from ponoms.data.decoding import chosen_bands, facts_of, halves, planes, read_source, sampled_facts
+from ponoms.data.domain import Reading
+from ponoms.data.facts import ImageFacts
 from ponoms.data.splits import Source
 from ponoms.media.picture import Picture
-from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.source import UnreadableImage
 from ponoms.settings.choices import Crop
 
 CACHE_VERSION = 2
@@ -27,17 +28,13 @@ KEEP_SECONDS = 30 * 24 * 3600
 REMEMBERED_ENTRIES = 2**14
 
 
-def read_source(source: Source, reading: Reading, shorter_side: int | None = None) -> Picture:
-    """At its own size, and with all its bands. `shorter_side` is what it will be resized to."""
-    return _region(_parts(source, reading, shorter_side)[source.half or 0], source)
-
-
 class ImageCache:
     """Entries are named for a file's path, size and change times, so a changed file misses."""
 
     def __init__(self, shorter_side: int | None) -> None:
         self.shorter_side = shorter_side
         self.folder = cache_folder("images")
+        self._locks: dict[Path, threading.Lock] = {}
 
     @staticmethod
     def for_training(size: int, crop: Crop) -> "ImageCache":
@@ -45,25 +42,29 @@ class ImageCache:
         return ImageCache(round(size * 286 / 256) if crop == "resize" else None)
 
     def facts(self, source: Source, reading: Reading = PLAIN) -> ImageFacts:
-        entry = self._entry(source, reading)
-        try:
-            facts = json.loads(entry.with_suffix(".json").read_bytes())
-        except (FileNotFoundError, ValueError):
-            facts = self._fill(source, reading, entry)
+        entry = self._entry(source, reading).with_suffix(".json")
+        # All planes of a stack are stored at once, by the first thread to ask for one.
+        with self._locks.setdefault(source.path, threading.Lock()):
+            try:
+                facts = json.loads(entry.read_bytes())
+            except (FileNotFoundError, ValueError):
+                self._fill(source, reading)
+                facts = json.loads(entry.read_bytes())
         return ImageFacts(**facts[source.half or 0])
 
     def picture(self, source: Source, reading: Reading = PLAIN) -> Picture:
-        return _region(self._stored(source, reading)[source.half or 0], source)
+        if source.size_by_window:
+            return chosen_bands(read_source(source, reading), source, reading)
+        return _part(self._stored(source, reading), source)
 
     def pair(
         self, a: Source, b: Source, readings: tuple[Reading, Reading]
     ) -> tuple[Picture, Picture]:
         """The halves of a joined file are opened once."""
-        of_a = self._stored(a, readings[0])
-        of_b = (
-            of_a if (a.path, readings[0]) == (b.path, readings[1]) else self._stored(b, readings[1])
-        )
-        return _region(of_a[a.half or 0], a), _region(of_b[b.half or 0], b)
+        if a.half is None or (a.path, a.plane, readings[0]) != (b.path, b.plane, readings[1]):
+            return self.picture(a, readings[0]), self.picture(b, readings[1])
+        stored = self._stored(a, readings[0])
+        return _part(stored, a), _part(stored, b)
 
     def drop_old_entries(self) -> None:
         for path in self.folder.glob("*"):
@@ -77,7 +78,7 @@ class ImageCache:
         try:
             return _pictures(_mapped(entry))
         except (FileNotFoundError, ValueError, EOFError):
-            self._fill(source, reading, entry)
+            self._fill(source, reading)
             return _pictures(_mapped(entry))
 
     def _entry(self, source: Source, reading: Reading) -> Path:
@@ -86,23 +87,28 @@ class ImageCache:
         except OSError as error:
             raise UnreadableImage(source.path, str(error.strerror)) from error
         version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-        key = (CACHE_VERSION, source.path.absolute(), *version, source.half is None)
+        key = (CACHE_VERSION, source.path.absolute(), *version, source.half is None, source.plane)
         return _entry_in(self.folder, (*key, self.shorter_side, reading))
 
-    def _fill(self, source: Source, reading: Reading, entry: Path) -> list[dict]:
-        whole = _parts(source, reading, self.shorter_side)
-        try:
-            parts = [with_chosen_bands(part, reading.bands) for part in whole]
-        except PonomsError as error:
-            raise UnreadableImage(source.path, str(error)) from error
-        content = BytesIO()
-        np.save(
-            content, _record([part.at_scale(self.shorter_side, reading.labels) for part in parts])
-        )
-        facts = [asdict(measure(part, whole[0].bands)) for part in parts]
-        write_atomically(entry, content.getvalue(), durable=False)
-        write_atomically(entry.with_suffix(".json"), json.dumps(facts), durable=False)
-        return facts
+    def _fill(self, source: Source, reading: Reading) -> None:
+        if source.size_by_window:
+            self._store_facts(source, reading, [sampled_facts(source, reading)])
+            return
+        number, side = 0, self.shorter_side
+        for number, plane in enumerate(planes(source, reading, side)):
+            own = replace(source, plane=None if source.plane is None else number)
+            parts, content = halves(plane, source), BytesIO()
+            small = [chosen_bands(x, own, reading).at_scale(side, reading.labels) for x in parts]
+            np.save(content, _record(small))
+            write_atomically(self._entry(own, reading), content.getvalue(), durable=False)
+            scale = small[0].size[0] / plane.size[0]
+            self._store_facts(own, reading, [facts_of(x, own, reading, scale) for x in parts])
+        if number < (source.plane or 0):
+            raise UnreadableImage(source.path, "it has lost some of its planes")
+
+    def _store_facts(self, source: Source, reading: Reading, facts: list[ImageFacts]) -> None:
+        entry = self._entry(source, reading).with_suffix(".json")
+        write_atomically(entry, json.dumps([*map(asdict, facts)]), durable=False)
 
 
 def _record(parts: list[Picture]) -> np.ndarray:
@@ -137,17 +143,8 @@ def _mapped(entry: Path) -> np.ndarray:
     return np.ndarray(shape, dtype, content, offset, strides)
 
 
-def _parts(source: Source, reading: Reading, shorter_side: int | None) -> list[Picture]:
-    picture = read_picture(source.path, shorter_side=shorter_side, stack=reading.stack)
-    if source.half is None:
-        return [picture]
-    if picture.size[1] < 2:
-        raise UnreadableImage(source.path, "too narrow to be a joined A|B image")
-    return [picture.half(0), picture.half(1)]
-
-
-def _region(picture: Picture, source: Source) -> Picture:
-    if source.region is None:
-        return picture
-    axis, cut = int(np.argmax(picture.size)), 3 * max(picture.size) // 4
-    return picture.mapped(lambda values: np.split(values, [cut], axis)[source.region != "rest"])
+def _part(stored: list[Picture], source: Source) -> Picture:
+    picture = stored[source.half or 0]
+    return (
+        picture.window(source.part_of(picture.size)) if source.region or source.window else picture
+    )

@@ -40,16 +40,17 @@ class Division:
 
 
 def divide(train: Split, offered: Split | None) -> Division:
-    """Without a split of its own, a few images are set aside, the same for every seed."""
+    """Without a split of its own, a few files are set aside, the same for every seed."""
     if offered is not None and offered.a and offered.b:
         return Division(train, offered, "offered")
-    if min(len(train.a), len(train.b)) < FEWEST_TO_DIVIDE:
+    files = [[*dict.fromkeys(source.name for source in side)] for side in (train.a, train.b)]
+    if min(len(train.a), len(train.b)) < FEWEST_TO_DIVIDE or min(map(len, files)) < 2:
         place = "the training images (too few to hold any out)"
         return Division(train, replace(train, place=place), "trained on")
     kept, held = [], []
-    for side in (train.a, train.b):
-        count = min(MOST_SET_ASIDE, max(len(side) // 10, 1))
-        names = {side[(2 * index + 1) * len(side) // (2 * count)].name for index in range(count)}
+    for side, of_side in zip((train.a, train.b), files, strict=True):
+        count = min(MOST_SET_ASIDE, max(len(of_side) // 10, 1))
+        names = {of_side[(2 * index + 1) * len(of_side) // (2 * count)] for index in range(count)}
         kept.append([source for source in side if source.name not in names])
         held.append([source for source in side if source.name in names])
     return Division(

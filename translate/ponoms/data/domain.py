@@ -21,6 +21,7 @@ class Reading(NamedTuple):
     bands: tuple[int, ...] | None = None  # the chosen ones, counted from 1
     stack: bool = False  # planes are bands
     labels: bool = False
+    level: int = 0  # of a pyramid
 
 
 def with_chosen_bands(picture: Picture, bands: tuple[int, ...] | None) -> Picture:
@@ -44,6 +45,8 @@ class Domain(BaseModel):
     stack: bool = False
     bands: tuple[int, ...] | None = None  # chosen from files of `file_bands`
     file_bands: int | None = None
+    level: int = 0
+    metres_per_pixel: float | None = Field(default=None, gt=0)  # as the network saw them
 
     @model_validator(mode="after")
     def _range_is_usable(self) -> Self:
@@ -61,7 +64,7 @@ class Domain(BaseModel):
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.bands, self.stack, self.labels is not None)
+        return Reading(self.bands, self.stack, self.labels is not None, self.level)
 
     @property
     def has_units(self) -> bool:

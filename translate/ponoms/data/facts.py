@@ -27,13 +27,14 @@ class ImageFacts:
     flat: bool = False  # whether those lie in patches, as labels do and photon counts do not
     valid_share: float = 1.0
     file_bands: int | None = None  # before any were chosen
+    metres_per_pixel: float | None = None  # after any resizing
 
     @property
     def bands(self) -> int:
         return len(self.low)
 
 
-def measure(picture: Picture, file_bands: int | None = None) -> ImageFacts:
+def measure(picture: Picture) -> ImageFacts:
     pixels, valid = picture.pixels, picture.valid
     low, high, spikes = [], [], []
     for index, band in enumerate(np.moveaxis(pixels, 2, 0)):
@@ -56,7 +57,6 @@ def measure(picture: Picture, file_bands: int | None = None) -> ImageFacts:
         values=distinct,
         flat=distinct is not None and _lies_in_patches(pixels),
         valid_share=1.0 if valid is None else float(valid.mean()),
-        file_bands=file_bands,
     )
 
 

@@ -12,7 +12,8 @@ from ponoms.data.layouts import HELD_OUT_SPLITS, side_folders
 from ponoms.data.splits import Split
 from ponoms.media.formats import find_images
 from ponoms.media.picture import Picture, resize
-from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.reading import read_picture
+from ponoms.media.source import UnreadableImage
 
 SAMPLES = 8
 SEAM_CONTRAST = 2.5  # against the changes between other columns near the middle

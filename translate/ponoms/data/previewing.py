@@ -1,22 +1,22 @@
 """Choosing the held-out crops that previews show."""
 
-from itertools import product
-from operator import itemgetter
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from ponoms.data.domain import Domain
+from ponoms.data.samples import content, in_windows
 from ponoms.data.survey import Dataset
 from ponoms.media.picture import Picture, at_least, centre_crop
+from ponoms.media.source import spread_windows
 
 MOST_WINDOWS_A_SIDE = 12
 
 
 def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor]:
     """A fixed choice of each side; of native images, the crops that show most."""
-    held_out, domains = data.held_out, (data.a, data.b)
+    domains = data.a, data.b
+    held_out = in_windows(data.held_out, (data.a.reading, data.b.reading), data.paired)
     files = min(count, len(held_out.a), len(held_out.b))
     rows: list[tuple[np.ndarray, np.ndarray]] = []
     for row in range(files):
@@ -45,18 +45,8 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor
 
 def _fullest(picture: Picture, guide: Picture, size: int) -> list[Picture]:
     """Crops that do not overlap, by how much the guide varies in them."""
-
-    def starts(length: int) -> list[int]:
-        count = min(max(length // size, 1), MOST_WINDOWS_A_SIDE)
-        return [max((2 * n + 1) * length // (2 * count) - size // 2, 0) for n in range(count)]
-
-    def content(window: tuple[slice, slice]) -> float:
-        share = 1.0 if guide.valid is None else float(guide.valid[window].mean())
-        return share * float(guide.pixels[window][::2, ::2].std((0, 1), np.float64).mean())
-
-    corners = product(*map(starts, picture.size))
-    windows = [np.s_[top : top + size, left : left + size] for top, left in corners]
-    return [picture.mapped(itemgetter(w)) for w in sorted(windows, key=content, reverse=True)]
+    windows = spread_windows(picture.size, size, MOST_WINDOWS_A_SIDE)
+    return [picture.window(w) for w in sorted(windows, key=lambda w: -content(guide.window(w)))]
 
 
 def _encoded(picture: Picture, domain: Domain, size: int) -> np.ndarray:

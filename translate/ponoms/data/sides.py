@@ -26,10 +26,11 @@ class SideOptions:
     labels: bool | None = None
     bands: tuple[int, ...] | None = None
     stack: bool = False
+    level: int = 0
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.bands, self.stack)
+        return Reading(self.bands, self.stack, level=self.level)
 
 
 def usual_bands(facts: list[ImageFacts]) -> Domain:
@@ -58,6 +59,7 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
             (np.min(labels, 0), np.max(labels, 0)) if labels else _extremes(alike, bands, side)
         )
         low, high = _range(extremes[0], extremes[1], depth, bands)
+    sizes = [image.metres_per_pixel for image in facts if image.metres_per_pixel]
     return Domain(
         channels=bands.channels,
         colour=bands.colour,
@@ -68,6 +70,8 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
         stack=side.stack,
         bands=side.bands,
         file_bands=facts[0].file_bands if side.bands else None,
+        level=side.level,
+        metres_per_pixel=float(np.median(sizes)) if 2 * len(sizes) > len(facts) else None,
     )
 
 

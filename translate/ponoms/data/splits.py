@@ -9,6 +9,7 @@ from typing import Literal
 
 from ponoms.basics.errors import PonomsError, abridged
 from ponoms.media.formats import is_foreign
+from ponoms.media.picture import Size, Window
 from ponoms.settings.choices import Direction
 
 # Of a large image: the last quarter of its longer side is held out, and the rest trained on.
@@ -17,12 +18,30 @@ Region = Literal["rest", "last quarter"]
 
 @dataclass(frozen=True)
 class Source:
-    """One image: a file, or the left (0) or right (1) half of a joined file."""
+    """One image: a file or a plane of it, or the left (0) or right (1) half of that."""
 
     path: Path
     name: str  # the relative path without its suffix
     half: int | None = None
     region: Region | None = None
+    plane: int | None = None  # of a stack
+    size_by_window: Size | None = None  # of a slide or a map that is never decoded whole
+    window: Window | None = None  # the part to read, which lies in the region
+
+    @property
+    def label(self) -> str:
+        plane = "" if self.plane is None else f", plane {self.plane + 1}"
+        corner = f", at {self.window[1].start}, {self.window[0].start}" if self.window else ""
+        return self.name + plane + corner
+
+    def part_of(self, size: Size) -> Window:
+        if self.window is not None:
+            return self.window
+        spans, axis = [range(length) for length in size], int(size[1] > size[0])
+        if self.region is not None:
+            cut = 3 * size[axis] // 4
+            spans[axis] = spans[axis][:cut] if self.region == "rest" else spans[axis][cut:]
+        return spans[0], spans[1]
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,7 @@ class Split:
     place: str  # for messages
     joined: bool = False
     named_as_pairs: bool = False  # as input and target are
+    in_step: bool = False  # paired already
 
     def directed(self, direction: Direction) -> "Split":
         """With the input side as `a`."""
@@ -52,11 +72,12 @@ class Split:
 
     def paired(self) -> tuple["Split", list[Path]]:
         """The pairs, in step on both sides, and the files without a partner."""
-        if self.joined:
+        if self.joined or self.in_step:
             return self, []
         a, b = map(_by_key, self._keys(), (self.a, self.b))
         names = sorted(a.keys() & b.keys())
         pairs = replace(self, a=[a[name] for name in names], b=[b[name] for name in names])
+        pairs = replace(pairs, in_step=True)
         taken = {*pairs.a, *pairs.b}
         return pairs, [source.path for source in self.a + self.b if source not in taken]
 

@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError, abridged
@@ -15,9 +16,10 @@ from ponoms.data.division import Division, divide
 from ponoms.data.domain import Domain
 from ponoms.data.facts import ImageFacts
 from ponoms.data.layouts import Layout
+from ponoms.data.samples import extent, in_planes
 from ponoms.data.sides import SideOptions, domain_of, usual_bands
 from ponoms.data.splits import Source, Split
-from ponoms.media.reading import ManyPlanes, UnreadableImage
+from ponoms.media.source import UnreadableImage
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +81,9 @@ def survey(
                 f"No file names match between {train.place}, so there are no pairs. "
                 "Give partners the same name, or use --method cyclegan."
             )
-        sides = _with_stacks_found(splits[0], sides, cache)
+        sides = _with_stacks_found(splits[0], sides)
+    readings = sides[0].reading, sides[1].reading
+    splits = [in_planes(split, readings, paired, cache.shorter_side) for split in splits]
     facts: Facts = {}
     faults: Faults = {}
     for side, options in zip("ab", sides, strict=True):
@@ -125,32 +129,20 @@ def pairs_naming_orphans(split: Split) -> Split:
 
 
 def _with_stacks_found(
-    pairs: Split, sides: tuple[SideOptions, SideOptions], cache: ImageCache
+    pairs: Split, sides: tuple[SideOptions, SideOptions]
 ) -> tuple[SideOptions, SideOptions]:
-    """A stack whose partner is one plane leaves one reading: its planes are bands."""
-
-    def planes(source: Source, options: SideOptions) -> int:
-        try:
-            cache.facts(source, options.reading)
-        except UnreadableImage as error:
-            return error.planes if isinstance(error, ManyPlanes) else 0
-        return 1
-
-    a, b = (
-        {planes(s, options) for s in side[:4]}
-        for side, options in zip((pairs.a, pairs.b), sides, strict=True)
-    )
-    found = []
-    for own, other, options in ((a, b, sides[0]), (b, a, sides[1])):
-        if len(own) == 1 and min(own) > 1 and other == {1}:
-            log.info(
-                "Side %s has %d planes to the other's one, so they are its bands.",
-                options.name,
-                min(own),
-            )
-            options = replace(options, stack=True)
-        found.append(options)
-    return found[0], found[1]
+    """Partners with unequal counts of planes leave one reading: planes are bands."""
+    first = [*zip(pairs.a, pairs.b, strict=True)][:5]
+    for stacks in ((False, False), (True, False), (False, True), (True, True)):
+        a, b = (replace(x, stack=x.stack or on) for x, on in zip(sides, stacks, strict=True))
+        agree = [extent(x, a.reading).planes == extent(y, b.reading).planes for x, y in first]
+        if 2 * sum(agree) >= len(agree):
+            for side in compress(sides, stacks):
+                log.info(
+                    "Side %s has other planes than its partners, so they are its bands.", side.name
+                )
+            return a, b
+    return sides
 
 
 def _inspect(
@@ -161,7 +153,8 @@ def _inspect(
             found = cache.facts(source, options.reading)
         except UnreadableImage as error:
             return error.cause
-        return found if found.valid_share else "all of it is no-data"
+        whole = "all of it" if source.plane is None else f"plane {source.plane + 1}"
+        return found if found.valid_share else f"{whole} is no-data"
 
     with progress_bar(len(sources), f"Checking side {options.name}", "image", leave=False) as bar:
         for source, result in zip(sources, prefetched(inspect, sources), strict=True):

@@ -121,7 +121,7 @@ def _image_row(comparison: Comparison, networks: list[Network], index: int, note
         and (target := scorer.test_set.read(split.b[row], first.target)) is not None
     ):
         cells.append(("target", _picture(target, first.target)))
-    return ImageRow(split.a[row].name + note, cells)
+    return ImageRow(split.a[row].label + note, cells)
 
 
 def _picture(picture: Picture, domain: Domain) -> str:

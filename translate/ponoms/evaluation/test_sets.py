@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.cache import ImageCache, read_source
+from ponoms.data.cache import ImageCache
+from ponoms.data.decoding import read_source
 from ponoms.data.domain import Domain
 from ponoms.data.finding import checked_layout
 from ponoms.data.layouts import Layout, NamedSides, find_layout
 from ponoms.data.sample import data_folder
+from ponoms.data.samples import in_planes, in_windows
 from ponoms.data.splits import Source, Split
 from ponoms.data.survey import UnusableData, pairs_naming_orphans, survey, training_split
 from ponoms.evaluation.distances import SMALLEST_SIDE
 from ponoms.media.picture import Picture
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.run import Run, named_sides
-from ponoms.settings.choices import Direction
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
@@ -35,10 +36,18 @@ class TestSet:
     _named: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(split: Split, resize: int | None, data: Path, paired_model: bool = False) -> "TestSet":
-        paired = split.looks_paired() or split.names_match(affixes=paired_model)
+    def of(
+        split: Split, resize: int | None, data: Path, spec: ModelSpec, reverse: bool
+    ) -> "TestSet":
+        """`split` has the model's own input side as `a`."""
+        paired = split.looks_paired() or split.names_match(affixes=spec.paired)
+        split, readings = (
+            pairs_naming_orphans(split) if paired else split,
+            (spec.a.reading, spec.b.reading),
+        )
+        split = in_windows(in_planes(split, readings, paired, resize), readings, paired)
         name = f"{data.name}, {split.place}"
-        return TestSet(pairs_naming_orphans(split) if paired else split, paired, resize, name)
+        return TestSet(split.directed("BtoA" if reverse else "AtoB"), paired, resize, name)
 
     def read(self, source: Source, domain: Domain) -> Picture | None:
         """None for an image that cannot be scored, which is named once."""
@@ -77,11 +86,11 @@ def find_test_set(
             "them, the scores flatter it.",
             data,
         )
-    return TestSet.of(_directed(split, spec.direction, reverse), resize, data, spec.paired)
+    return TestSet.of(split.directed(spec.direction), resize, data, spec, reverse)
 
 
 def held_out_set(
-    run: Run, others: Sequence[Run], paired_model: bool, reverse: bool, resize: int | None
+    run: Run, others: Sequence[Run], spec: ModelSpec, reverse: bool, resize: int | None
 ) -> TestSet:
     """The images that a run held out, less any that the others trained on."""
     root = run.config.data and data_folder(run.config.data)
@@ -98,7 +107,7 @@ def held_out_set(
     split = division.held_out
     if listed.is_of_training_split:
         split = _unseen(split, layout, others)
-    return TestSet.of(_directed(split, run.config.direction, reverse), resize, root, paired_model)
+    return TestSet.of(split.directed(run.config.direction), resize, root, spec, reverse)
 
 
 def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
@@ -131,7 +140,3 @@ def _list_of(run: Run, layout: Layout) -> tuple[HeldOut, bool]:
     )
     same = saved is not None and saved.data_fingerprint == data.fingerprint
     return HeldOut.of(data.division if same else data.division.in_doubt(), config.direction), same
-
-
-def _directed(split: Split, direction: Direction, reverse: bool) -> Split:
-    return split.directed(direction).directed("BtoA" if reverse else "AtoB")

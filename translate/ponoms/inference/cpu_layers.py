@@ -10,11 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.layers.image_norms import GroupNorm
+from ponoms.layers.image_norms import GroupNorm, channel_moments
 
 FEWEST_WINOGRAD_CHANNELS = 64  # with fewer, the transforms cost more than they save
 PATCHES_AT_ONCE = 256  # keeps the transformed patches in the processor's cache
-POSITIONS_AT_ONCE = 2048  # likewise
 
 # F(4×4, 3×3) in the notation of Lavin and Gray (2016), at the points 0, ±1, ±2 and infinity.
 _B = torch.tensor(
@@ -122,10 +121,7 @@ class ChannelsLastNorm(GroupNorm):
     def forward(self, x: Tensor) -> Tensor:
         if len(x) > 1:
             return super().forward(x)
-        flat = x[0].permute(1, 2, 0).reshape(-1, x.shape[1])
-        mean = flat.mean(0)
-        squares = [(part - mean).square_().sum(0) for part in flat.split(POSITIONS_AT_ONCE)]
-        return self.given(x, mean, torch.stack(squares).sum(0) / len(flat))
+        return self.given(x, *channel_moments(x[0].permute(1, 2, 0).reshape(-1, x.shape[1])))
 
 
 def _is_plain(conv: nn.Conv2d) -> bool:

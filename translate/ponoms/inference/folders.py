@@ -3,19 +3,21 @@
 import errno
 import logging
 import os
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 
-from ponoms.basics.errors import PonomsError, first_line
-from ponoms.basics.prefetch import prefetched
+from ponoms.basics.prefetch import IO_THREADS, prefetched
 from ponoms.basics.progress import progress_bar
+from ponoms.inference.conveyor import Conveyor, Transfer, cause_of
 from ponoms.inference.destinations import Task
 from ponoms.inference.job import Job
 from ponoms.inference.ledger import Ledger, digest_of
-from ponoms.media.picture import Picture
-from ponoms.media.reading import TooManyPixels, UnreadableImage, read_picture
-from ponoms.media.writing import write_picture
+from ponoms.media.reading import open_source
+from ponoms.media.source import Limit, TooManyPixels, UnreadableImage
 
 log = logging.getLogger(__name__)
 
@@ -31,21 +33,11 @@ class Tally:
     failures: list[str] = field(default_factory=list)
 
 
-@dataclass
-class _Item:
-    """A file on its way through. It holds its input first, and its outputs later."""
-
-    task: Task
-    pictures: list[Picture] = field(default_factory=list)
+@dataclass(eq=False)
+class _File(Transfer):
+    path: Path = Path()
     digest: str = ""  # of the input
-    failure: str | None = None
     large: bool = False
-
-    def kind(self) -> object:
-        """Items of one kind can share a batch."""
-        if not self.pictures:
-            return self.task
-        return self.pictures[0].pixels.shape, self.pictures[0].pixels.dtype, self.pictures[0].format
 
 
 @dataclass(frozen=True)
@@ -61,14 +53,19 @@ class FolderJob:
         tally = Tally()
         pending = tasks if self.overwrite else [t for t in tasks if self._is_pending(t, tally)]
         queued = min(self.max_megapixels, MOST_MEGAPIXELS_QUEUED)
-        items = prefetched(lambda task: self._read(task, queued), pending)
-        with progress_bar(len(pending), "Translating", "image") as bar:
-            for item in prefetched(self._write, self._translated(items)):
-                if item.failure is None:
-                    tally.translated += 1
-                else:
-                    tally.failures.append(f"{item.task.source}: {item.failure}")
-                    log.warning("%s", tally.failures[-1])
+        opened = prefetched(lambda task: (task, self._opened(task, queued)), pending)
+        files = (
+            self._opened(task, self.max_megapixels, large=True)
+            if isinstance(file.error, TooManyPixels)
+            else file
+            for task, file in opened
+        )
+        with (
+            progress_bar(len(pending), "Translating", "file") as bar,
+            closing(Conveyor(self.job).run(files)) as handed_over,
+        ):
+            for file in _when_written(handed_over):
+                self._count(file, tally)
                 bar.update()
         return tally
 
@@ -88,48 +85,38 @@ class FolderJob:
         tally.skipped += done and not stale
         return not (done or stale)
 
-    def _read(self, task: Task, max_megapixels: float) -> _Item:
+    def _opened(self, task: Task, megapixels: float, large: bool = False) -> _File:
+        wanted = [x if self.overwrite or not os.path.exists(x) else None for x in task.outputs]  # noqa: PTH110
+        file, options = _File(wanted, path=task.source, large=large), self.job.options
+        limit = Limit(megapixels, options.resize)
         try:
-            digest = digest_of(task.source)
-            picture = read_picture(
-                task.source, max_megapixels, self.job.options.resize, self.job.network.source.stack
+            file.digest = digest_of(task.source)
+            file.source = open_source(
+                task.source, limit, self.job.network.source.stack, options.level
             )
         except (UnreadableImage, OSError, MemoryError) as error:
-            return _Item(task, failure=_cause(error), large=isinstance(error, TooManyPixels))
-        return _Item(task, [picture], digest)
+            file.error = error
+        return file
 
-    def _translated(self, items: Iterator[_Item]) -> Iterator[_Item]:
-        for _, alike in groupby(items, _Item.kind):
-            for item in alike:
-                if item.large:
-                    yield self._write(self._run([self._read(item.task, self.max_megapixels)])[0])
-                else:
-                    limit = self.job.batch_limit(item.pictures[0]) if item.pictures else 1
-                    yield from self._run([item, *islice(alike, limit - 1)])  # noqa: B031
-
-    def _run(self, batch: list[_Item]) -> list[_Item]:
-        if batch[0].failure is not None:
-            return batch
-        try:
-            outputs = self.job.translate([item.pictures[0] for item in batch])
-        except Exception as error:  # of a resizer or a kernel, at a shape that it cannot take
-            return [_Item(item.task, failure=_cause(error)) for item in batch]
-        return [replace(item, pictures=found) for item, found in zip(batch, outputs, strict=True)]
-
-    def _write(self, item: _Item) -> _Item:
-        try:
-            for path, picture in zip(item.task.outputs, item.pictures, strict=False):
-                if self.overwrite or not path.exists():
-                    write_picture(path, picture)
-                    self.ledger.note(item.digest, path)
-        except Exception as error:  # each encoder has errors of its own
-            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-                raise  # every later file would fail too
-            return _Item(item.task, failure=_cause(error))
-        return _Item(item.task, failure=item.failure)
+    def _count(self, file: _File, tally: Tally) -> None:
+        if isinstance(file.error, OSError) and file.error.errno == errno.ENOSPC:
+            raise file.error  # every later file would fail too
+        if file.error is None:
+            tally.translated += 1
+            for sink in file.sinks.values():
+                self.ledger.note(file.digest, sink.path)
+        else:
+            tally.failures.append(f"{file.path}: {cause_of(file.error)}")
+            log.warning("%s", tally.failures[-1])
 
 
-def _cause(error: BaseException) -> str:
-    if isinstance(error, PonomsError):
-        return getattr(error, "cause", str(error))
-    return getattr(error, "strerror", None) or f"{type(error).__name__}: {first_line(error)}"
+def _when_written(files: Iterator[_File]) -> Iterator[_File]:
+    """A few small ones are written at once, while the network goes on."""
+    writing: deque[_File] = deque()
+    for file in chain(files, [None]):
+        writing += [file] if file else []
+        while writing and (
+            not file or file.large or len(writing) > IO_THREADS or writing[0].is_over()
+        ):
+            writing[0].wait()
+            yield writing.popleft()

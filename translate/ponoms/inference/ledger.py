@@ -62,7 +62,8 @@ def _version(path: Path) -> str:
 
 def _digest_of_maker(model: Model, reverse: bool, options: Options) -> str:
     """Of all that decides a result. More styles leave the first ones as they are."""
-    deciding = replace(options, tile=None, scratch=None, styles=None, style_image=None)
+    tiling = replace(options.tiling, tile=None, scratch=None)
+    deciding = replace(options, tiling=tiling, styles=None, style_image=None)
     digest = hashlib.sha256(repr((model.domains(reverse), deciding)).encode())
     digest.update(model.spec.architecture.model_dump_json().encode())
     for _, tensor in sorted(model.of_way(reverse).items()):

@@ -1,6 +1,6 @@
 """One direction of a model on one device: pixels in, pixels out, whole or tiled."""
 
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -8,23 +8,18 @@ from torch import Tensor
 
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import PonomsError
-from ponoms.basics.files import cache_folder
 from ponoms.data.domain import Domain
 from ponoms.inference.cpu_layers import speed_up_for_cpu
-from ponoms.inference.operations import CannotTile
-from ponoms.inference.scratch import Window
-from ponoms.inference.tile_plan import TilePlan
-from ponoms.inference.tiling import TiledRun, tiles_in_one_pass
-from ponoms.media.picture import Picture
-from ponoms.networks.generators import mirrored, padded_length, run_any_size
+from ponoms.inference.large_image import LargeImage, Tiling
+from ponoms.media.picture import Picture, Size, Window, slices
+from ponoms.networks.generators import padded_length, run_any_size
 from ponoms.networks.styles import Style, style_arguments
 from ponoms.weights.model_file import Model
 
 HOST_MEMORY_BUDGET = 3e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
 GPU_BATCH_PIXELS = 32 * 256 * 256
-BY_LAYERS_TILE = 512
-ONE_PASS_TILE = 1536  # large, since each is computed with a wide halo
+WHEN_NEEDED = Tiling()
 
 
 class Network:
@@ -47,6 +42,11 @@ class Network:
         # Batches gain nothing on the CPU.
         return min(int(most_pixels / pixels), max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
 
+    def fits(self, size: Size, tiling: Tiling) -> bool:
+        """Whether such an image can be translated whole."""
+        within = tiling.tile is None or max(size) <= tiling.tile
+        return within and not tiling.skip_blank and self.batch_limit(*size) > 0
+
     @torch.no_grad()
     def run(
         self,
@@ -54,62 +54,36 @@ class Network:
         source: Domain,
         target: Domain,
         style: Style = None,
-        tile: int | None = None,
-        scratch: Path | None = None,
+        tiling: Tiling = WHEN_NEEDED,
     ) -> list[np.ndarray]:
         """Translate images of one shape. The domains are in the files' number types."""
-        height, width = images[0].size
-        if (tile is None or max(height, width) <= tile) and self.batch_limit(height, width):
+        size = images[0].size
+        if self.fits(size, tiling):
             try:
-                batch = torch.from_numpy(
-                    np.stack([source.encode(x.pixels, x.valid) for x in images])
-                )
-                batch = batch.to(self.device)
-                outputs = run_any_size(self.generator, batch, *style_arguments(style, batch))
+                batch = np.stack([source.encode(x.pixels, x.valid) for x in images])
+                inputs = torch.from_numpy(batch).to(self.device)
+                outputs = run_any_size(self.generator, inputs, *style_arguments(style, inputs))
                 return [_pixels(output, target) for output in outputs.cpu()]
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-        return [self._tiled(image, source, target, style, tile, scratch) for image in images]
+        joined = [np.empty((*size, target.channels), target.depth) for _ in images]
+        for image, output in zip(images, joined, strict=True):
+            for window, pixels in self.tiles(image.window, size, source, target, style, tiling):
+                output[slices(window)] = pixels
+        return joined
 
-    def _tiled(
+    def tiles(
         self,
-        image: Picture,
+        read: Callable[[Window], Picture],
+        size: Size,
         source: Domain,
         target: Domain,
         style: Style,
-        tile: int | None,
-        scratch: Path | None,
-    ) -> np.ndarray:
-        size = image.size
-
-        def read(window: Window) -> Tensor:
-            rows, columns = (
-                mirrored(span.start, span.stop, length).numpy()
-                for span, length in zip(window, size, strict=True)
-            )
-            part = image.mapped(lambda values: values[np.ix_(rows, columns)])
-            values = source.encode(part.pixels, part.valid)
-            return torch.from_numpy(values)[None].to(self.device)
-
-        generator = self.generator
-        padded = [padded_length(generator, length) for length in size]
-        if generator.tiling == "one pass":
-            tiles = tiles_in_one_pass(generator, read, padded, tile or ONE_PASS_TILE)
-        elif generator.tiling == "by layers":
-            side = generator.smallest_size
-            probe = torch.zeros(1, source.channels, side, side, device=self.device)
-            run = TiledRun(
-                TilePlan(generator, probe, *style_arguments(style, probe)), read, *padded
-            )
-            tiles = run.tiles(tile or BY_LAYERS_TILE, scratch or cache_folder("scratch"))
-        else:
-            raise CannotTile("it does not state how")
-        output = np.empty((*size, target.channels), target.depth)
-        for (rows, columns), values in tiles:
-            place = output[rows.start : rows.stop, columns.start : columns.stop]
-            place[:] = _pixels(values[0].cpu(), target)[: place.shape[0], : place.shape[1]]
-        return output
+        tiling: Tiling,
+    ) -> Iterator[tuple[Window, np.ndarray]]:
+        for window, values in LargeImage(self.generator, read, size, source, tiling).tiles(style):
+            yield window, _pixels(values.cpu(), target)
 
 
 def _pixels(values: Tensor, target: Domain) -> np.ndarray:

@@ -3,12 +3,15 @@
 import numpy as np
 
 from ponoms.data.domain import Domain
-from ponoms.media.formats import FORMATS
+from ponoms.media.formats import FORMATS, VIDEOS
+from ponoms.media.picture import Picture
 
 
-def output_depth(pixels: np.ndarray, source: Domain, target: Domain) -> str:
+def output_depth(picture: Picture, source: Domain, target: Domain) -> str:
     """The target's type where its numbers mean something. A mere picture takes the input's."""
-    own = pixels.dtype
+    pixels, own = picture.pixels, picture.pixels.dtype
+    if picture.format in VIDEOS and not target.has_units:
+        return "uint8"
     if own.kind == np.dtype(target.depth).kind == "f":
         return own.name
     # An input that holds the source's counts in another type gives what the source's type would.
@@ -20,7 +23,7 @@ def output_depth(pixels: np.ndarray, source: Domain, target: Domain) -> str:
 
 def fitting_format(format: str, depth: str, target: Domain) -> str:
     """That one, unless it would lose depth, bands or labels."""
-    for name in (format, "png"):
+    for name in [format] if format in VIDEOS else [format, "png"]:
         form = FORMATS[name]
         if form.holds(depth, target.channels) and (form.exact or target.labels is None):
             return name

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
-
-Window = tuple[range, range]  # rows and columns
+from ponoms.layers.image_norms import channel_moments
+from ponoms.media.picture import Window
 
 
 def require_space(folder: Path, needed: int) -> None:
@@ -19,7 +19,8 @@ def require_space(folder: Path, needed: int) -> None:
     if needed > free:
         raise PonomsError(
             f"tiling needs {needed / 1e9:.1f} GB of scratch space, but {folder} has "
-            f"{free / 1e9:.1f} GB free; name a larger place with --scratch"
+            f"{free / 1e9:.1f} GB free. Name a larger place with --scratch, or add --approximate; "
+            "a light generator needs neither"
         )
 
 
@@ -39,8 +40,7 @@ class StoredMap:
     def write(self, window: Window, tile: Tensor) -> None:
         values = tile[0].permute(1, 2, 0).contiguous()
         flat = values.view(-1, self.channels)
-        mean = flat.mean(0)
-        local = torch.stack([mean, (flat - mean).square_().mean(0)]).cpu().double()
+        local = torch.stack(channel_moments(flat)).cpu().double()
         self._sums += len(flat) * torch.stack([local[0], local[1] + local[0].square()])
         self._count += len(flat)
         for row, line in zip(window[0], values.cpu().numpy(), strict=True):

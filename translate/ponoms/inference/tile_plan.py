@@ -5,6 +5,7 @@ neighbourhood. Whole-image norms need statistics of their entire input, so a pas
 All else must be known to act on each position alone.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -57,6 +58,14 @@ class TilePlan:
             peak = max(peak, held)
             held -= sum(self.channels(node) * self.scale(node) ** 2 for node in step.frees)
         return int(peak * pixels * 4)
+
+    def reach(self) -> int:
+        """In image pixels, if the norms' statistics were constants."""
+        reaches = {self.image: Fraction(0)}
+        for node, halo in self.halos.items():
+            own = halo / self.scale(node.all_input_nodes[0]) if halo else 0
+            reaches[node] = own + max(reaches[n] for n in node.all_input_nodes if n in self.maps)
+        return math.ceil(reaches[self.result])
 
     def _halo(self, node: fx.Node) -> int | None:
         """How far around its input an operation looks; None if it acts on each position alone."""

@@ -1,4 +1,4 @@
-"""Running a generator on an image of any size in bounded memory, with the whole-image result."""
+"""Running a generator with whole-image norms in bounded memory, with the whole-image result."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,35 +9,16 @@ from typing import Any
 from torch import Tensor, fx
 
 from ponoms.basics.progress import progress_bar
-from ponoms.inference.scratch import StoredMap, Window, require_space
+from ponoms.inference.scratch import StoredMap, require_space
 from ponoms.inference.tile_plan import TilePlan
 from ponoms.layers.image_norms import WholeImageNorm
-from ponoms.networks.architecture import Generator
+from ponoms.media.picture import Window
 
 SMALLEST_TILE = 16  # of any map; below that the halos would be most of the work
 
 
-def tiles_in_one_pass(
-    generator: Generator, read_image: Callable[[Window], Tensor], size: Sequence[int], tile: int
-) -> Iterator[tuple[Window, Tensor]]:
-    """For a generator whose result depends only on the input within its `reach`."""
-    multiple = generator.size_multiple  # every strided layer must keep its phase
-    side, halo = (math.ceil(length / multiple) * multiple for length in (tile, generator.reach))
-    windows = _windows(size, side)
-    with progress_bar(len(windows), "Tiling", "tile", leave=False) as bar:
-        for window in windows:
-            rows, columns = (
-                range(max(span.start - halo, 0), min(span.stop + halo, length))
-                for span, length in zip(window, size, strict=True)
-            )
-            wide = generator(read_image((rows, columns)))
-            top, left = window[0].start - rows.start, window[1].start - columns.start
-            yield window, wide[:, :, top : top + len(window[0]), left : left + len(window[1])]
-            bar.update()
-
-
 class TiledRun:
-    """For a generator with whole-image norms: pass by pass, with its maps in scratch files."""
+    """Pass by pass, with its maps in scratch files."""
 
     def __init__(
         self, plan: TilePlan, read_image: Callable[[Window], Tensor], height: int, width: int

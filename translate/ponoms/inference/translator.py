@@ -11,11 +11,14 @@ from PIL import Image
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
+from ponoms.inference.hints import Hints
 from ponoms.inference.job import Job, Options
+from ponoms.inference.large_image import Tiling
 from ponoms.inference.network import Network
 from ponoms.media.no_data import marked_pixels, with_gaps_found
 from ponoms.media.picture import Picture
-from ponoms.media.reading import from_array, from_pillow, read_picture
+from ponoms.media.reading import read_picture
+from ponoms.media.stills import from_array, from_pillow
 from ponoms.media.viewing import with_strokes_shown
 from ponoms.media.writing import to_pillow
 from ponoms.runs.models import choose_model
@@ -31,7 +34,7 @@ class Translator:
     def __init__(self, model: Model, device: torch.device) -> None:
         self.model, self.device = model, device
         self._networks: dict[bool, Network] = {}
-        self.warned: set[str] = set()
+        self.hints = Hints()
 
     @staticmethod
     def open(name: str | os.PathLike[str], device: str = "auto") -> "Translator":
@@ -67,7 +70,7 @@ class Translator:
         example = None if style_image is None else _picture(style_image, network.target)
         options = Options(
             resize=resize,
-            tile=tile,
+            tiling=Tiling(tile),
             input_range=input_range,
             styles=styles,
             style_image=example,
@@ -75,8 +78,7 @@ class Translator:
             depth=depth,
             joined=joined,
         )
-        job = Job(network, options, self.warned)
-        (outputs,) = job.translate([_picture(image, network.source)])
+        outputs = Job(network, options, self.hints).translate(_picture(image, network.source))
         results = [_like(image, output) for output in outputs]
         return results if styles else results[0]
 

@@ -7,6 +7,7 @@ from torch.nn import functional
 from ponoms.layers.precision import at_least_float32
 
 EPS = 1e-5
+POSITIONS_AT_ONCE = 2048  # keeps them in the processor's cache
 
 
 class WholeImageNorm(nn.Module):
@@ -15,6 +16,17 @@ class WholeImageNorm(nn.Module):
     def given(self, tile: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
         """Normalise a tile of an image whose channels have this mean and biased variance."""
         raise NotImplementedError
+
+
+def channel_moments(flat: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and biased variance of positions × channels. A blank map's mean is exact: norm after
+    norm would blow its rounding error up into a pattern."""
+    rough, sums = flat.mean(0), []
+    for part in flat.split(POSITIONS_AT_ONCE if flat.is_cpu else len(flat)):
+        offsets = part - rough
+        sums.append(torch.stack([offsets.sum(0), offsets.square_().sum(0)]))
+    error, square = torch.stack(sums).sum(0) / len(flat)
+    return rough + error, (square - error.square()).clamp(min=0)
 
 
 def standardise_groups(tile: Tensor, mean: Tensor, variance: Tensor, groups: int) -> Tensor:

@@ -13,30 +13,37 @@ class Format:
     depths: tuple[str, ...] | None  # None: any number type and any band count
     alpha: bool
     exact: bool = True  # whether every value comes back as it was written
+    moving: bool = False  # whether it can hold a clip
 
     def holds(self, depth: str, bands: int) -> bool:
         return self.depths is None or (depth in self.depths and bands in (1, 3))
 
 
+VIDEOS = {"mp4": (".mp4", ".m4v")} | {name: (f".{name}",) for name in ("mov", "avi", "webm", "mkv")}
 FORMATS = {
-    "png": Format((".png",), ("uint8", "uint16"), alpha=True),
+    **{
+        name: Format(suffixes, ("uint8",), alpha=False, exact=False, moving=True)
+        for name, suffixes in VIDEOS.items()
+    },
+    "png": Format((".png", ".apng"), ("uint8", "uint16"), alpha=True, moving=True),
     "jpeg": Format((".jpg", ".jpeg", ".jpe", ".jfif"), ("uint8",), alpha=False, exact=False),
-    "tiff": Format((".tif", ".tiff", ".btf", ".tf8", ".gtiff"), None, alpha=True),
+    "tiff": Format((".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".svs"), None, alpha=True),
     "npy": Format((".npy",), None, alpha=False),
-    "webp": Format((".webp",), ("uint8",), alpha=True),
+    "webp": Format((".webp",), ("uint8",), alpha=True, moving=True),
     "avif": Format((".avif",), ("uint8", "uint16"), alpha=True, exact=False),
-    "gif": Format((".gif",), ("uint8",), alpha=True, exact=False),
+    "gif": Format((".gif",), ("uint8",), alpha=True, exact=False, moving=True),
     "bmp": Format((".bmp",), ("uint8",), alpha=False),
     "ppm": Format((".ppm", ".pgm", ".pbm", ".pnm"), ("uint8", "uint16"), alpha=False),
 }
 FORMAT_OF_SUFFIX = {suffix: name for name, form in FORMATS.items() for suffix in form.suffixes}
+READ_ONLY_SUFFIXES = {".svs": ".ome.tif"}  # and what their outputs get
 
 # Images that cannot be read here: named as such rather than passed over as litter.
 FOREIGN_SUFFIXES = {
     *(".heic", ".heif", ".jxl", ".jp2", ".j2k", ".exr", ".hdr", ".psd", ".tga", ".pfm"),
-    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".webm"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raw", ".wmv", ".mpg", ".mpeg", ".flv", ".mts"),
     *(".dcm", ".nii", ".nii.gz", ".nrrd", ".mha", ".mrc", ".dm3", ".dm4", ".fits", ".fit"),
-    *(".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".ims", ".vsi", ".svs", ".ndpi", ".mrxs"),
+    *(".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".ims", ".vsi", ".scn", ".ndpi", ".mrxs"),
     *(".npz", ".mat", ".h5", ".hdf", ".hdf5", ".nc", ".img", ".vrt", ".ecw", ".sid", ".grib"),
 }
 # For files without a suffix that says: PNG, JPEG and both byte orders of TIFF; then DICOM.

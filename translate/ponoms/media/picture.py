@@ -8,6 +8,9 @@ from PIL import Image
 
 from ponoms.media.placement import Placement
 
+Size = tuple[int, int]  # height and width
+Window = tuple[range, range]  # rows and columns
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -18,10 +21,10 @@ class Picture:
     valid: np.ndarray | None = None  # height × width; None where every pixel holds data
     no_data: float | None = None  # the value that marks the gaps in its file
     colour: bool = True  # whether three bands are red, green and blue
+    labels: bool = False  # of an output, so that its overviews invent no class
 
     @property
-    def size(self) -> tuple[int, int]:
-        """Height and width."""
+    def size(self) -> Size:
         return self.pixels.shape[0], self.pixels.shape[1]
 
     @property
@@ -32,6 +35,9 @@ class Picture:
         """After a crop or a turn of its pixels, alpha and mask alike."""
         alpha, valid = (None if x is None else change(x) for x in (self.alpha, self.valid))
         return replace(self, pixels=change(self.pixels), alpha=alpha, valid=valid)
+
+    def window(self, window: Window) -> "Picture":
+        return self.mapped(lambda x: x[slices(window)])
 
     def half(self, index: int) -> "Picture":
         """The left (0) or right (1) one."""
@@ -47,6 +53,18 @@ class Picture:
     def at_scale(self, shorter_side: int | None, labels: bool = False) -> "Picture":
         scale = 1 if shorter_side is None else shorter_side / min(self.size)
         return self.resized(round(self.size[0] * scale), round(self.size[1] * scale), labels)
+
+
+def slices(window: Window) -> tuple[slice, slice]:
+    rows, columns = window
+    return slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+
+
+def stacked(pictures: list[Picture]) -> Picture:
+    """One below the other, without alpha."""
+    masks = [np.ones(x.size, bool) if x.valid is None else x.valid for x in pictures]
+    pixels, valid = np.vstack([x.pixels for x in pictures]), np.vstack(masks)
+    return replace(pictures[0], pixels=pixels, alpha=None, valid=None if valid.all() else valid)
 
 
 def full_scale(depth: np.dtype | str) -> tuple[float, float]:

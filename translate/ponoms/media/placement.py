@@ -1,8 +1,12 @@
-"""Where an image lies and how large its pixels are: the metadata that outputs keep."""
+"""Where an image lies in space and time, and its pixels' size: the metadata that outputs keep."""
 
+import math
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
+
+from ponoms.media.map_tags import MapTags, metres_on_the_ground
 
 MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "inch": 25.4, "m": 1e3}
 _UNIT_NAMES = {
@@ -14,6 +18,9 @@ _UNIT_NAMES = {
     "in": "inch",
 }
 
+LARGEST_MEASURED = 20e-6  # metres; a coarser pixel in a plain file is only a size to print at
+
+Quantity = tuple[float, str]  # with its unit
 Dialect = Literal["plain", "imagej", "ome", "bands first"]  # of TIFF, and the last of .npy
 
 
@@ -36,11 +43,40 @@ class PixelSize:
 
 
 @dataclass(frozen=True)
+class Series:
+    """The planes of a stack, or the frames of a clip."""
+
+    axes: str = ""  # in the order of the file's pages; C marks the place of the bands
+    shape: tuple[int, ...] = ()  # with 1 for C
+    spacing: Quantity | None = None
+    interval: Quantity | None = None
+    times: tuple[Quantity, ...] = ()  # of each frame, where OME states them
+    clip: Path | None = None  # the file with its sound
+    loops: int | None = None  # of an animation; 0 is for ever
+    last_length: Fraction = Fraction(0)  # of its last frame, which APNG's writer must know first
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
 class Placement:
     pixel_size: PixelSize | None = None
     dialect: Dialect = "plain"
-    map_tags: tuple[tuple[Any, ...], ...] = ()  # GeoTIFF's and RPC's, as tifffile writes them
+    map_tags: MapTags = ()
     sidecars: dict[str, bytes] = field(default_factory=dict)  # "world" and "prj"
+    series: Series = Series()
+    shown: tuple[Fraction, Fraction] | None = None  # in a clip: from when and for how many seconds
+    pyramid: bool = False  # a slide or a map, which is written in tiles with overviews
+    lossy: bool = False  # a slide of JPEG tiles
+
+    @property
+    def metres_per_pixel(self) -> float | None:
+        counts = self.pixel_size and self.pixel_size.pixels_per("m")
+        if counts and (self.dialect != "plain" or 1 / counts[0] < LARGEST_MEASURED):
+            return 1 / counts[0]
+        return metres_on_the_ground(self.map_tags)
 
     def turned(self) -> "Placement":
         """After a quarter turn."""
@@ -64,3 +100,8 @@ def sidecar_suffixes(suffix: str) -> dict[str, list[str]]:
     """Outputs get the first of each kind."""
     letters = suffix.lower()[1:]
     return {"world": [f".{letters[:1]}{letters[-1:]}w", f".{letters}w", ".wld"], "prj": [".prj"]}
+
+
+def length_text(metres: float) -> str:
+    unit, factor = ("µm", 1e6) if metres < 1e-3 else ("mm", 1e3) if metres < 0.1 else ("m", 1)
+    return f"{metres * factor:.3g} {unit}"

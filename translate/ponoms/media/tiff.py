@@ -1,150 +1,186 @@
-"""Reading TIFF files. tifffile decodes them all: libvips lacks codecs, and then returns black."""
+"""TIFF files as sources: images, stacks, slides and maps."""
 
-import math
-import warnings
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-import skimage.color
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+from tifffile import PHOTOMETRIC
 
-from ponoms.media.picture import Picture, change_depth, full_scale, quantise
-from ponoms.media.placement import Dialect, PixelSize, Placement
-from ponoms.media.viewing import in_srgb
-
-MAP_TAGS = {33550, 33922, 34264, 34735, 34736, 34737, 50844}  # GeoTIFF's, and the RPCs
-NO_DATA_TAG = 42113
-SIGNATURES = (b"II", b"MM")
-UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
-COLOURS: dict[int, int] = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETRIC.SEPARATED: 4}
-# The decoders of these give RGB by themselves.
-JPEGS = (
-    *(COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG),
-    *(COMPRESSION.JPEG2000, COMPRESSION.JPEG_2000_LOSSY),
-    *(COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB),
+from ponoms.media.map_tags import for_overview
+from ponoms.media.no_data import with_gaps_found
+from ponoms.media.picture import Picture, Window, stacked
+from ponoms.media.placement import PixelSize, Placement, Series, read_sidecars
+from ponoms.media.source import (
+    MOST_MEGAPIXELS_HELD,
+    Frame,
+    FrameSource,
+    Limit,
+    Refusal,
+    Still,
+    megapixels,
+    naming,
+    spread_windows,
 )
-FROM_YCBCR = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+from ponoms.media.stills import MOST_BANDS
+from ponoms.media.tiff_metadata import declared_no_data, placement_of
+from ponoms.media.tiff_pixels import (
+    JPEGS,
+    as_shown,
+    decoded_window,
+    mapped_window,
+    segment_size,
+    split_alpha,
+)
+from ponoms.media.tiff_structure import structure_of
+from ponoms.media.viewing import with_strokes_shown
+
+SIGNATURES = (b"II", b"MM")
+LARGEST_WINDOW = (1024, 4096)
+SAMPLED_SIDE = 256
 
 
-class Tiff:
-    def __init__(self, file: tifffile.TiffFile) -> None:
-        self.file, self.page = file, file.pages.first
-        spans = zip(self.page.dataoffsets, self.page.databytecounts, strict=True)
-        if any(offset + length > file.filehandle.size for offset, length in spans):
-            raise ValueError("truncated")
-        later = [page.aspage() for page in file.pages[1:]]
-        self.masks = [page for page in later if page.is_mask and not page.is_reduced]
-        # Overviews and masks are not pages.
-        self.pages = self.page.imagedepth + sum(not (p.is_reduced or p.is_mask) for p in later)
-        if file.is_imagej:  # its large stacks have one directory for all their pages
-            self.pages = max(self.pages, math.prod(file.series[0].shape) // self.page.size)
+def tiff_file(path: Path) -> tifffile.TiffFile:
+    """A file of a set that OME or Micro-Manager has split up stands for itself alone."""
+    return tifffile.TiffFile(path, _multifile=False, is_mmstack=False)
 
-    def planes(self) -> int:
-        """Slices, frames or other pages. Channels that are stored as pages are bands."""
-        if self.pages == 1:
-            return 1
-        series = self.file.series[0]
-        return max(self.pages // dict(zip(series.axes, series.shape, strict=True)).get("C", 1), 1)
 
-    def bands(self) -> int:
-        return self.pages * self.page.samplesperpixel
+def open_tiff(path: Path, limit: Limit, stack: bool, level: int) -> FrameSource:
+    with ExitStack() as opened:
+        file = opened.enter_context(tiff_file(path))
+        if is_array_with_bands_last(file):
+            height, width, bands = file.series[0].shape
+            limit.check(path, (height, width), bands)
+            return Still(with_gaps_found(Picture(file.asarray(), format="tiff", colour=False)))
+        source = TiffSource(path, file, limit, stack, level)
+        if source.count == 1 and not source.by_window:
+            return Still(source.frame(0).whole())
+        opened.pop_all()
+        return source
 
-    def picture(self) -> Picture:
-        """With all pages as bands."""
-        page, samples = self.page, self._samples()
-        kinds = page.extrasamples if self.pages == 1 else ()
-        alpha = None
-        if marked := [index - len(kinds) for index, kind in enumerate(kinds) if kind]:
-            alpha, samples = samples[..., marked[0]].copy(), np.delete(samples, marked[0], 2)
-        if EXTRASAMPLE.ASSOCALPHA in kinds and alpha is not None:
-            cover = (alpha / full_scale(alpha.dtype)[1])[..., None]
-            samples = quantise(samples / np.where(cover > 0, cover, 1), samples.dtype)
-        picture = Picture(
-            self._shown(samples) if self.pages == 1 else samples,
-            alpha,
-            "tiff",
-            self._placement(),
-            valid=self.masks[0].asarray() != 0 if self.masks else None,
-            no_data=self._no_data(),
-            colour=self.pages == 1 and page.photometric != PHOTOMETRIC.MINISBLACK,
+
+def is_array_with_bands_last(file: tifffile.TiffFile) -> bool:
+    """Unless told otherwise, tifffile stores such an array with a page for each row."""
+    series = file.series[0]
+    return series.axes == "QYX" and series.shape[2] <= MOST_BANDS < min(series.shape[:2])
+
+
+class TiffSource(FrameSource):
+    def __init__(
+        self, path: Path, file: tifffile.TiffFile, limit: Limit, stack: bool, level: int
+    ) -> None:
+        file.filehandle.set_lock(True)
+        self.path, self.file, self.limit = path, file, limit
+        self.structure = found = structure_of(file, stack, level)
+        key, self.count = found.key, len(found.numbers)
+        if key.dtype is None or key.dtype.kind not in "buif":
+            raise Refusal(f"pixels of type {key.dtype} cannot be read")
+        self.size = key.imagelength, key.imagewidth
+        self.bands = found.numbers.shape[1] * key.samplesperpixel
+        self.orientation = found.base.tags.valueof("Orientation", 1)
+        self.no_data, self.placement = declared_no_data(found.base), self._placement()
+        segment = (1, 1) if key.is_final else segment_size(key)
+        self.by_window = (
+            self.placement.pyramid
+            and self.orientation == 1
+            and limit.shorter_side is None
+            and megapixels(segment, 1) <= MOST_MEGAPIXELS_HELD < megapixels(self.size, self.bands)
         )
-        if page.photometric == PHOTOMETRIC.PALETTE and picture.no_data is not None:
-            picture = replace(picture, valid=samples[..., 0] != picture.no_data, no_data=None)
-        return _upright(picture, page.tags.valueof("Orientation", 1))
+        window = min(self.size[0], LARGEST_WINDOW[0]), min(self.size[1], LARGEST_WINDOW[1])
+        limit.check(path, window if self.by_window else self.size, self.bands)
 
-    def _samples(self) -> np.ndarray:
-        """Height × width × bands."""
-        if self.pages == 1:
-            planes = self.page.asarray(squeeze=False)[:, 0]
-        else:
-            planes = self.file.series[0].asarray().reshape(-1, *self.page.shaped[2:])
-        if planes.shape[0] * planes.shape[3] != self.bands():
-            raise ValueError("pages of different shapes")
-        return planes.transpose(1, 2, 0, 3).reshape(*planes.shape[1:3], -1)
+    def frame(self, index: int) -> "TiffFrame":
+        return TiffFrame(self, index)
 
-    def _shown(self, samples: np.ndarray) -> np.ndarray:
-        page, kind = self.page, self.page.photometric
-        if kind == PHOTOMETRIC.PALETTE and page.colormap is not None:
-            if self.file.is_imagej:  # its lookup table only tints the measurements
-                return samples
-            colours = page.colormap.T
-            return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[
-                samples[..., 0].astype(np.uint16)
-            ]
-        if page.bitspersample < 8:
-            samples = quantise(samples * np.float32(255 / (2**page.bitspersample - 1)), "uint8")
-        if kind == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u" and not self.file.is_imagej:
-            return ~samples
-        if kind == PHOTOMETRIC.YCBCR and page.compression not in JPEGS:
-            middle = (full_scale(samples.dtype)[1] + 1) / 2
-            samples = quantise(
-                (samples - np.array([0, middle, middle], np.float32)) @ FROM_YCBCR, samples.dtype
-            )
-        if kind == PHOTOMETRIC.CIELAB:
-            return _from_lab(samples)
-        return (
-            in_srgb(samples, page.iccprofile) if samples.shape[2] == COLOURS.get(kind) else samples
+    def sample(self) -> Picture:
+        frames = map(self.frame, sorted({0, self.count // 2, self.count - 1}))
+        if self.by_window:
+            windows = spread_windows(self.size, SAMPLED_SIDE, 4)
+            return stacked([frame.window(window) for frame in frames for window in windows])
+        step = max(self.size) // (4 * SAMPLED_SIDE) + 1
+        return stacked(
+            [frame.whole().mapped(lambda x: x[::step, ::step].copy()) for frame in frames]
         )
 
-    def _no_data(self) -> float | None:
-        text = self.page.tags.valueof(NO_DATA_TAG)
-        return float(text.replace(",", ".")) if text else None
+    def close(self) -> None:
+        self.file.close()
+
+    def read(self, index: int, window: Window) -> Picture:
+        found = self.structure
+        key, mask, no_data = found.key, found.mask, self.no_data
+        with naming(self.path):
+            pages = [self._page_window(int(number), window) for number in found.numbers[index]]
+            valid = None if mask is None else decoded_window(mask, window)[..., 0] != 0
+            if len(pages) > 1:
+                pixels, alpha = np.dstack(pages), None
+            else:
+                samples, alpha = split_alpha(key, pages[0])
+                pixels = as_shown(key, samples)
+                if key.photometric == PHOTOMETRIC.PALETTE and no_data is not None:
+                    valid, no_data = samples[..., 0] != no_data, None
+        colour = len(pages) == 1 and key.photometric != PHOTOMETRIC.MINISBLACK
+        return with_gaps_found(
+            Picture(pixels, alpha, "tiff", self.placement, valid, no_data, colour)
+        )
+
+    def _page_window(self, number: int, window: Window) -> np.ndarray:
+        found = self.structure
+        if found.offset is not None:  # ImageJ's large stacks have no directory for later pages
+            return mapped_window(found.key, found.offset + number * found.key.nbytes, window)
+        with self.file.filehandle.lock:
+            page = found.pages[number]
+        if page.is_final:
+            return mapped_window(page.keyframe, page.dataoffsets[0], window)
+        return decoded_window(page, window)
 
     def _placement(self) -> Placement:
-        # tifffile reads text in any script, but writes more than ASCII only as bytes.
-        tags = tuple(
-            (t.code, t.dtype, t.count, t.value.encode() if isinstance(t.value, str) else t.value)
-            for t in self.page.tags
-            if t.code in MAP_TAGS
+        found, base = self.structure, self.structure.base
+        place = placement_of(self.file, base, found.series)
+        place = replace(place, sidecars=read_sidecars(self.path))
+        is_large = megapixels((base.imagelength, base.imagewidth), 1) > MOST_MEGAPIXELS_HELD
+        if place.map_tags or place.sidecars:
+            place = replace(place, pyramid=self.count == 1)
+        elif self.file.is_svs or (base.is_tiled and (found.levels > 1 or is_large)):
+            series = _with_ome_axes(place.series)
+            lossy = base.compression in JPEGS
+            place = replace(place, dialect="ome", series=series, pyramid=True, lossy=lossy)
+        if found.key is base:
+            return place
+        if "world" in place.sidecars:
+            raise Refusal("its world file is for --level 0 alone")
+        x, y = base.imagewidth / self.size[1], base.imagelength / self.size[0]
+        size = place.pixel_size
+        return replace(
+            place,
+            pixel_size=size and PixelSize(size.x * x, size.y * y, size.unit),
+            map_tags=for_overview(place.map_tags, x, y),
         )
-        dialect: Dialect = (
-            "ome" if self.file.is_ome else "imagej" if self.file.is_imagej else "plain"
-        )
-        return Placement(self._pixel_size(dialect), dialect, tags)
-
-    def _pixel_size(self, dialect: Dialect) -> PixelSize | None:
-        with suppress(LookupError, TypeError, ValueError, SyntaxError):  # then the tags may say
-            if dialect == "ome":
-                image = tifffile.xml2dict(self.file.ome_metadata or "")["OME"]["Image"]["Pixels"]
-                x, unit = image["PhysicalSizeX"], image.get("PhysicalSizeXUnit", "um")
-                return PixelSize.of(x, image.get("PhysicalSizeY", x), unit)
-        if "XResolution" not in self.page.tags:
-            return None
-        stated = (self.file.imagej_metadata or {}).get("unit")
-        unit = stated or UNITS.get(self.page.resolutionunit, "")
-        x, y = (1 / count if count else 0 for count in self.page.resolution)
-        return PixelSize.of(x, y, unit)
 
 
-def _from_lab(samples: np.ndarray) -> np.ndarray:
-    """Lightness is unsigned and the two others are signed, whatever type the file states."""
-    unsigned, signed = (samples.view(f"{kind}{samples.itemsize}") for kind in "ui")
-    lightness = change_depth(unsigned[..., :1], "float32") * 100
-    chroma = signed[..., 1:3] / 256 ** (samples.itemsize - 1)
-    with warnings.catch_warnings(action="ignore"):  # of colours that sRGB lacks
-        return change_depth(skimage.color.lab2rgb(np.dstack([lightness, chroma])), unsigned.dtype)
+def _with_ome_axes(series: Series) -> Series:
+    return series if {*series.axes} <= {*"TZC"} else Series("Z", (series.count,))
+
+
+class TiffFrame(Frame):
+    def __init__(self, source: TiffSource, index: int) -> None:
+        self.source, self.index = source, index
+        self.size, self.by_window = source.size, source.by_window
+
+    def whole(self) -> Picture:
+        source = self.source
+        source.limit.check(source.path, self.size, source.bands)
+        picture = source.read(self.index, (range(self.size[0]), range(self.size[1])))
+        picture = _upright(picture, source.orientation)
+        return with_strokes_shown(picture) if source.count == 1 else picture
+
+    def window(self, window: Window) -> Picture:
+        source = self.source
+        picture = source.read(self.index, window)
+        declared = source.no_data is not None or source.structure.mask is not None
+        if picture.valid is None and (declared or picture.pixels.dtype.kind == "f"):
+            return replace(picture, valid=np.ones(picture.size, bool))
+        return picture
 
 
 def _upright(picture: Picture, orientation: int) -> Picture:

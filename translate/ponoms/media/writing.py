@@ -1,7 +1,9 @@
-"""Writing image files: atomically, losslessly where the format can, and without camera tags."""
+"""Writing files: atomically, losslessly where the format can, and without camera tags."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,11 @@ from PIL import Image
 
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.files import atomic, write_atomically
+from ponoms.media.clip_writing import write_clip
 from ponoms.media.formats import FORMATS
 from ponoms.media.no_data import marked_pixels
 from ponoms.media.picture import Picture, full_scale
+from ponoms.media.pieces import Piece, whole_frames
 from ponoms.media.placement import PixelSize, sidecar_suffixes
 from ponoms.media.tiff_writing import write_tiff
 
@@ -28,26 +32,46 @@ _VIPS_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def write_picture(path: Path, picture: Picture) -> None:
-    """Write in `picture.format`, whatever the path's suffix."""
-    form, depth = FORMATS[picture.format], picture.pixels.dtype.name
+    write_pieces(path, iter([Piece.whole(picture)]))
+
+
+def write_pieces(path: Path, pieces: Iterator[Piece]) -> None:
+    """Write in the pictures' format, whatever the path's suffix."""
+    first = next(pieces)
+    picture, pieces = first.picture, chain([first], pieces)
+    form, depth, series = (
+        FORMATS[picture.format],
+        picture.pixels.dtype.name,
+        picture.placement.series,
+    )
+    is_clip = series.clip is not None and form.moving
     if not form.holds(depth, picture.bands):
-        raise PonomsError(
-            f"{picture.format.upper()} cannot hold {picture.bands} bands of {depth}; "
-            "use --format tiff."
-        )
-    picture = replace(picture, pixels=marked_pixels(picture))
-    # First, since a second run takes an image that exists for done.
-    for kind, content in picture.placement.sidecars.items():
-        suffix = sidecar_suffixes(path.suffix)[kind][0]
-        write_atomically(path.with_suffix(suffix), content, durable=False)
+        raise _cannot_hold(picture.format, f"{picture.bands} bands of {depth}")
+    if series.count > 1 and not is_clip and picture.format != "tiff":
+        raise _cannot_hold(picture.format, f"{series.count} planes or frames")
     with atomic(path, durable=False) as partial:
         if picture.format == "tiff":
-            write_tiff(partial, picture)
-        elif picture.format == "npy":
-            partial.write_bytes(_as_array(picture))
+            write_tiff(partial, pieces)
+        elif is_clip:
+            write_clip(partial, whole_frames(pieces))
         else:
-            pixels = _with_alpha(picture) if form.alpha else picture.pixels
-            partial.write_bytes(encode(pixels, picture.format, picture.placement.pixel_size))
+            (whole,) = whole_frames(pieces)
+            partial.write_bytes(_as_still(replace(whole, pixels=marked_pixels(whole))))
+        # Before the image gets its name, since a second run takes one that exists for done.
+        for kind, content in picture.placement.sidecars.items():
+            suffix = sidecar_suffixes(path.suffix)[kind][0]
+            write_atomically(path.with_suffix(suffix), content, durable=False)
+
+
+def _cannot_hold(format: str, what: str) -> PonomsError:
+    return PonomsError(f"{format.upper()} cannot hold {what}; use --format tiff.")
+
+
+def _as_still(picture: Picture) -> bytes:
+    if picture.format == "npy":
+        return _as_array(picture)
+    pixels = _with_alpha(picture) if FORMATS[picture.format].alpha else picture.pixels
+    return encode(pixels, picture.format, picture.placement.pixel_size)
 
 
 def _with_alpha(picture: Picture) -> np.ndarray:
@@ -77,9 +101,7 @@ def encode(pixels: np.ndarray, format: str, pixel_size: PixelSize | None = None)
         encoder = _by_pillow if format in _PILLOW_OPTIONS else _by_vips
         return encoder(pixels, format, pixel_size)
     except (pyvips.Error, OSError, ValueError) as error:
-        raise PonomsError(
-            f"{format.upper()} cannot hold this image ({first_line(error)}); use --format tiff."
-        ) from error
+        raise _cannot_hold(format, f"this image ({first_line(error)})") from error
 
 
 def _by_pillow(pixels: np.ndarray, format: str, pixel_size: PixelSize | None) -> bytes:

@@ -31,6 +31,16 @@ class EncoderMap(NamedTuple):
     has_shortcut: bool
 
 
+class Stage(NamedTuple):
+    """A step of a generator that takes no whole-image statistic. Lengths are in image pixels."""
+
+    run: Callable[..., Tensor]
+    inputs: tuple[int, ...]  # 0 is the image, and n the result of the nth stage
+    stride: int  # of its result
+    grid: int  # its coarsest stride, at whose multiples a window must start and end
+    reach: int  # a multiple of that
+
+
 class Generator(nn.Module):
     """Maps images in [-1, 1] to images in [-1, 1], and states its sizes and how it tiles."""
 
@@ -40,10 +50,9 @@ class Generator(nn.Module):
     can_add_input: ClassVar[bool] = False
     size_multiple: int = 4
     smallest_size: int = 8
-    # "one pass": a result depends only on the input within `reach` pixels. "by layers": it may
-    # hold `WholeImageNorm`s, and is traced to find them. None: it cannot be tiled.
+    # "one pass": it states its `stages`. "by layers": it may hold `WholeImageNorm`s, and is traced
+    # to find them. None: it cannot be tiled.
     tiling: Literal["one pass", "by layers"] | None = None
-    reach: int
     style_size: int = 0  # above 0, `forward` also takes a style of that many numbers per image
 
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
@@ -58,6 +67,10 @@ class Generator(nn.Module):
 
     def initialise(self, seed: int, name: str) -> None:
         draw_weights(self, seed, name)
+
+    def stages(self) -> list[Stage]:
+        """The same as `forward`, for inference."""
+        raise NotImplementedError
 
     def output_layer(self) -> nn.Module:
         """The module whose result is the image, however the generator is called."""

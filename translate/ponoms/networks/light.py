@@ -1,6 +1,7 @@
 """The light generator: most of its work at low resolution, and no whole-image statistic."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -9,16 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ponoms.layers import PONO, moment_shortcut
-from ponoms.networks.architecture import Architecture, EncoderMap, Generator
+from ponoms.networks.architecture import Architecture, EncoderMap, Generator, Stage
 from ponoms.networks.blocks import Moments, Region, replicating_conv
 from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
-from ponoms.networks.light_encoder import IMAGENET_WIDTH, REACH, BasicBlock, LightEncoder
+from ponoms.networks.light_encoder import IMAGENET_WIDTH, BasicBlock, LightEncoder
 from ponoms.networks.resampling import neighbour_mean
 
 WIDTHS = (1, 2, 4, 6)  # times the width, at 1/2, 1/4, 1/8 and 1/16 of the size
-BLOCK_REACH = 32  # of each block at 1/16
-UPPER_REACH = 75  # of the doublings, the other levels' blocks and the head together
 
 
 def channel_norm(x: Tensor) -> Tensor:
@@ -77,8 +76,9 @@ class Level(Region):
         self.bands = replicating_conv(bands, channels, 4, 2, bias=False)
         self.blocks = nn.ModuleList(LightBlock(channels, arch.dropout) for _ in range(blocks))
         self.up = up
+        self.reach = 2 + 2 * blocks + up.sharp.kernel_size[0] // 2  # in its own positions
 
-    def forward(self, features: Tensor, image: Tensor, below: Tensor | None) -> Tensor:
+    def forward(self, features: Tensor, image: Tensor, below: Tensor | None = None) -> Tensor:
         moments = None
         if self.pono is not None:
             features, mean, std = self.pono(features)
@@ -114,9 +114,8 @@ class LightGenerator(Generator):
             Level(arch, features, inputs, channels, blocks, up)
             for features, channels, blocks, up in shapes
         )
-        self.reach = REACH + BLOCK_REACH * arch.blocks + UPPER_REACH
         self.peak_channels = self.encoder.widths[0] + 2 * arch.width
-        self.widest_channels = max(self.widest_channels, self.encoder.widths[0] // 4)
+        self.widest_channels = max(inputs, outputs, 3, max(self.encoder.widths[0], arch.width) // 4)
 
     @classmethod
     def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
@@ -149,6 +148,33 @@ class LightGenerator(Generator):
         for level in reversed(self.levels):
             output = level(features.pop(), images.pop(), output)
         assert output is not None
+        return self._finished(output, x)
+
+    def stages(self) -> list[Stage]:
+        """The largest features cost less to compute twice than to hold."""
+        encoder, levels = self.encoder, self.levels
+        halve = partial(functional.avg_pool2d, kernel_size=2)
+
+        def first(x: Tensor) -> Tensor:
+            return encoder.quarter_size(encoder.half_size(x))
+
+        def last(x: Tensor, below: Tensor) -> Tensor:
+            return self._finished(levels[0](encoder.half_size(x), x, below), x)
+
+        return [
+            Stage(first, (0,), 4, 4, 24),  # 1
+            Stage(encoder.layer2, (1,), 8, 8, 32),  # 2
+            Stage(encoder.layer3, (2,), 16, 16, 64),  # 3
+            Stage(halve, (0,), 2, 2, 0),  # 4
+            Stage(halve, (4,), 4, 4, 0),  # 5
+            Stage(halve, (5,), 8, 8, 0),  # 6
+            Stage(levels[3], (3, 6), 8, 16, 16 * levels[3].reach),  # 7
+            Stage(levels[2], (2, 5, 7), 4, 8, 8 * levels[2].reach),  # 8
+            Stage(levels[1], (1, 4, 8), 2, 4, 4 * levels[1].reach),  # 9
+            Stage(last, (0, 9), 1, 2, 2 * levels[0].reach + 2),
+        ]
+
+    def _finished(self, output: Tensor, x: Tensor) -> Tensor:
         output = output.to(x.dtype)
         if self.adds_input:
             output = output + with_bands(x, output.shape[1])

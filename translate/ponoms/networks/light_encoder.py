@@ -16,7 +16,6 @@ REPOSITORY = "timm/resnet18.a1_in1k"
 FLAG = "--resnet18-weights"
 IMAGENET_WIDTH = 64
 IMAGENET_GAIN = 0.6  # brings the features' spread near 1, for the twin without PONO as well
-REACH = 105  # half of the deepest features' receptive field
 
 
 class BasicBlock(nn.Module):
@@ -47,10 +46,16 @@ class LightEncoder(Region):
         )
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        half = self.conv1(self.prepare(x).contiguous(memory_format=torch.channels_last)).relu_()
-        quarter = self.layer1(functional.max_pool2d(half, 3, 2, 1))
+        half = self.half_size(x)
+        quarter = self.quarter_size(half)
         eighth = self.layer2(quarter)
         return [half, quarter, eighth, self.layer3(eighth)]
+
+    def half_size(self, x: Tensor) -> Tensor:
+        return self.conv1(self.prepare(x).contiguous(memory_format=torch.channels_last)).relu_()
+
+    def quarter_size(self, half: Tensor) -> Tensor:
+        return self.layer1(functional.max_pool2d(half, 3, 2, 1))
 
 
 def imagenet_encoder(published: dict[str, Tensor]) -> dict[str, Tensor]:

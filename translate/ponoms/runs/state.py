@@ -17,7 +17,7 @@ FORMAT, FORMAT_VERSION = "ponoms-state", 2
 # The settings that a run's weights were made for, or that say which run it is.
 FIXED_SETTINGS = {
     *("method", "generator", "encoder", "shortcut", "norm", "width", "blocks"),
-    *("direction", "range_a", "range_b", "bands_a", "bands_b", "stack", "labels", "seed"),
+    *("direction", "range_a", "range_b", "bands_a", "bands_b", "stack", "level", "labels", "seed"),
     *("optimizer", "muon_discriminators", "critic", "critic_taps"),
 }
 

@@ -72,7 +72,9 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     bands_b: Bands = None
     """The bands of side B to use."""
     stack: Literal["bands"] | None = None
-    """bands: the planes of a TIFF stack are its bands."""
+    """bands: the planes of a TIFF stack are its bands (default: each is a sample)."""
+    level: NonNegativeInt = 0
+    """The level of slides' and maps' pyramids to train on; 0 is the finest."""
     labels: Literal["auto", "a", "b", "both", "none"] = "auto"
     """Which sides are label maps (default: those with a few values in patches)."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0

@@ -17,7 +17,8 @@ from ponoms.data.layouts import HELD_OUT_SPLITS, child_folder
 from ponoms.data.sides import domain_of, usual_bands
 from ponoms.media.formats import find_images
 from ponoms.media.picture import Picture, resize_shorter_side
-from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.reading import read_picture
+from ponoms.media.source import UnreadableImage
 from ponoms.networks.pretrained import downloading
 
 log = logging.getLogger(__name__)

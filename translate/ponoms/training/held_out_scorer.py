@@ -23,7 +23,7 @@ class HeldOutScorer:
 
         assert config.data is not None
         spec, self.device = model_spec(config, data), device
-        test_set = TestSet.of(data.held_out, spec.training_scale, config.data, spec.paired)
+        test_set = TestSet.of(data.held_out, spec.training_scale, config.data, spec, False)
         self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
 
     def __call__(self, model: Model) -> StoredScores | None:

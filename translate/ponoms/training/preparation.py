@@ -13,6 +13,7 @@ from ponoms.data.domain import Domain
 from ponoms.data.finding import checked_layout
 from ponoms.data.layouts import Layout, find_layout
 from ponoms.data.sample import data_folder
+from ponoms.data.samples import extent
 from ponoms.data.sides import SideOptions
 from ponoms.data.splits import Split
 from ponoms.data.survey import Dataset, survey, training_split
@@ -44,7 +45,11 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     chosen: MethodName = config.method or ("pix2pix" if train.looks_paired() else unpaired)
     _say_method(chosen, train, config)
     config = with_absolute_paths(complete(config, chosen))
-    data = _surveyed(config, layout, _side_options(config), divide)
+    options = _side_options(config)
+    if not crop_given and any(extent(x, options[0].reading).size_by_window for x in train.a[:5]):
+        log.info("These are slides or large maps, so they are cropped at their own scale.")
+        config = config.changed(crop="native")
+    data = _surveyed(config, layout, options, divide)
     if (
         data.division.origin == "trained on"
         and data.smallest_length >= CROPS_IN_LARGE * config.size
@@ -129,6 +134,7 @@ def _side_options(config: TrainConfig) -> tuple[SideOptions, SideOptions]:
             labels=None if config.labels == "auto" else config.labels in (side, "both"),
             bands=bands and tuple(map(int, bands.split(","))),
             stack=config.stack == "bands",
+            level=config.level,
         )
 
     source, target = config.direction.split("to")
@@ -188,7 +194,9 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
     if config.labels == "auto" and (data.a.labels or data.b.labels):
         log.info("Label maps get no values in between; --labels none turns that off.")
     if data.has_gaps:
-        log.info("Some pixels are no-data; they count for no range, loss or score.")
+        log.info("Pixels that are no-data count for no range, loss or score.")
+    if any(source.plane for source in data.train.a + data.train.b):
+        log.info("Each plane of a stack is a sample; --stack bands makes them its bands instead.")
     judged = [data.b] if data.paired else [data.a, data.b]
     if config.trained_against and any(domain.channels not in (1, 3) for domain in judged):
         log.info(

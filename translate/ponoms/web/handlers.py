@@ -11,7 +11,7 @@ import gradio as gr
 from PIL import Image
 
 from ponoms.basics.errors import PonomsError
-from ponoms.media.reading import from_pillow
+from ponoms.media.stills import from_pillow
 from ponoms.web import texts
 from ponoms.web.pairs import Pair
 from ponoms.web.results import Request, Shown, fresh_folder
@@ -52,7 +52,7 @@ class Handlers:
             archive, done, failures = request.archive([_required(file) for file in files or [""]])
             if not done:
                 raise PonomsError(" ".join(failures))
-            shown = request.compare(request.read(done[0]), done[0].stem)
+            shown = request.compare(request.read(done[0], first_frame=True), done[0].stem)
             return str(archive), texts.archive_report(len(done), failures), *_values(shown)
 
     def styles(

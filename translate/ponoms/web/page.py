@@ -71,7 +71,7 @@ class Page:
             with gr.Tab("Files"):
                 self.files = gr.File(
                     file_count="multiple",
-                    label="Any kind: TIFF, 16-bit, many bands",
+                    label="Any kind: 16-bit, many bands, stacks, short clips",
                     elem_id="files",
                 )
                 self.files_button = gr.Button("Translate the files", variant="primary")

@@ -4,7 +4,8 @@ import shutil
 import tempfile
 import time
 import zipfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +15,13 @@ from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain, displayable
 from ponoms.evaluation.moments import draw_moments, generator_taps
+from ponoms.inference.conveyor import Conveyor, Transfer, cause_of
 from ponoms.inference.job import Job, Options
 from ponoms.media.formats import FORMATS
 from ponoms.media.picture import Picture, resize_shorter_side
 from ponoms.media.placement import Placement
-from ponoms.media.reading import UnreadableImage, read_picture
+from ponoms.media.reading import open_source
+from ponoms.media.source import FrameSource, Limit, UnreadableImage, megapixels
 from ponoms.media.writing import write_picture
 from ponoms.web.pairs import Pair, ServedModel
 
@@ -27,6 +30,8 @@ LARGEST_SHOWN = 1024
 LARGEST_FOR_MOMENTS = 384
 DIFFERENCE_GAIN = 2
 MOST_FILES = 200
+MOST_FRAMES = 500
+IMAGES_IN_A_CLIP = 10  # all its frames together may have the pixels of that many at the limit
 
 
 @dataclass(frozen=True)
@@ -57,14 +62,11 @@ class Request:
         self.pair, self.reverse, self.megapixels = pair, reverse, megapixels
         self.resize = pair.spec.training_scale if at_training_scale else None
 
-    def read(self, path: Path) -> Picture:
-        try:
-            picture = read_picture(
-                path, self.megapixels, self.resize, self.pair.spec.a.stack or self.pair.spec.b.stack
-            )
-        except UnreadableImage as error:
-            raise PonomsError(f"{path.name}: {error.cause}.") from error
-        return replace(picture, placement=Placement())
+    def read(self, path: Path, first_frame: bool = False) -> Picture:
+        with self._opened(path) as source:
+            if source.count > 1 and not first_frame:
+                raise PonomsError(f"{path.name} holds {source.count} frames; use the Files tab.")
+            return replace(next(source.frames()).whole(), placement=Placement())
 
     def compare(self, picture: Picture, name: str) -> Shown:
         views, downloads, seconds = {}, [], {}
@@ -120,8 +122,7 @@ class Request:
         with zipfile.ZipFile(archive, "w") as zipped:
             for path in paths:
                 try:
-                    picture = self.read(path)
-                    outputs = [self._translate(twin, picture)[0] for twin in self.pair.twins]
+                    files = [self._translated_file(twin, path) for twin in self.pair.twins]
                 except PonomsError as error:
                     failures.append(f"{path.name}: {str(error).removeprefix(f'{path.name}: ')}")
                     continue
@@ -129,12 +130,45 @@ class Request:
                 while name.casefold() in names:
                     name += "_"
                 names.add(name.casefold())
-                for twin, output in zip(self.pair.twins, outputs, strict=True):
-                    file = self._lossless(output, "entry")
+                for twin, file in zip(self.pair.twins, files, strict=True):
                     zipped.write(file, f"{twin.shortcut}/{name}{file.suffix}")
                     file.unlink()
                 done.append(path)
         return archive, done, failures
+
+    @contextmanager
+    def _opened(self, path: Path) -> Iterator[FrameSource]:
+        spec, limit = self.pair.spec, Limit(self.megapixels, self.resize)
+        try:
+            with open_source(path, limit, (spec.b if self.reverse else spec.a).stack) as source:
+                each = (
+                    megapixels(source.size, 1) * max((self.resize or 0) / min(source.size), 1) ** 2
+                )
+                most = min(int(IMAGES_IN_A_CLIP * self.megapixels / each), MOST_FRAMES)
+                if source.count > max(most, 1):
+                    raise PonomsError(
+                        f"{path.name}: it has {source.count} frames, and the limit at its size is "
+                        f"{most}."
+                    )
+                yield source
+        except UnreadableImage as error:
+            raise PonomsError(f"{path.name}: {error.cause}.") from error
+
+    def _translated_file(self, twin: ServedModel, path: Path) -> Path:
+        """A stack or a clip keeps its format; an image is written without loss."""
+        with self._opened(path) as source:
+            if source.count == 1:
+                picture = replace(next(source.frames()).whole(), placement=Placement())
+                return self._lossless(self._translate(twin, picture)[0], twin.shortcut)
+            network = twin.translator.network(self.reverse)
+            job = Job(network, Options(resize=self.resize), twin.translator.hints)
+            format = job.forms_for(source.sample(), source.size).format
+            output = self.folder / f"{twin.shortcut}{FORMATS[format].suffixes[0]}"
+            (transfer,) = Conveyor(job).run([Transfer([output], source)])
+            transfer.wait()
+        if transfer.error is not None:
+            raise PonomsError(cause_of(transfer.error))
+        return output
 
     def _translate(
         self, twin: ServedModel, picture: Picture, options: Options | None = None
@@ -147,7 +181,7 @@ class Request:
             resize=self.resize,
             depth=None if network.target.has_units or depth.kind == "i" else depth.name,
         )
-        return Job(network, options, twin.translator.warned).translate([picture])[0]
+        return Job(network, options, twin.translator.hints).translate(picture)
 
     def _view(self, picture: Picture, domain: Domain) -> np.ndarray:
         small = picture.at_scale(min(*picture.size, LARGEST_SHOWN), domain.labels is not None)
