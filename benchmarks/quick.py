@@ -22,12 +22,9 @@ from torch.utils.flop_counter import FlopCounterMode
 import ponoms
 from ponoms.basics.text_table import text_table
 from ponoms.data.domain import Domain
-from ponoms.evaluation.scoring import Scorer
-from ponoms.evaluation.test_sets import find_test_set
 from ponoms.inference.translator import Translator
 from ponoms.media.picture import Picture
 from ponoms.media.writing import write_picture
-from ponoms.settings.metrics import WeightFiles
 
 Rows = Iterator[list[str]]
 
@@ -115,10 +112,8 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 
 def scores(model: Path | str, data: Path, *names: str, device: str = "cpu") -> list[float]:
-    network = Translator.open(model, device).network()
-    test_set = find_test_set(data, network.spec, reverse=False, resize=SIZE)
-    scored = Scorer(test_set, list(names), False, WeightFiles(), network.device).score(network)
-    return [scored.value(name) for name in names]
+    found = ponoms.evaluate(model, data, metrics=names, resize=SIZE, device=device)
+    return [found[name] for name in names]
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
 from ponoms.data.facts import measure
 from ponoms.data.sides import SideOptions, domain_of
-from ponoms.evaluation.distances import pixel_score
+from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.inference.translator import Translator
 from ponoms.media.picture import Picture
 from ponoms.methods.adversary import Adversary
@@ -210,11 +210,9 @@ def test_pixel_scores_count_only_what_is_valid():
     first, second = (photo(n, bands=1)[..., 0] / 255 for n in (0, 1))
     valid = np.ones((40, 40), bool)
     valid[:12] = False
-    pair = [torch.from_numpy((2 * x - 1) * valid)[None, None] for x in (first, second)]
+    pair = [((2 * x - 1) * valid)[None] for x in (first, second)]
     assert pixel_score("l1", *pair, valid) == pytest.approx(np.abs(first - second)[12:].mean())
     options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 1}
-    expected = structural_similarity(first, second, full=True, **options)[1][17:].mean()
-    assert pixel_score("ssim", *pair, valid) == pytest.approx(expected, abs=0.02)
-    assert pixel_score(
-        "structure", pair[0], pair[0] + 0.2 * torch.tensor(valid), valid
-    ) == pytest.approx(1)
+    expected = structural_similarity(first[12:], second[12:], **options)
+    assert pixel_score("ssim", *pair, valid) == pytest.approx(expected)
+    assert pixel_score("structure", pair[0], pair[0] + 0.2 * valid, valid) == pytest.approx(1)

@@ -9,11 +9,13 @@ import torch
 import torchvision
 from helpers import Trap, model_file, photo, save
 from PIL import Image
+from scipy import stats
 from skimage import metrics
 
 import ponoms
 from ponoms import PonomsError
-from ponoms.evaluation.distances import frechet_distance, kernel_distance, pixel_score
+from ponoms.evaluation.distances import KernelDistance, frechet_distance
+from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.networks.dino import REPOSITORY
 from ponoms.networks.perceptual import Lpips
 
@@ -35,9 +37,9 @@ def alexnet(tmp_path_factory):
 def test_pixel_scores_match_scikit_image(twin_run, pairs, tmp_path, cli):
     shutil.copytree(pairs / "val", tmp_path / "data/test")
     scores, result = scores_of(
-        cli, tmp_path, twin_run / "ms", tmp_path / "data", "--metrics", "l1,psnr,ssim"
+        cli, tmp_path, twin_run / "ms", tmp_path / "data", "--metrics", "l1,psnr,ssim,pearson"
     )
-    expected = {"l1": [], "psnr": [], "ssim": []}
+    expected = {"l1": [], "psnr": [], "ssim": [], "pearson": []}
     for path in (pairs / "val").iterdir():
         source, target = np.hsplit(np.asarray(Image.open(path)), 2)
         pair = ponoms.load(twin_run / "ms").translate(source) / 255, target / 255
@@ -47,17 +49,15 @@ def test_pixel_scores_match_scikit_image(twin_run, pairs, tmp_path, cli):
         expected["ssim"].append(
             metrics.structural_similarity(*pair, data_range=1, channel_axis=2, **window)
         )
-    assert scores["l1"] == pytest.approx(np.mean(expected["l1"]), rel=1e-5)
-    assert scores["psnr"] == pytest.approx(np.mean(expected["psnr"]), rel=1e-5)
-    assert scores["ssim"] == pytest.approx(np.mean(expected["ssim"]), abs=0.05)  # borders differ
+        expected["pearson"] += [*stats.pearsonr(*(x.reshape(-1, 3) for x in pair)).statistic]
+    for name, values in expected.items():
+        assert scores[name] == pytest.approx(np.mean(values), rel=1e-5)
     assert "4 images" in result.out
     assert "small sample" in result.err
 
 
 def test_structure_ignores_brightness_but_not_content():
-    first, second = (
-        torch.from_numpy(photo(n) / 255).float().permute(2, 0, 1)[None] for n in (0, 1)
-    )
+    first, second = (photo(n).transpose(2, 0, 1) / 255 for n in (0, 1))
     assert pixel_score("structure", first - 0.8, first) == pytest.approx(1, abs=1e-3)
     assert pixel_score("structure", second, first) < 0.7
 
@@ -74,7 +74,18 @@ def test_set_distances_follow_their_equations(count, length):
     xx, yy, xy = ((a @ b.T / length + 1) ** 3 for a, b in ((x, x), (y, y), (x, y)))
     kernel = (xx + yy)[~np.eye(count, dtype=bool)].mean() - 2 * xy.mean()
     assert frechet_distance(torch.tensor(x), torch.tensor(y)) == pytest.approx(frechet, rel=1e-4)
-    assert kernel_distance(torch.tensor(x), torch.tensor(y)) == pytest.approx(kernel)
+    assert KernelDistance(torch.tensor(x), torch.tensor(y), False).value() == pytest.approx(kernel)
+
+
+def test_the_kernel_distance_of_pairs_has_no_bias_and_leaves_out_groups(monkeypatch):
+    monkeypatch.setattr("ponoms.evaluation.distances.ROWS_AT_ONCE", 16)
+    x, y = torch.randn(2, 45, 6, generator=torch.Generator().manual_seed(0))
+    assert KernelDistance(x, x, True).value() == pytest.approx(0, abs=1e-12)
+    assert KernelDistance(x, x, False).value() < -0.1
+    kept = torch.arange(45) % 20 != 3
+    for real, paired in ((y, True), (y[:30], False)):
+        alone = KernelDistance(x[kept], real[kept[: len(real)]], paired).value()
+        assert KernelDistance(x, real, paired).value(3) == pytest.approx(alone)
 
 
 def test_our_lpips_is_the_packages_with_the_same_trunk(alexnet, monkeypatch, tmp_path):
@@ -92,7 +103,7 @@ def test_our_lpips_is_the_packages_with_the_same_trunk(alexnet, monkeypatch, tmp
 
 def test_missing_weights_are_reported_or_by_name_an_error(twin_run, pairs, tmp_path, cli, offline):
     scores, result = scores_of(cli, tmp_path, twin_run / "ms", pairs)
-    assert list(scores) == ["l1", "psnr", "ssim"]
+    assert [name for name in scores if "_" not in name] == ["l1", "psnr", "ssim", "pearson"]
     for network in ("alexnet", "inception", "dino", "resnet50"):
         assert f"--{network}-weights FILE" in result.out
     asked = cli("evaluate", twin_run / "ms", pairs, "--metrics", "l1,fid")
@@ -108,7 +119,7 @@ def test_inception_loads_from_a_local_file(twin_run, pairs, tmp_path, cli, monke
         patch.setattr(torch, "load", lambda *a, **k: {})
         torch.save(Net("stand-in", ["2048"], "unused").state_dict(), tmp_path / "stand-in.pth")
     command = [twin_run / "ms", pairs, "--metrics", "fid,kid", "--inception-weights"]
-    assert list(scores_of(cli, tmp_path, *command, tmp_path / "stand-in.pth")[0]) == ["fid", "kid"]
+    assert [*scores_of(cli, tmp_path, *command, tmp_path / "stand-in.pth")[0]][:2] == ["fid", "kid"]
     assert "does not hold" in cli("evaluate", *command, twin_run / "ms/model.safetensors").err
     torch.save({"weight": Trap(tmp_path / "ran")}, tmp_path / "trap.pth")
     assert "unsafe" in cli("evaluate", *command, tmp_path / "trap.pth").err
@@ -128,24 +139,7 @@ def test_unpaired_data_gets_structure_distances_and_diversity(tmp_path, cli, hub
         cli, tmp_path, model, tmp_path, "--metrics", names, "--alexnet-weights", alexnet[1]
     )
     assert all(scores[name] > 0 for name in ("fd_dino", "diversity", "diversity_dino"))
-    marked = [line.split()[0] for line in result.out.splitlines()[1:-1] if "*" in line]
+    marked = [line.split()[0] for line in result.out.splitlines()[1:] if "*" in line[1:]]
     assert marked == ["fd_dino", "diversity_dino"]
     assert "needs pairs" in cli("evaluate", model, tmp_path, "--metrics", "l1").err
-    for number in range(2):  # matching names make pairs, whatever the model
-        (tmp_path / f"testB/b{number}.png").rename(tmp_path / f"testB/a{number}.png")
-    assert cli("evaluate", model, tmp_path, "--metrics", "l1").status == 0
-
-
-def test_ssim_of_a_bright_flat_pair_survives_tf32(monkeypatch):
-    def ten_bits(x):
-        return (x.view(torch.int32) + 4096 & -8192).view(x.dtype) if x.itemsize == 4 else x
-
-    pair = 0.9 + 0.01 * torch.randn(2, 1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
-    arrays = (pair[:, 0].double().numpy() + 1) / 2
-    window = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 0}
-    expected = metrics.structural_similarity(*arrays, data_range=1, **window)
-    conv = torch.nn.functional.conv2d
-    monkeypatch.setattr(
-        torch.nn.functional, "conv2d", lambda x, w, **o: conv(ten_bits(x), ten_bits(w), **o)
-    )
-    assert pixel_score("ssim", *pair) == pytest.approx(expected, abs=0.002)
+    assert "--style fixed" in result.out

@@ -7,7 +7,6 @@ import torch
 from helpers import METHODS, grey_levels_apart, make_learner, photo, photos_for, random_model, state
 
 import ponoms
-from ponoms.evaluation.distances import pixel_score
 from ponoms.inference.translator import Translator
 from ponoms.networks import dino, light_encoder
 from ponoms.runs.log import read_log
@@ -66,8 +65,3 @@ def test_whole_and_tiled_results_are_the_cpus(gpu, generator):
     for tile in (None, 64):
         found = Translator(model, torch.device(gpu)).translate(image, tile=tile)
         assert grey_levels_apart(found, expected) <= 2
-
-
-def test_ssim_is_the_cpus(gpu):
-    pair = 0.9 + 0.01 * torch.randn(2, 1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
-    assert pixel_score("ssim", *pair.to(gpu)) == pytest.approx(pixel_score("ssim", *pair))

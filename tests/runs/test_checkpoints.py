@@ -33,7 +33,7 @@ def test_a_checkpoint_is_the_model_of_its_step_and_serves_as_one(kept, pairs, tm
 def test_the_best_is_kept_across_a_resume(pairs, tmp_path, cli, monkeypatch, score, step):
     def scripted(scorer, model):
         value = {1: 0.5, 2: 0.1, 3: 0.9, 4: 0.3}[model.spec.step]
-        return StoredScores({score: value}, model.spec.step, "", 1, None)
+        return StoredScores({score: value}, model.spec.step, "", 1, None, "AtoB")
 
     monkeypatch.setattr(HeldOutScorer, "__call__", scripted)
     run = train(pairs, tmp_path, steps=3, save_every=1, score=score)
@@ -49,7 +49,7 @@ def test_scores_of_a_picked_checkpoint_say_so_wherever_it_is(kept, pairs, tmp_pa
     )
     best = min(row["val_l1"] for row in read_log(kept / "ms") if "val_l1" in row)
     assert "Picked: step" in result.out
-    assert json.loads((tmp_path / "s").read_text()) == {"l1": best, "picked": 1}
+    assert json.loads((tmp_path / "s").read_text()).items() >= {"l1": best, "picked": 1}.items()
 
 
 def test_compare_keeps_to_last_weights_unless_asked(kept, twin_run, tmp_path, cli):
@@ -57,7 +57,7 @@ def test_compare_keeps_to_last_weights_unless_asked(kept, twin_run, tmp_path, cl
     command = ["--metrics", "psnr", "--out", report]
     assert "picked" not in cli("compare", run, *command).out
     stored = (run / "ms/scores.json").read_text()
-    assert "ms (picked)" in cli("compare", run, *command, "--best").out
+    assert "with PONO-MS (picked)" in cli("compare", run, *command, "--best").out
     assert "Picked checkpoints" in report.read_text()
     assert (run / "ms/scores.json").read_text() == stored
     assert "train with --score" in cli("compare", twin_run, *command, "--best").err

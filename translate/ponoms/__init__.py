@@ -1,12 +1,13 @@
 """Image-to-image translation with Positional Normalization and Moment Shortcuts.
 
-Public: `load`, `train`, `PonomsError` and `ponoms.layers`. All else is internal.
+Public: `load`, `train`, `evaluate`, `compare`, `PonomsError` and `ponoms.layers`.
+All else is internal.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from ponoms.basics.errors import PonomsError
 if TYPE_CHECKING:
     from ponoms.inference.translator import Translator
 
-__all__ = ["PonomsError", "load", "train"]
+__all__ = ["PonomsError", "compare", "evaluate", "load", "train"]
 
 # These libraries call home unless told otherwise before their import.
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
@@ -38,3 +39,40 @@ def train(config: Mapping[str, Any] | str | os.PathLike[str]) -> Path:
 
     settings = config if isinstance(config, Mapping) else read_settings(Path(config))
     return start(TrainConfig.checked(settings))
+
+
+def evaluate(
+    model: str | os.PathLike[str] | Translator | None,
+    data: str | os.PathLike[str],
+    metrics: Iterable[str] | None = None,
+    **options: Any,
+) -> dict[str, float]:
+    """The scores that `ponoms evaluate --json` writes. The options are that command's flags."""
+    from ponoms.evaluation.assessment import Assessment
+    from ponoms.inference.translator import Translator
+    from ponoms.runs.models import choose_model
+    from ponoms.settings.scoring import EvaluationSettings
+
+    if isinstance(model, Translator):
+        saved, options = model.saved, {"device": str(model.device)} | options
+    else:
+        saved = None if model is None else choose_model(model)
+    settings = EvaluationSettings.checked({"metrics": metrics} | options)
+    if saved is None and settings.outputs is None:
+        raise PonomsError("Give a model, or outputs=DIR.")
+    result = Assessment(saved, Path(data), settings)
+    result.warn()
+    return result.values()
+
+
+def compare(
+    *runs: str | os.PathLike[str], metrics: Iterable[str] | None = None, **options: Any
+) -> list[dict[str, object]]:
+    """The rows that `ponoms compare --csv` writes. The options are that command's flags."""
+    from ponoms.evaluation.comparison import Comparison
+    from ponoms.settings.scoring import ComparisonSettings
+
+    settings = ComparisonSettings.checked({"metrics": metrics} | options)
+    comparison = Comparison([os.fspath(run) for run in runs], settings)
+    comparison.warn()
+    return comparison.records()

@@ -1,23 +1,23 @@
-import os
 from pathlib import Path
+from typing import Annotated
 
-from ponoms.basics.errors import PonomsError
+from cyclopts import Parameter
+
 from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
-from ponoms.cli.flags import Side, WeightFlags
-from ponoms.settings.metrics import WeightFiles, metric_names
+from ponoms.cli.flags import require_suffix
+from ponoms.settings.scoring import ComparisonSettings
+
+FIGURE_ROWS = 4
 
 
 def compare(
     *runs: str,
     out: Path = Path("report.html"),
-    data: Path | None = None,
-    metrics: str | None = None,
-    resize: Side = None,
-    reverse: bool = False,
-    best: bool = False,
-    device: str = "auto",
-    weights: WeightFlags = None,
+    csv: Path | None = None,
+    latex: Path | None = None,
+    figure: Path | None = None,
+    settings: Annotated[ComparisonSettings | None, Parameter(name="*")] = None,
 ) -> None:
     """Does PONO-MS help? Compare twins, or any runs, with 95% intervals.
 
@@ -27,56 +27,33 @@ def compare(
         A twin run, or several runs or models; the first is the baseline.
     out
         The HTML report to write.
-    data
-        The data folder to score on (default: what the first run held out).
-    metrics
-        Such as l1,psnr,ssim,lpips,fid (default: all that apply and can be had).
-    resize
-        Score with the shorter side at this many pixels (default: the scale of training).
-    reverse
-        Compare the other direction.
-    best
-        Compare each run's best checkpoint, not its last weights.
-    device
-        auto, cpu, mps, cuda or cuda:N.
+    csv
+        Also write the table to this CSV file.
+    latex
+        Also write the table to this .tex file.
+    figure
+        Also draw a grid of typical images to this PDF or PNG.
     """
-    if not runs:
-        raise PonomsError("Name a twin run, or two or more runs.")
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise PonomsError(f"--out {out} should end in .html.")
-    asked = metric_names(metrics)
+    require_suffix("--out", out, ".html", ".htm")
+    require_suffix("--csv", csv, ".csv")
+    require_suffix("--latex", latex, ".tex")
+    require_suffix("--figure", figure, ".pdf", ".png")
 
-    from ponoms.basics.devices import choose_device
-    from ponoms.evaluation.arms import find_arms
     from ponoms.evaluation.comparison import Comparison
-    from ponoms.evaluation.report import render_report
-    from ponoms.evaluation.scoring import Scorer
-    from ponoms.evaluation.test_sets import find_test_set, held_out_set
+    from ponoms.evaluation.figure import write_figure
+    from ponoms.evaluation.report import render_report, typical_examples
 
-    arms, where = find_arms(list(runs), best), choose_device(device)
-    first = arms[0].models[0]
-    spec = first.model.spec
-    resize = resize or spec.training_scale
-    makers = [saved.run for arm in arms for saved in arm.models if saved.run]
-    if data is not None:
-        test_set = find_test_set(data, spec, reverse, resize, makers)
-    elif first.run is not None:
-        test_set = held_out_set(first.run, makers[1:], spec, reverse, resize)
-    else:
-        raise PonomsError(f"The data of {first.path.parent} is not known; give --data.")
-    styled = all(arm.models[0].model.spec.styled for arm in arms)
-    scorer = Scorer(test_set, asked, styled, weights or WeightFiles(), where)
-    comparison = Comparison(arms, scorer, reverse, where)
-
-    print(comparison.sample(), comparison.weights())
+    comparison = Comparison(list(runs), settings or ComparisonSettings())
     for table in comparison.tables:
-        print(f"\n{text_table([table.head, *table.rows])}\n\n{table.scope}")
-    print("\n".join(comparison.notes()))
+        print(f"{table.answer()}\n\n{text_table([table.head, *table.cells()])}\n\n{table.scope}")
+    print(f"{comparison.sample()} {comparison.weights()}", *comparison.notes(), sep="\n")
+    comparison.warn()
+    comparison.store_scores()
     write_atomically(out, render_report(comparison))
-    print(f"Wrote {out}.")
-
-    if data is None and not reverse:  # the page shows these
-        for arm, arm_scores in zip(arms, comparison.scores, strict=True):
-            for saved, scores in zip(arm.models, arm_scores, strict=True):
-                if saved.run and saved.is_last and os.access(saved.path.parent, os.W_OK):
-                    scorer.stored(scores, saved.model.spec.step).write(saved.path.parent)
+    if csv is not None:
+        write_atomically(csv, comparison.csv())
+    if latex is not None:
+        write_atomically(latex, comparison.latex())
+    if figure is not None:
+        write_figure(figure, typical_examples(comparison, FIGURE_ROWS, False), captions=False)
+    print(f"Wrote {', '.join(str(path) for path in (out, csv, latex, figure) if path)}.")

@@ -1,96 +1,61 @@
-import logging
 from json import dumps
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
-from ponoms.cli.flags import Side, WeightFlags
-from ponoms.evaluation.summary import (
-    FLATTERED,
-    label,
-    number,
-    picked_note,
-    sample_note,
-    sample_warnings,
-)
-from ponoms.settings.choices import Direction
-from ponoms.settings.metrics import WeightFiles, flattered, metric_names
+from ponoms.cli.flags import require_suffix
+from ponoms.settings.scoring import EvaluationSettings
 
 
 def evaluate(
     model: str,
-    data: Path,
+    data: Path | None = None,
     /,
     *,
-    metrics: str | None = None,
     json: Path | None = None,
-    resize: Side = None,
-    reverse: bool = False,
-    direction: Direction | None = None,
-    a: Path | None = None,
-    b: Path | None = None,
-    device: str = "auto",
-    weights: WeightFlags = None,
+    per_image: Path | None = None,
+    figure: Path | None = None,
+    settings: Annotated[EvaluationSettings | None, Parameter(name="*")] = None,
 ) -> None:
-    """Score a model on a data set's val or test split.
+    """Score a model on held-out images, beside doing nothing.
 
     Parameters
     ----------
     model
-        A run folder, a model file, a shipped name, a Hub repository or a .pth generator.
+        A run folder, a model file, a shipped name, a Hub repository or a .pth generator. With
+        --outputs it can be left out.
     data
         The data folder.
-    metrics
-        Such as l1,psnr,ssim,lpips,fid (default: all that apply and can be had).
     json
         Also write the scores to this file.
-    resize
-        Score with the shorter side at this many pixels (default: each image's own size).
-    reverse
-        Score the other direction.
-    direction
-        Which side of DATA is the model's input (default: as in training).
-    a
-        The folder of side A in DATA, if its name is not a usual one or the run's.
-    b
-        The folder of side B in DATA.
-    device
-        auto, cpu, mps, cuda or cuda:N.
+    per_image
+        Write each image's scores to this CSV file.
+    figure
+        Draw the worst and the typical images, with maps of their errors, to this PNG or PDF.
     """
-    asked = metric_names(metrics)
+    settings = settings or EvaluationSettings()
+    require_suffix("--figure", figure, ".png", ".pdf")
+    require_suffix("--per-image", per_image, ".csv")
+    if data is None and settings.outputs is None:
+        raise PonomsError("Name a MODEL and its DATA, or DATA and --outputs DIR.")
 
-    from ponoms.basics.devices import choose_device
-    from ponoms.data.layouts import NamedSides
-    from ponoms.evaluation.scoring import Scorer
-    from ponoms.evaluation.test_sets import find_test_set
-    from ponoms.inference.network import Network
+    from ponoms.evaluation.assessment import Assessment
+    from ponoms.evaluation.examples import MAP_CAPTIONS
+    from ponoms.evaluation.figure import write_figure
     from ponoms.runs.models import choose_model
 
-    saved = choose_model(model)
-    network, spec = Network(saved.model, reverse, choose_device(device)), saved.model.spec
-    makers = [saved.run] if saved.run else []
-    if (a is None) != (b is None):
-        raise PonomsError("--a and --b go together.")
-    directed = spec.model_copy(update={"direction": direction or spec.direction})
-    test_set = find_test_set(
-        data, directed, reverse, resize, makers, NamedSides(a, b) if a and b else None
-    )
-    scorer = Scorer(test_set, asked, spec.styled, weights or WeightFiles(), network.device)
-    scores = scorer.score(network)
-    values = scores.values()
-
-    marks = {name: flattered(name, spec.trained_against) for name in values}
-    rows = [(label(name, marks[name]), number(value)) for name, value in values.items()]
-    rows += [(name, f"unavailable. {why}") for name, why in scorer.metrics.unavailable.items()]
-    print(sample_note(len(scores.rows), test_set.name, resize))
-    print(text_table(rows))
-    if any(marks.values()):
-        print(FLATTERED)
-    if spec.picked:
-        print(picked_note(spec.step, spec.picked.score))
-    for warning in sample_warnings(len(scores.rows), scores.names):
-        logging.getLogger(__name__).warning("%s", warning)
+    result = Assessment(choose_model(model) if data else None, data or Path(model), settings)
+    sample, *notes = result.notes()
+    print(sample, text_table(result.table()), *notes, sep="\n")
+    result.warn()
     if json is not None:
-        picked = {"picked": 1} if spec.picked else {}
-        write_atomically(json, dumps(values | picked, indent=2) + "\n")
+        write_atomically(json, dumps(result.values(), indent=2) + "\n")
+    if per_image is not None:
+        write_atomically(per_image, result.per_image_csv())
+    if figure is not None:
+        write_figure(figure, result.examples(), captions=True)
+        print(f"Wrote {figure}. {MAP_CAPTIONS[result.test_set.paired]}")

@@ -1,20 +1,26 @@
 """A data folder's layout, taken for joined images only on good evidence."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.joined import looks_joined, two_sides_command
-from ponoms.data.layouts import Layout, NamedSides, UnknownLayout, find_layout
+from ponoms.data.layouts import HELD_OUT_SPLITS, Layout, NamedSides, UnknownLayout, find_layout
 from ponoms.data.splits import Split
 
 log = logging.getLogger(__name__)
 
 
-def checked_layout(root: Path, sides: NamedSides | None = None, joined: bool = False) -> Layout:
+def checked_layout(
+    root: Path,
+    sides: NamedSides | None = None,
+    joined: bool = False,
+    held_out_names: Sequence[str] = HELD_OUT_SPLITS,
+) -> Layout:
     """With `joined`, the user vouches for them."""
     try:
-        layout = find_layout(root, sides)
+        layout = find_layout(root, sides, held_out_names)
     except UnknownLayout as error:
         raise two_sides_command(root) or error from None
     train, held_out = layout.train, layout.held_out

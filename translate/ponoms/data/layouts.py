@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -50,12 +50,14 @@ class NamedSides:
         return (root / self.a).is_dir() and (root / self.b).is_dir()
 
 
-def find_layout(root: Path, sides: NamedSides | None = None) -> Layout:
+def find_layout(
+    root: Path, sides: NamedSides | None = None, held_out_names: Sequence[str] = HELD_OUT_SPLITS
+) -> Layout:
     if not root.is_dir():
         raise PonomsError(f"{root} is not a folder. DATA is a folder of images, or `sample`.")
     if sides is not None:
-        return _named_layout(root, sides)
-    held_out = next(filter(None, (_find_split(root, name) for name in HELD_OUT_SPLITS)), None)
+        return _named_layout(root, sides, held_out_names)
+    held_out = next(filter(None, (_find_split(root, name) for name in held_out_names)), None)
     train = _find_split(root, "train") or _find_split(root, "")
     if train is None and held_out is None:
         raise UnknownLayout(
@@ -127,7 +129,7 @@ def _two_folders(root: Path, a: Path, b: Path, named_as_pairs: bool = False) -> 
         # A side's own val/ or test/ is another split.
         others = [inner for name in HELD_OUT_SPLITS if (inner := child_folder(folder, name))]
         sides.append(
-            [Source(path, _name(path, folder)) for path in find_images(folder, skip=others)]
+            [Source(path, name_in(folder, path)) for path in find_images(folder, skip=others)]
         )
     shown = [
         folder.relative_to(root) if folder.is_relative_to(root) else folder for folder in (a, b)
@@ -141,7 +143,7 @@ def _one_folder(root: Path, folder: Path) -> Split | None:
     # The root's subfolders are other splits, runs or anything else.
     paths = find_images(folder, recursive=folder != root)
     place = "the folder itself" if folder == root else f"{folder.name}/"
-    sources = [Source(path, _name(path, folder)) for path in paths]
+    sources = [Source(path, name_in(folder, path)) for path in paths]
     words = {word for source in sources for word in re.split(r"[\W_\d]+", source.path.stem.lower())}
     for a, b in (names for names in USUAL_SIDES if words.issuperset(names)):
         sides = [[*_with_word(sources, word)] for word in (a, b)]
@@ -161,15 +163,15 @@ def _with_word(sources: list[Source], word: str) -> Iterator[Source]:
             yield Source(source.path, name)
 
 
-def _named_layout(root: Path, sides: NamedSides) -> Layout:
+def _named_layout(root: Path, sides: NamedSides, held_out_names: Sequence[str]) -> Layout:
     named = {"--a": sides.a, "--b": sides.b, "--val-a": sides.val_a, "--val-b": sides.val_b}
     for flag, folder in named.items():
         if folder is not None and not find_images(root / folder):
             raise PonomsError(f"{flag} {root / folder} is not a folder with images.")
     train = _two_folders(root, root / sides.a, root / sides.b)
-    if sides.val_a is not None and sides.val_b is not None:
+    if sides.val_a is not None and sides.val_b is not None and "val" in held_out_names:
         return Layout(train, _two_folders(root, root / sides.val_a, root / sides.val_b))
-    for split in HELD_OUT_SPLITS:
+    for split in held_out_names:
         a, b = (_held_out_folder(root, side, split) for side in (sides.a, sides.b))
         if a and b and (held_out := _two_folders(root, a, b)):
             return Layout(train, held_out)
@@ -193,5 +195,5 @@ def _subfolders(folder: Path) -> list[Path]:
         return []
 
 
-def _name(path: Path, folder: Path) -> str:
+def name_in(folder: Path, path: Path) -> str:
     return unicodedata.normalize("NFC", path.relative_to(folder).with_suffix("").as_posix())

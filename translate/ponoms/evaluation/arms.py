@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from ponoms.basics.errors import PonomsError
-from ponoms.runs.models import SavedModel, find_models
+from ponoms.runs.models import SavedModel, could_be_twins, find_models
 from ponoms.settings.choices import Shortcut
 
 # These do not change what a run learns, or they are what its twins and seeds differ in.
@@ -20,11 +20,27 @@ class Arm:
 
     label: str
     models: list[SavedModel]
+    is_twin: bool = False  # then its label is its shortcut
+
+    @property
+    def name(self) -> str:
+        if not self.is_twin:
+            return self.label
+        return "without" if self.label == "none" else f"with PONO-{self.label.upper()}"
+
+    @property
+    def subject(self) -> str:
+        """For the start of a sentence."""
+        return (
+            f"The model {self.name}{' PONO-MS' * (self.label == 'none')}"
+            if self.is_twin
+            else self.name
+        )
 
     @property
     def title(self) -> str:
         picked = any(saved.model.spec.picked for saved in self.models)
-        return f"{self.label} (picked)" if picked else self.label
+        return f"{self.name} (picked)" if picked else self.name
 
 
 def find_arms(names: list[str], best: bool = False) -> list[Arm]:
@@ -34,11 +50,14 @@ def find_arms(names: list[str], best: bool = False) -> list[Arm]:
         groups = [[saved.best() for saved in group] for group in groups]
     everything = [saved for group in groups for saved in group]
     if (
-        all(len(_by_shortcut(group)) > 1 for group in groups)
+        len(_by_shortcut(everything)) > 1
+        and (all(len(_by_shortcut(group)) > 1 for group in groups) or _named_in_order(groups))
         and len({(saved.seed, saved.shortcut) for saved in everything}) == len(everything)
         and _alike(everything)
     ):
-        return [Arm(shortcut, models) for shortcut, models in _by_shortcut(everything).items()]
+        return [
+            Arm(shortcut, models, True) for shortcut, models in _by_shortcut(everything).items()
+        ]
     arms: list[Arm] = []
     for name, group in zip(names, groups, strict=True):
         if not _alike(group):
@@ -52,6 +71,16 @@ def find_arms(names: list[str], best: bool = False) -> list[Arm]:
     if len(arms) < 2:
         raise PonomsError(f"{names[0]} has no twin. Name a second run, or train with --twin.")
     return arms
+
+
+def _named_in_order(groups: list[list[SavedModel]]) -> bool:
+    """Two twins that were named one by one, the one without first."""
+    if [len(group) for group in groups] != [1, 1]:
+        return False
+    (first,), (second,) = groups
+    side_by_side = first.path.parent.parent == second.path.parent.parent
+    named = first.path.parent.name == "none" and second.path.parent.name == second.shortcut
+    return side_by_side and named and could_be_twins(first, second)
 
 
 def _alike(models: list[SavedModel]) -> bool:

@@ -1,112 +1,143 @@
-"""Scoring arms on the same images, and saying what the differences mean."""
+"""Scoring arms on the same images."""
 
-import math
-from dataclasses import dataclass
+import logging
+import os
+from collections.abc import Iterator
+from functools import cached_property
 
-import numpy as np
-import torch
-
+from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import PonomsError
-from ponoms.evaluation.arms import Arm
-from ponoms.evaluation.intervals import Difference, difference
-from ponoms.evaluation.scores import Scores
+from ponoms.evaluation import summary
+from ponoms.evaluation.arms import find_arms
+from ponoms.evaluation.baselines import Baselines
+from ponoms.evaluation.examples import Examples
+from ponoms.evaluation.finding_test_sets import find_test_set, held_out_set
+from ponoms.evaluation.outputs import ModelOutputs
 from ponoms.evaluation.scoring import Scorer
-from ponoms.evaluation.summary import FLATTERED, label, number, sample_note, sample_warnings
+from ponoms.evaluation.tables import as_csv, as_latex
+from ponoms.evaluation.test_sets import Choice, TestSet
+from ponoms.evaluation.verdicts import Table
 from ponoms.inference.network import Network
-from ponoms.settings.metrics import METRICS, flattered
+from ponoms.runs.models import SavedModel
+from ponoms.settings.metrics import flattered, metric_names
+from ponoms.settings.scoring import ComparisonSettings
 
-NO_CLEAR_DIFFERENCE = "no clear difference"
-ONE_SEED = (
-    "With one seed, the interval covers the choice of test images only. It compares these trained "
-    "models and gives no verdict on the method: another seed may turn it round. For that, train "
-    "with --twin --seeds 3 or more."
-)
-MANY_SEEDS = "The interval covers both the seeds and the choice of test images."
+log = logging.getLogger(__name__)
+
 MANY_SCORES = "Each 95% interval stands alone: of twenty, one is expected to miss by chance."
-
-
-@dataclass(frozen=True)
-class Table:
-    """One arm against the baseline."""
-
-    head: list[str]
-    rows: list[list[str]]
-    scope: str
+BASELINES = {
+    "input": "input is the score of the input, left as it is",
+    "constant": "constant is that of the best image of one colour",
+}
 
 
 class Comparison:
-    def __init__(
-        self, arms: list[Arm], scorer: Scorer, reverse: bool, device: torch.device
-    ) -> None:
-        self.arms, self.scorer, self.reverse, self.device = arms, scorer, reverse, device
-        self.scores: list[list[Scores]] = [
-            [scorer.score(Network(saved.model, reverse, device)) for saved in arm.models]
-            for arm in arms
+    def __init__(self, names: list[str], settings: ComparisonSettings) -> None:
+        if not names:
+            raise PonomsError("Name a twin run, or two or more runs.")
+        self.arms, self.settings = find_arms(names, settings.best), settings
+        self.models = [saved for arm in self.arms for saved in arm.models]
+        self.device, specs = choose_device(settings.device), [x.model.spec for x in self.models]
+        self.test_set, styled = self._test_set(), all(spec.styled for spec in specs)
+        asked = metric_names(settings.metrics)
+        self.scorer = Scorer(self.test_set, asked, styled, settings, self.device)
+        self.scores = [
+            [self.scorer.score(self._outputs(x)) for x in arm.models] for arm in self.arms
         ]
         self.rows = self.scores[0][0].rows
         if any(scores.rows != self.rows for arm in self.scores for scores in arm):
             raise PonomsError("These models cannot all read the same images, so do not compare.")
-        specs = [saved.model.spec for arm in arms for saved in arm.models]
+        self.baselines = Baselines(self.scorer, self._outputs(self.models[0]))
         against = {network for spec in specs for network in spec.trained_against}
-        self.flattered = {name: flattered(name, against) for name in scorer.metrics.names}
-        self.tables = [self._table(index) for index in range(1, len(arms))]
+        self.tables = [Table(self.arms[0], arm) for arm in self.arms[1:]]
+        for table, scores in zip(self.tables, self.scores[1:], strict=True):
+            for name in self.scorer.metrics.names:
+                sides = self.scores[0], scores
+                table.add(name, flattered(name, against), sides, self.baselines.of(name))
+
+    @cached_property
+    def examples(self) -> Examples:
+        """Of each arm's first seed."""
+        shown = {arm.title: self._outputs(arm.models[0]) for arm in self.arms}
+        return Examples(self.test_set, self.rows, {**shown})
 
     def sample(self) -> str:
-        test_set = self.scorer.test_set
-        return sample_note(len(self.rows), test_set.name, test_set.resize)
+        return summary.sample_note(len(self.rows), self.test_set.name, self.test_set.resize)
 
     def weights(self) -> str:
-        models = [saved for arm in self.arms for saved in arm.models]
-        if any(saved.model.spec.picked for saved in models):
+        if any(saved.model.spec.picked for saved in self.models):
             return "Picked checkpoints: their scores on the images that picked them flatter them."
-        if all(saved.is_last for saved in models):
+        if all(saved.is_last for saved in self.models):
             return "The last saved weights; no best-of pick."
         return "The weights that were named."
 
-    def notes(self) -> list[str]:
-        notes = [FLATTERED] if any(self.flattered.values()) else []
-        notes += [MANY_SCORES, *sample_warnings(len(self.rows), self.scorer.metrics.names)]
-        specs = [saved.model.spec for arm in self.arms for saved in arm.models]
-        if len(steps := sorted({spec.step for spec in specs})) > 1:
-            notes.append(f"The models trained for different numbers of steps: {steps}.")
-        if len({(spec.a, spec.b) for spec in specs}) > 1:
-            notes.append("The models' value ranges differ, and each is scored on its own.")
-        by_cause: dict[str, list[str]] = {}
-        for name, cause in self.scorer.metrics.unavailable.items():
-            by_cause.setdefault(cause, []).append(name)
-        return notes + [
-            f"Unavailable: {', '.join(names)}. {why}" for why, names in by_cause.items()
+    def warnings(self) -> list[str]:
+        return [
+            warning
+            for arm, seeds in zip(self.arms, self.scores, strict=True)
+            for warning in self.baselines.warnings(arm.subject, seeds)
         ]
 
-    def _table(self, index: int) -> Table:
-        base, other = self.arms[0], self.arms[index]
-        seeds = [[saved.seed for saved in arm.models] for arm in (base, other)]
-        repeated = min(map(len, seeds)) > 1
-        rows = []
-        for name in self.scorer.metrics.names:
-            sides = self.scores[0], self.scores[index]
-            found = difference(name, *sides, paired_seeds=seeds[0] == seeds[1])
-            means = [number(float(np.mean([s.value(name) for s in side]))) for side in sides]
-            verdict = _verdict(name, found, base.label, other.label, repeated)
-            cells = [*means, number(found.value, "+"), _interval(found), verdict]
-            rows.append([label(name, self.flattered[name]), *cells])
-        head = ["score", base.title, other.title, "difference", "95% interval", "verdict"]
-        counts = " and ".join(dict.fromkeys(str(len(side)) for side in seeds))
-        return Table(
-            head, rows, f"Means over {counts} seeds. {MANY_SEEDS}" if repeated else ONE_SEED
+    def warn(self) -> None:
+        for warning in self.warnings():
+            log.warning("%s", warning)
+
+    def legend(self) -> str:
+        columns = "; ".join(BASELINES[kind] for kind in self.baselines.scores)
+        marked = any(row.flattered for row in self.tables[0].rows)
+        return f"Doing nothing: {columns}.{f' {summary.FLATTERED}' * marked}"
+
+    def notes(self) -> Iterator[str]:
+        yield from (self.legend(), MANY_SCORES)
+        yield from summary.sample_warnings(len(self.rows), self.scorer.metrics.names)
+        specs = [saved.model.spec for saved in self.models]
+        if self.test_set.resize and not self.settings.resize:
+            yield "Images are at the scale of training; --own-size scores what translate writes."
+        if any(spec.styled for spec in specs):
+            yield summary.style_note(self.settings.style == "fixed")
+        if len(steps := sorted({spec.step for spec in specs})) > 1:
+            yield f"The models trained for different numbers of steps: {steps}."
+        if len({(spec.a, spec.b) for spec in specs}) > 1:
+            yield "The models' value ranges differ, and each is scored on its own."
+        yield from summary.unavailable_notes(self.scorer.metrics.unavailable)
+
+    def records(self) -> list[dict[str, object]]:
+        return [record for table in self.tables for record in table.records()]
+
+    def csv(self) -> str:
+        records = self.records()
+        return as_csv([*records[0]], ([*record.values()] for record in records))
+
+    def latex(self) -> str:
+        captions = (f"{t.answer()} {self.sample()} {t.scope} {self.legend()}" for t in self.tables)
+        return "\n".join(
+            as_latex(table.head, table.cells(readable=True), caption)
+            for table, caption in zip(self.tables, captions, strict=True)
         )
 
+    def store_scores(self) -> None:
+        """For the page, if they are of the runs' own held-out images."""
+        settings = self.settings
+        if settings.data or settings.split or settings.style != "random":
+            return
+        for saved, scores in zip(self.models, (s for arm in self.scores for s in arm), strict=True):
+            if saved.run and saved.is_last and os.access(saved.path.parent, os.W_OK):
+                stored = self.scorer.stored(scores, saved.model.spec.step)
+                stored.write(saved.path.parent, settings.reverse)
 
-def _interval(found: Difference) -> str:
-    if not math.isfinite(found.margin):
-        return "too few images"
-    return f"{number(found.value - found.margin, '+')} to {number(found.value + found.margin, '+')}"
+    def _outputs(self, saved: SavedModel) -> ModelOutputs:
+        network = Network(saved.model, self.settings.reverse, self.device)
+        return ModelOutputs(network, self.settings.style == "fixed")
 
-
-def _verdict(name: str, found: Difference, base: str, other: str, repeated: bool) -> str:
-    if not found.is_clear:
-        return NO_CLEAR_DIFFERENCE
-    ahead = other if (found.value > 0) == METRICS[name].higher_is_better else base
-    if repeated:
-        return f"{ahead} is {'more varied' if METRICS[name].kind == 'diversity' else 'better'}"
-    return f"{ahead} is ahead in this run"
+    def _test_set(self) -> TestSet:
+        settings, first = self.settings, self.models[0]
+        if settings.resize and settings.own_size:
+            raise PonomsError("--resize and --own-size each set the scale; give only one.")
+        spec, makers = first.model.spec, [saved.run for saved in self.models if saved.run]
+        resize = None if settings.own_size else settings.resize or spec.training_scale
+        choice = Choice(resize, settings.reverse, settings.split, settings.paired)
+        if settings.data is not None:
+            return find_test_set(settings.data, spec, choice, makers)
+        if first.run is None:
+            raise PonomsError(f"The data of {first.path.parent} is not known; give --data.")
+        return held_out_set(first.run, makers[1:], spec, choice)

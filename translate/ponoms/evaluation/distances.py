@@ -1,55 +1,12 @@
-"""Scores of image pairs and of feature sets, all through torchmetrics."""
-
-import warnings
+"""Distances between sets of features."""
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor, nn
-from torchmetrics.functional import mean_absolute_error
-from torchmetrics.functional.image import (
-    peak_signal_noise_ratio,
-    structural_similarity_index_measure,
-)
 from torchmetrics.image.fid import FrechetInceptionDistance
-from torchmetrics.image.kid import KernelInceptionDistance
 
-HIGHEST_PSNR = 100.0  # equal images would give infinity, which no mean or JSON can hold
-SSIM_WINDOW = 11
-SMALLEST_SIDE = SSIM_WINDOW + 1
-
-
-def pixel_score(name: str, output: Tensor, other: Tensor, valid: np.ndarray | None = None) -> float:
-    """For one image and its target or input, each 1×C×H×W in [-1, 1]; scored on [0, 1], and only
-    where it is valid."""
-    # SSIM's variances are small differences of large sums, which a GPU's TF32 convs would drown.
-    output, other = ((image.cpu().double() + 1) / 2 for image in (output, other))
-    if name in ("l1", "psnr"):
-        output, other = (
-            x.flatten() if valid is None else x[..., torch.from_numpy(valid)].flatten()
-            for x in (output, other)
-        )
-    if name == "l1":
-        return float(mean_absolute_error(output, other))
-    if name == "psnr":
-        return min(float(peak_signal_noise_ratio(output, other, data_range=1.0)), HIGHEST_PSNR)
-    if name == "structure":  # SSIM without its brightness term, on the mean of the bands
-        output, other = output.mean(1, keepdim=True), other.mean(1, keepdim=True)
-    if valid is not None:
-        return _ssim_where_valid(output, other, valid, brightness=name == "ssim")
-    ssim, structure = structural_similarity_index_measure(
-        output, other, data_range=1.0, return_contrast_sensitivity=True
-    )
-    return float(structure if name == "structure" else ssim)
-
-
-def _ssim_where_valid(output: Tensor, other: Tensor, valid: np.ndarray, brightness: bool) -> float:
-    """Over the windows that touch no gap, if any. A huge k1 makes the brightness term 1."""
-    _, similarity = structural_similarity_index_measure(
-        output, other, data_range=1.0, return_full_image=True, k1=0.01 if brightness else 1e4
-    )
-    whole = ndimage.minimum_filter(valid, SSIM_WINDOW)
-    return float(similarity[..., torch.from_numpy(whole if whole.any() else valid)].mean())
+GROUPS = 20  # of images, for the jackknife
+ROWS_AT_ONCE = 1024
 
 
 class _Given(nn.Identity):
@@ -73,12 +30,33 @@ def frechet_distance(fake: Tensor, real: Tensor) -> float:
     return max(float(metric.compute()), 0.0)
 
 
-def kernel_distance(fake: Tensor, real: Tensor) -> float:
-    size = min(len(fake), len(real), 1000)
-    subsets = 1 if len(fake) == len(real) == size else 50
-    with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        metric = KernelInceptionDistance(_Given(fake.shape[1]), subsets, size)
-        metric.update(fake.double(), real=False)
-        metric.update(real.double(), real=True)
-        return float(metric.compute()[0])
+class KernelDistance:
+    """The unbiased squared MMD with KID's cubic kernel, over all images. In paired sets, an output
+    and its own target are no independent draws, so those terms are left out too."""
+
+    def __init__(self, fake: Tensor, real: Tensor, paired: bool) -> None:
+        self.parts = [
+            (1, *_sums_by_group(fake, fake, without_matching=True)),
+            (1, *_sums_by_group(real, real, without_matching=True)),
+            (-2, *_sums_by_group(fake, real, without_matching=paired)),
+        ]
+
+    def value(self, without_group: int | None = None) -> float:
+        kept = np.ix_(*[np.arange(GROUPS) != without_group] * 2)
+        return float(
+            sum(w * sums[kept].sum() / counts[kept].sum() for w, sums, counts in self.parts)
+        )
+
+
+def _sums_by_group(x: Tensor, y: Tensor, without_matching: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Of the kernel's values, and their counts. Image n is in group n % GROUPS."""
+    x, y = x.double(), y.double()
+    of_x, of_y = (torch.eye(GROUPS).double()[torch.arange(len(z)) % GROUPS] for z in (x, y))
+    sums, counts = torch.zeros(GROUPS, GROUPS).double(), of_x.sum(0).outer(of_y.sum(0))
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        kernel = (x[rows] @ y.T / x.shape[1] + 1) ** 3
+        if without_matching:
+            kernel.diagonal(start).zero_()
+        sums += of_x[rows].T @ kernel @ of_y
+    return sums.numpy(), (counts - without_matching * of_x.sum(0).diag()).numpy()

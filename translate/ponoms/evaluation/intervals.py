@@ -4,18 +4,19 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
+from ponoms.evaluation.distances import GROUPS
 from ponoms.evaluation.scores import Scores
+from ponoms.settings.metrics import METRICS
 
-JACKKNIFE_GROUPS = 20
 FEWEST_IMAGES = 3
 
 
 @dataclass(frozen=True)
 class Difference:
     value: float
-    margin: float  # infinite where there are too few images to tell
+    margin: float  # infinite where no interval can be given
 
     @property
     def is_clear(self) -> bool:
@@ -27,22 +28,19 @@ def difference(
 ) -> Difference:
     """`other` minus `base`, each the mean over its seeds.
 
-    The variances from the choice of images and from the seeds are added, which errs on the wide
-    side; the degrees of freedom follow Welch and Satterthwaite.
+    Student's margins from the choice of images and from the seeds are added in squares (Banerjee
+    1961). Pooling their degrees of freedom instead is too bold with few seeds.
     """
-    base_values, other_values = (np.array([s.value(name) for s in arm]) for arm in (base, other))
+    base_values, other_values = (np.array([s.values[name] for s in arm]) for arm in (base, other))
     value = float(other_values.mean() - base_values.mean())
-    if len(base[0].rows) < FEWEST_IMAGES:
+    # A Fréchet distance's bias depends on the outputs' spread, so it can turn a difference round.
+    if METRICS[name].kind == "frechet":
         return Difference(value, math.inf)
-    parts = [_from_images(name, base, other)]
+    margins = [_from_images(name, base, other)]
     if min(len(base), len(other)) > 1:
         samples = [other_values - base_values] if paired_seeds else [base_values, other_values]
-        parts += [_of_mean(sample) for sample in samples]
-    variance = sum(part for part, _ in parts)
-    if variance in (0, math.inf):
-        return Difference(value, variance)
-    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-    return Difference(value, float(stats.t.ppf(0.975, freedom)) * math.sqrt(variance))
+        margins += map(_of_mean, samples)
+    return Difference(value, math.hypot(*margins))
 
 
 def image_differences(name: str, base: list[Scores], other: list[Scores]) -> np.ndarray:
@@ -50,21 +48,27 @@ def image_differences(name: str, base: list[Scores], other: list[Scores]) -> np.
     return after - before
 
 
-def _from_images(name: str, base: list[Scores], other: list[Scores]) -> tuple[float, int]:
+def _from_images(name: str, base: list[Scores], other: list[Scores]) -> float:
     if name in base[0].per_image:
-        return _of_mean(image_differences(name, base, other))
+        changes = image_differences(name, base, other)
+        changes = changes[~np.isnan(changes)]
+        return _of_mean(changes) if len(changes) >= FEWEST_IMAGES else math.inf
     # A jackknife, because a bootstrap's repeated images would bias distances between sets.
     fewest = min(len(side) for pair in base[0].features.values() for side in pair)
-    groups = min(JACKKNIFE_GROUPS, len(base[0].rows))
     if fewest < FEWEST_IMAGES:
-        return math.inf, 1
+        return math.inf
+    groups = min(GROUPS, len(base[0].rows))
     estimates = [
-        np.mean([s.value(name, (group, groups)) for s in other])
-        - np.mean([s.value(name, (group, groups)) for s in base])
+        np.mean([s.kernels[name].value(group) for s in other])
+        - np.mean([s.kernels[name].value(group) for s in base])
         for group in range(groups)
     ]
-    return float((groups - 1) * np.var(estimates)), groups - 1
+    return _student(float((groups - 1) * np.var(estimates)), groups - 1)
 
 
-def _of_mean(sample: np.ndarray) -> tuple[float, int]:
-    return float(sample.var(ddof=1) / len(sample)), len(sample) - 1
+def _of_mean(sample: np.ndarray) -> float:
+    return _student(float(sample.var(ddof=1)) / len(sample), len(sample) - 1)
+
+
+def _student(variance: float, freedom: int) -> float:
+    return float(special.stdtrit(freedom, 0.975)) * math.sqrt(variance)

@@ -7,7 +7,7 @@ from torch import nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.evaluation.features import NETWORKS
-from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_DISTANCES
+from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_KINDS
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.networks.pretrained import WeightsUnavailable
 from ponoms.settings.metrics import METRICS, WeightFiles
@@ -53,11 +53,13 @@ def choose_metrics(
 def _misfit(name: str, test_set: TestSet, styled: bool, by_name: bool) -> str | None:
     kind, split = METRICS[name].kind, test_set.split
     if kind == "target" and not test_set.paired:
+        if split.names_match(affixes=True):
+            return "needs pairs; if files of the same name do show the same scene, add --paired"
         return "needs pairs: joined images, or files with matching names"
     if kind == "input" and test_set.paired and not by_name:
         return "is for unpaired data"
     if kind == "diversity" and not styled:
         return "needs a model with styles: munit or drit"
-    if kind in SET_DISTANCES and min(len(split.a), len(split.b)) < FEWEST_FOR_SETS:
+    if kind in SET_KINDS and min(len(split.a), len(split.b)) < FEWEST_FOR_SETS:
         return f"needs at least {FEWEST_FOR_SETS} images on each side"
     return None

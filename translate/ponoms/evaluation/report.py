@@ -1,33 +1,21 @@
 """The comparison as one self-contained HTML page."""
 
 import base64
-from dataclasses import dataclass
 
 import jinja2
 import numpy as np
-import torch
 
 from ponoms.basics.charts import curves
 from ponoms.basics.progress import duration
-from ponoms.data.domain import Domain, displayable
-from ponoms.evaluation.comparison import NO_CLEAR_DIFFERENCE, Comparison
+from ponoms.evaluation.comparison import Comparison
+from ponoms.evaluation.examples import MAP_CAPTIONS, Example, in_order
 from ponoms.evaluation.intervals import image_differences
 from ponoms.evaluation.summary import number
-from ponoms.inference.network import Network
-from ponoms.media.picture import Picture
 from ponoms.media.writing import encode
 from ponoms.runs.log import series
 from ponoms.settings.metrics import METRICS
 
 ROWS_PER_GROUP = 3
-LARGEST_SIDE = 384
-RANKING_SCORES = ("lpips", "l1", "ssim", "psnr", "structure")
-
-
-@dataclass(frozen=True)
-class ImageRow:
-    caption: str
-    cells: list[tuple[str, str]]  # title and data URL
 
 
 def render_report(comparison: Comparison) -> str:
@@ -36,21 +24,44 @@ def render_report(comparison: Comparison) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.filters["picture"] = lambda pixels: _data_url(encode(pixels, "png"))
+    twins = [arm.label for arm in comparison.arms] == ["none", "ms"] and comparison.arms[0].is_twin
     return environment.get_template("report.html").render(
         comparison=comparison,
-        titles=[METRICS[name].title for name in comparison.scorer.metrics.names],
-        unclear=NO_CLEAR_DIFFERENCE,
+        title="Does PONO-MS help?" if twins else " against ".join(x.name for x in comparison.arms),
+        metrics=[METRICS[name] for name in comparison.scorer.metrics.names],
+        seeds=_seeds(comparison),
         models=_models(comparison),
         curves=_curves(comparison),
         groups=_image_groups(comparison),
+        map_caption=MAP_CAPTIONS[comparison.test_set.paired],
     )
+
+
+def typical_examples(comparison: Comparison, count: int, with_maps: bool) -> list[Example]:
+    """By the first seeds' mean score, so that the choice favours no arm."""
+    values = np.mean([arm[0].per_image[comparison.scorer.guide] for arm in comparison.scores], 0)
+    shown = comparison.examples
+    return [shown.example(index, "", with_maps) for index in shown.typical(values, count)]
+
+
+def _seeds(comparison: Comparison) -> list[list[str]]:
+    return [
+        [arm.name, _seed(saved.seed), *map(number, scores.values.values())]
+        for arm, seeds in zip(comparison.arms, comparison.scores, strict=True)
+        for saved, scores in zip(arm.models, seeds, strict=True)
+    ]
+
+
+def _seed(seed: int | None) -> str:
+    return "–" if seed is None else str(seed)
 
 
 def _models(comparison: Comparison) -> list[list[str]]:
     return [
         [
-            arm.label,
-            "–" if saved.seed is None else str(saved.seed),
+            arm.name,
+            _seed(saved.seed),
             str(saved.model.spec),
             saved.run.config.recipe if saved.run else "–",
             str(saved.model.spec.step or "–"),
@@ -72,61 +83,37 @@ def _curves(comparison: Comparison) -> str | None:
                     values.setdefault(name, {}).setdefault(step, []).append(value)
         for name, by_step in values.items():
             points = [(step, float(np.mean(found))) for step, found in sorted(by_step.items())]
-            panels.setdefault(name, {})[arm.label] = points
+            panels.setdefault(name, {})[arm.name] = points
     return _data_url(curves(panels, "step")) if panels else None
 
 
-def _image_groups(comparison: Comparison) -> dict[str, list[ImageRow]]:
-    networks = [
-        Network(arm.models[0].model, comparison.reverse, comparison.device)
-        for arm in comparison.arms
-    ]
-    count = len(comparison.rows)
-    name = next((name for name in RANKING_SCORES if name in comparison.scorer.metrics.names), None)
-    if name is None:
-        shown = range(min(count, ROWS_PER_GROUP))
-        return {"The first images": [_image_row(comparison, networks, i, "") for i in shown]}
-    changes = image_differences(name, comparison.scores[0][:1], comparison.scores[1][:1])
-    gains = changes if METRICS[name].higher_is_better else -changes
-    order, other = np.argsort(gains, kind="stable"), comparison.arms[1].label
-    chosen = {
-        f"Typical images: the median difference in {name}": [
-            *order[max((count - ROWS_PER_GROUP) // 2, 0) :]
-        ],
-        f"Largest wins of {other} in {name}": [i for i in order[::-1] if gains[i] > 0],
-        f"Largest losses of {other} in {name}": [i for i in order if gains[i] < 0],
-    }
-    return {
-        title: [
-            _image_row(comparison, networks, i, f": {name} {number(changes[i], '+')}")
+def _image_groups(comparison: Comparison) -> dict[str, list[Example]]:
+    name, firsts = comparison.scorer.guide, [arm[:1] for arm in comparison.scores]
+    title, other = METRICS[name].title.lower(), comparison.arms[1].name
+    values = np.mean([scores.per_image[name] for (scores,) in firsts], 0)
+    changes, shown = image_differences(name, firsts[0], firsts[1]), comparison.examples
+    order, worst = (
+        in_order(changes),
+        "The worst" if comparison.test_set.paired else "The most changed",
+    )
+
+    def examples(indices: list[int], numbers: np.ndarray, sign: str, maps: bool) -> list[Example]:
+        return [
+            shown.example(i, f": {title} {numbers[i]:{sign}.2f}", maps)
             for i in indices[:ROWS_PER_GROUP]
         ]
-        for title, indices in chosen.items()
-        if indices
+
+    groups = {
+        "Typical images": typical_examples(comparison, ROWS_PER_GROUP, with_maps=True),
+        f"{worst} images": examples(in_order(values), values, "", maps=True),
+        f"Largest gains in {title}, {other}": examples(
+            [i for i in order[::-1] if changes[i] > 0], changes, "+", maps=False
+        ),
+        f"Largest losses in {title}, {other}": examples(
+            [i for i in order if changes[i] < 0], changes, "+", maps=False
+        ),
     }
-
-
-def _image_row(comparison: Comparison, networks: list[Network], index: int, note: str) -> ImageRow:
-    scorer, row = comparison.scorer, comparison.rows[index]
-    split, first = scorer.test_set.split, networks[0]
-    picture = scorer.test_set.read(split.a[row], first.source)
-    assert picture is not None
-    cells = [("input", _picture(picture, first.source))]
-    for arm, network in zip(comparison.arms, networks, strict=True):
-        with torch.no_grad():
-            output = next(scorer.outputs(network, picture, picture, row))
-        cells.append((arm.label, _picture(Picture(displayable(output[0].cpu().numpy())), Domain())))
-    if (
-        scorer.test_set.paired
-        and (target := scorer.test_set.read(split.b[row], first.target)) is not None
-    ):
-        cells.append(("target", _picture(target, first.target)))
-    return ImageRow(split.a[row].label + note, cells)
-
-
-def _picture(picture: Picture, domain: Domain) -> str:
-    small = picture.at_scale(min(*picture.size, LARGEST_SIDE), domain.labels is not None)
-    return _data_url(encode(displayable(domain.encode(small.pixels, small.valid)), "png"))
+    return {heading: found for heading, found in groups.items() if found}
 
 
 def _data_url(png: bytes) -> str:

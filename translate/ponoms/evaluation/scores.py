@@ -1,14 +1,15 @@
 """One model's scores on a test set, kept by image so that intervals can be drawn from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
 
-from ponoms.evaluation.distances import frechet_distance, kernel_distance
+from ponoms.evaluation.distances import KernelDistance, frechet_distance
 from ponoms.settings.metrics import METRICS
 
-SET_DISTANCES = {"frechet": frechet_distance, "kernel": kernel_distance}
+SET_KINDS = ("frechet", "kernel")
 FEWEST_FOR_SETS = 2
 
 
@@ -16,21 +17,27 @@ FEWEST_FOR_SETS = 2
 class Scores:
     names: list[str]
     rows: list[int]  # which of the test set's inputs were scored
-    per_image: dict[str, np.ndarray]
+    per_image: dict[str, np.ndarray]  # NaN where a score has no meaning
     features: dict[str, tuple[Tensor, Tensor]]  # of the outputs and of the real images
+    paired: bool = False
 
-    def value(self, name: str, without: tuple[int, int] | None = None) -> float:
-        """`without=(i, n)` leaves out every nth image from the ith on."""
+    @cached_property
+    def kernels(self) -> dict[str, KernelDistance]:
+        return {
+            name: KernelDistance(*self.features[str(METRICS[name].network)], self.paired)
+            for name in self.names
+            if METRICS[name].kind == "kernel"
+        }
 
-        def kept(count: int) -> np.ndarray:
-            rows = np.arange(count)
-            return rows[rows % without[1] != without[0]] if without else rows
-
-        metric = METRICS[name]
-        if metric.kind not in SET_DISTANCES:
-            return float(self.per_image[name][kept(len(self.rows))].mean())
-        fake, real = self.features[str(metric.network)]
-        return SET_DISTANCES[metric.kind](fake[kept(len(fake))], real[kept(len(real))])
-
+    @cached_property
     def values(self) -> dict[str, float]:
         return {name: self.value(name) for name in self.names}
+
+    def value(self, name: str) -> float:
+        metric = METRICS[name]
+        if metric.kind == "kernel":
+            return self.kernels[name].value()
+        if metric.kind == "frechet":
+            return frechet_distance(*self.features[str(metric.network)])
+        known = self.per_image[name][~np.isnan(self.per_image[name])]
+        return float(known.mean()) if known.size else 0.0

@@ -14,14 +14,31 @@ def sample_note(images: int, data: str, resize: int | None) -> str:
     return f"{images} images of {data}, {size}."
 
 
+def scale_note(size: int) -> str:
+    return f"The model was trained at {size} px; --resize {size} scores it there, as compare does."
+
+
+def unavailable_notes(causes: dict[str, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, cause in causes.items():
+        names.setdefault(cause, []).append(name)
+    return [f"Unavailable: {', '.join(found)}. {cause}" for cause, found in names.items()]
+
+
+def style_note(fixed: bool) -> str:
+    if fixed:
+        return "Outputs are in the one style that translate writes by default."
+    return "Each output is in a random style; --style fixed scores the one that translate writes."
+
+
 def sample_warnings(images: int, names: Sequence[str]) -> list[str]:
     warnings = []
     if images < FEW_IMAGES:
         warnings.append(f"{images} images are a small sample, so every score is rough.")
     if images < FEW_FOR_FRECHET and any(METRICS[name].kind == "frechet" for name in names):
         warnings.append(
-            f"On a sample as small as {images} images, Fréchet distances come out too high: "
-            "compare them only at equal counts. Kernel distances have no such bias."
+            f"On a sample as small as {images} images, Fréchet distances come out too high, and "
+            "less so for outputs that vary too little. Go by the kernel distances instead."
         )
     return warnings
 
@@ -33,9 +50,12 @@ def picked_note(step: int, score: str) -> str:
     )
 
 
-def label(name: str, flattered: bool) -> str:
-    return f"{name} {'↑' if METRICS[name].higher_is_better else '↓'}{' *' if flattered else ''}"
+def label(name: str, flattered: bool, readable: bool = False) -> str:
+    arrow = "↑" if METRICS[name].higher_is_better else "↓"
+    return f"{METRICS[name].title if readable else name} {arrow}{' *' if flattered else ''}"
 
 
-def number(value: float, sign: str = "") -> str:
+def number(value: float | None, sign: str = "") -> str:
+    if value is None:
+        return "–"
     return f"{value:{sign}.0f}" if abs(value) >= 1000 else f"{value:{sign}#.4g}"

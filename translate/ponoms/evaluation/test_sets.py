@@ -1,53 +1,85 @@
 """The images that a model is scored on."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ponoms.basics.errors import PonomsError
-from ponoms.data.cache import ImageCache
 from ponoms.data.decoding import read_source
 from ponoms.data.domain import Domain
-from ponoms.data.finding import checked_layout
-from ponoms.data.layouts import Layout, NamedSides, find_layout
-from ponoms.data.sample import data_folder
+from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.samples import in_planes, in_windows
 from ponoms.data.splits import Source, Split
-from ponoms.data.survey import UnusableData, pairs_naming_orphans, survey, training_split
-from ponoms.evaluation.distances import SMALLEST_SIDE
-from ponoms.media.picture import Picture
-from ponoms.runs.held_out import HeldOut
-from ponoms.runs.run import Run, named_sides
+from ponoms.data.survey import pairs_naming_orphans
+from ponoms.evaluation.pixel_scores import SMALLEST_SIDE
+from ponoms.media.picture import Picture, Size
+from ponoms.settings.choices import Direction
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class Choice:
+    """What the user has said about the images to score."""
+
+    resize: int | None = None
+    reverse: bool = False
+    split: str | None = None
+    paired: bool | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """One input. Its arrays are channels × height × width in [-1, 1], at the target's size."""
+
+    row: int
+    picture: Picture  # as the model takes it
+    input: np.ndarray
+    target: np.ndarray | None
+    valid: np.ndarray | None
+
+    @property
+    def size(self) -> Size:
+        return self.input.shape[1], self.input.shape[2]
+
+
+@dataclass(frozen=True)
 class TestSet:
-    """With the input side as `a`. Files with matching names are pairs, whatever the model."""
+    """With the input side as `a`."""
 
     split: Split
     paired: bool
     resize: int | None
     name: str
+    direction: Direction  # of the data's sides
     _named: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(
-        split: Split, resize: int | None, data: Path, spec: ModelSpec, reverse: bool
-    ) -> "TestSet":
+    def of(split: Split, data: Path, spec: ModelSpec, choice: Choice) -> "TestSet":
         """`split` has the model's own input side as `a`."""
-        paired = split.looks_paired() or split.names_match(affixes=spec.paired)
-        split, readings = (
-            pairs_naming_orphans(split) if paired else split,
-            (spec.a.reading, spec.b.reading),
+        paired, readings = _is_paired(split, spec, choice.paired), (spec.a.reading, spec.b.reading)
+        split = in_planes(
+            pairs_naming_orphans(split) if paired else split, readings, paired, choice.resize
         )
-        split = in_windows(in_planes(split, readings, paired, resize), readings, paired)
-        name = f"{data.name}, {split.place}"
-        return TestSet(split.directed("BtoA" if reverse else "AtoB"), paired, resize, name)
+        split = in_windows(split, readings, paired).directed("BtoA" if choice.reverse else "AtoB")
+        direction: Direction = "AtoB" if (spec.direction == "AtoB") != choice.reverse else "BtoA"
+        return TestSet(split, paired, choice.resize, f"{data.name}, {split.place}", direction)
+
+    def case(self, row: int, source: Domain, target: Domain) -> Case | None:
+        picture = self.read(self.split.a[row], source)
+        partner = self.read(self.split.b[row], target) if self.paired else picture
+        if picture is None or partner is None:
+            return None
+        sized = picture.resized(*partner.size, source.labels is not None)
+        masks = [x.valid for x in (sized, partner) if x.valid is not None]
+        valid = np.all(masks, 0) if masks else None
+        if valid is not None and not valid.any():
+            return None
+        wanted = target.encode(partner.pixels, valid) if self.paired else None
+        return Case(row, picture, source.encode(sized.pixels, valid), wanted, valid)
 
     def read(self, source: Source, domain: Domain) -> Picture | None:
         """None for an image that cannot be scored, which is named once."""
@@ -67,76 +99,20 @@ class TestSet:
         return picture
 
 
-def find_test_set(
-    data: Path,
-    spec: ModelSpec,
-    reverse: bool,
-    resize: int | None,
-    runs: Sequence[Run] = (),
-    sides: NamedSides | None = None,
-) -> TestSet:
-    """The data's val or test split, else what these runs set aside of it, else all of it."""
-    root, known = data_folder(data), (named_sides(run.config) for run in runs)
-    sides = sides or next((named for named in known if named and named.are_in(root)), None)
-    layout = checked_layout(root, sides, any(run.config.joined for run in runs))
-    split = layout.held_out or _unseen(training_split(layout, data), layout, runs)
-    if split == layout.train:
-        log.warning(
-            "%s has no val or test split, so all its images are scored. If the model trained on "
-            "them, the scores flatter it.",
-            data,
-        )
-    return TestSet.of(split.directed(spec.direction), resize, data, spec, reverse)
-
-
-def held_out_set(
-    run: Run, others: Sequence[Run], spec: ModelSpec, reverse: bool, resize: int | None
-) -> TestSet:
-    """The images that a run held out, less any that the others trained on."""
-    root = run.config.data and data_folder(run.config.data)
-    if root is None or not root.is_dir():
-        raise PonomsError(f"The data of {run.folder} has moved from {root}; give --data.")
-    layout = find_layout(root, named_sides(run.config))
-    train = training_split(layout, root)
-    listed, certain = _list_of(run, layout)
-    if not certain and not run.held_out() and listed.origin == "set aside":
-        log.warning("%s kept no list of its held-out files, and its data has changed.", run.folder)
-    division = listed.divide(train, layout.held_out)
-    if division is None:
-        raise PonomsError(f"The images that {run.folder} held out are gone; give --data.")
-    split = division.held_out
-    if listed.is_of_training_split:
-        split = _unseen(split, layout, others)
-    return TestSet.of(split.directed(run.config.direction), resize, root, spec, reverse)
-
-
-def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
-    """Of a part of the training split, what every run on this data set aside."""
-    for run in runs:
-        with suppress(UnusableData):  # then it is not that run's data
-            listed, applies = _list_of(run, layout)
-            if applies and listed.is_of_training_split:
-                split = listed.among(split)
-    if not split.a or not split.b:
-        raise PonomsError(
-            "These runs set aside different images, so each has trained on the other's. Give "
-            "--data with a val or test split."
-        )
-    return split
-
-
-def _list_of(run: Run, layout: Layout) -> tuple[HeldOut, bool]:
-    """And whether this is the training data that the list was made for. A run from before lists
-    were kept gets one by the same rule, which is a guess if any file has changed."""
-    assert layout.train is not None
-    if stored := run.held_out():
-        return stored, stored.is_of(layout.train)
-    config, saved = run.config, run.progress()
-    data = survey(
-        layout.train.directed(config.direction),
-        layout.held_out and layout.held_out.directed(config.direction),
-        ImageCache.for_training(config.size, config.crop),
-        paired=config.method == "pix2pix",  # the only paired method of that time
+def _is_paired(split: Split, spec: ModelSpec, stated: bool | None) -> bool:
+    """Matching names alone are not enough: unpaired sets are often numbered alike."""
+    if stated and not (split.joined or split.paired()[0].a):
+        raise PonomsError(f"--paired: no file names match between {split.place}.")
+    if stated is not None:
+        return stated
+    if split.joined or split.in_step:
+        return True
+    if not split.names_match(affixes=True):
+        return False
+    if spec.paired or shows_same_scenes(split):
+        return True
+    log.info(
+        "File names match, but their content does not show that they are pairs, so they are scored "
+        "as unpaired. --paired overrides that."
     )
-    same = saved is not None and saved.data_fingerprint == data.fingerprint
-    return HeldOut.of(data.division if same else data.division.in_doubt(), config.direction), same
+    return False

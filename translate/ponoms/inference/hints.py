@@ -12,6 +12,7 @@ from ponoms.weights.model_file import ModelSpec
 log = logging.getLogger(__name__)
 
 FAR_SCALE = 1.4
+CROPS_IN_A_SCENE = 4  # a slide or a map that is wider than that is of no use when shrunk
 
 
 class Hints:
@@ -39,10 +40,12 @@ class Hints:
                     f"--resize {max(round(min(size) * own / trained), 1)}.",
                 )
         elif spec.crop == "resize" and not resize and _is_far(min(size) / spec.size):
+            is_scene = sample.placement.pyramid and min(size) > CROPS_IN_A_SCENE * spec.size
+            remedy = "train with --crop native" if is_scene else f"try --resize {spec.size}"
             self.give(
                 "scale",
                 f"An input is {size[1]}×{size[0]}, but the model was trained on images of about "
-                f"{spec.size} px. If the result looks wrong, try --resize {spec.size}.",
+                f"{spec.size} px. If the result looks wrong, {remedy}.",
             )
 
     def check_range(self, sample: Picture, source: Domain, may_be_dim: bool) -> None:

@@ -61,8 +61,10 @@ class SavedModel:
         rows = self.run.log() if self.run else []
         return [row for row in rows if row["step"] <= self.model.spec.step]
 
-    def scores(self) -> StoredScores | None:
-        return StoredScores.read(self.path.parent, self.model.spec.step) if self.is_last else None
+    def scores(self, reverse: bool = False) -> StoredScores | None:
+        return (
+            StoredScores.read(self.path.parent, self.model.spec, reverse) if self.is_last else None
+        )
 
     def best(self) -> "SavedModel":
         """The checkpoint that scored best in its run."""

@@ -101,8 +101,11 @@ class Run:
     def checkpoint_file(self, step: int) -> Path:
         return self.folder / CHECKPOINTS / f"step-{step:07d}.safetensors"
 
-    def preview_file(self, step: int) -> Path:
-        return self.folder / "previews" / f"step-{step:07d}.png"
+    def preview_file(self, step: int, of_twins: bool = False) -> Path:
+        """A twin's own, or the one that it shares, in the run around them."""
+        return (
+            (self.folder.parent if of_twins else self.folder) / "previews" / f"step-{step:07d}.png"
+        )
 
     @property
     def argument(self) -> str:

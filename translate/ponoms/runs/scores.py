@@ -1,13 +1,16 @@
-"""The scores that are stored beside a model."""
+"""The scores that are stored beside a model, in a file for each of its directions."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ponoms.basics.files import write_atomically
+from ponoms.settings.choices import Direction
+from ponoms.settings.metrics import DEFINITION
+from ponoms.weights.model_file import ModelSpec
 
-SCORES_FILE = "scores.json"
-SCORES_VERSION = 1
+FILES = {False: "scores.json", True: "scores_reverse.json"}
+SCORES_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -17,16 +20,22 @@ class StoredScores:
     data: str
     images: int
     resize: int | None
+    direction: Direction  # of the data's sides
+    definition: int = DEFINITION
     format_version: int = SCORES_VERSION
 
-    def write(self, folder: Path) -> None:
-        write_atomically(folder / SCORES_FILE, json.dumps(asdict(self), indent=2) + "\n")
+    def write(self, folder: Path, reverse: bool = False) -> None:
+        write_atomically(folder / FILES[reverse], json.dumps(asdict(self), indent=2) + "\n")
 
     @staticmethod
-    def read(folder: Path, step: int) -> "StoredScores | None":
-        """None unless they are of the weights of that step."""
+    def read(folder: Path, spec: ModelSpec, reverse: bool = False) -> "StoredScores | None":
+        """None unless they are of that model's weights."""
         try:
-            stored = StoredScores(**json.loads((folder / SCORES_FILE).read_bytes()))
-        except (OSError, ValueError, TypeError):
+            facts = json.loads((folder / FILES[reverse]).read_bytes())
+            if facts["format_version"] == 1:  # always of the model's own direction
+                facts |= {"direction": spec.direction, "definition": 1}
+            stored = StoredScores(**facts)
+        except (OSError, ValueError, TypeError, LookupError):
             return None
-        return stored if stored.step == step and stored.format_version == SCORES_VERSION else None
+        is_known = stored.format_version in range(1, SCORES_VERSION + 1)
+        return stored if is_known and stored.step == spec.step else None

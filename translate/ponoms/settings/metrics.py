@@ -16,25 +16,38 @@ class Metric:
     # sets of outputs and real images. diversity: between one input's styles.
     kind: Literal["target", "input", "frechet", "kernel", "diversity"]
     title: str
+    caption: str
     network: str | None = None
     higher_is_better: bool = False
 
 
+KERNEL = "How far the outputs, as a set, are from real images; 0 if they cannot be told apart."
+FRECHET = "Like the kernel distance, but too high on few images, by an amount that varies."
+DIVERSITY = "How much the styles of one input differ from each other."
+
 METRICS = {
-    "l1": Metric("target", "L1"),
-    "psnr": Metric("target", "PSNR", higher_is_better=True),
-    "ssim": Metric("target", "SSIM", higher_is_better=True),
-    "lpips": Metric("target", "LPIPS", "lpips"),
-    "structure": Metric("input", "Structure kept", higher_is_better=True),
-    "fid": Metric("frechet", "FID", "inception"),
-    "kid": Metric("kernel", "KID", "inception"),
-    "fd_dino": Metric("frechet", "Fréchet distance, DINOv2", "dino"),
-    "kd_dino": Metric("kernel", "Kernel distance, DINOv2", "dino"),
-    "fd_resnet50": Metric("frechet", "Fréchet distance, ResNet-50", "resnet50"),
-    "kd_resnet50": Metric("kernel", "Kernel distance, ResNet-50", "resnet50"),
-    "diversity": Metric("diversity", "Diversity, LPIPS", "lpips", higher_is_better=True),
-    "diversity_dino": Metric("diversity", "Diversity, DINOv2", "dino", higher_is_better=True),
+    "l1": Metric("target", "L1", "Mean error, on a scale of 0 to 1. It favours blur."),
+    "psnr": Metric("target", "PSNR", "Squared error, in decibels. It favours blur.", None, True),
+    "ssim": Metric("target", "SSIM", "Local likeness to the target; 1 is equal.", None, True),
+    "pearson": Metric(
+        "target", "Correlation", "Pearson's, with the target; 0 is no relation.", None, True
+    ),
+    "lpips": Metric("target", "LPIPS", "Perceived difference from the target.", "lpips"),
+    "structure": Metric(
+        "input", "Structure kept", "How much of the input's pattern stays; 1 is all.", None, True
+    ),
+    "fid": Metric("frechet", "FID", FRECHET, "inception"),
+    "kid": Metric("kernel", "KID", KERNEL, "inception"),
+    "fd_dino": Metric("frechet", "Fréchet distance (DINOv2)", FRECHET, "dino"),
+    "kd_dino": Metric("kernel", "Kernel distance (DINOv2)", KERNEL, "dino"),
+    "fd_resnet50": Metric("frechet", "Fréchet distance (ResNet-50)", FRECHET, "resnet50"),
+    "kd_resnet50": Metric("kernel", "Kernel distance (ResNet-50)", KERNEL, "resnet50"),
+    "diversity": Metric("diversity", "Diversity (LPIPS)", DIVERSITY, "lpips", True),
+    "diversity_dino": Metric("diversity", "Diversity (DINOv2)", DIVERSITY, "dino", True),
 }
+# Raised whenever a score's meaning changes. In 1, SSIM included a reflected border, and kernel
+# distances included matching pairs.
+DEFINITION = 2
 
 
 class WeightFiles(BaseModel):
@@ -50,11 +63,12 @@ class WeightFiles(BaseModel):
     """Local model.safetensors of timm/resnet50.a1_in1k."""
 
 
-def metric_names(text: str | None) -> list[str] | None:
-    """From a comma-separated list."""
-    if text is None:
+def metric_names(asked: str | Iterable[str] | None) -> list[str] | None:
+    """From a list, or from text with commas."""
+    if asked is None:
         return None
-    names = [name.strip().lower().replace("-", "_") for name in text.split(",")]
+    parts = asked.split(",") if isinstance(asked, str) else asked
+    names = [name.strip().lower().replace("-", "_") for name in parts]
     for name in names:
         if name not in METRICS:
             raise PonomsError(f"There is no metric {name!r}. Choose from: {', '.join(METRICS)}.")

@@ -180,12 +180,12 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: ValidationError, settings: type[BaseModel] = TrainConfig) -> str:
     sentences = []
     for problem in error.errors():
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(name, TrainConfig.model_fields, 1)
+            near = difflib.get_close_matches(name, settings.model_fields, 1)
             hint = f"; did you mean {near[0]!r}?" if near else "."
             sentences.append(f"Unknown setting {name!r}{hint}")
         else:

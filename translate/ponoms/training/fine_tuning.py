@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import in_home
+from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.splits import Split
 from ponoms.methods.base import Method
 from ponoms.methods.table import METHODS
@@ -110,9 +111,8 @@ def _suggested_by(spec: ModelSpec, train: Split) -> dict[str, Any]:
     suggested: dict[str, Any] = {"size": spec.size, "crop": spec.crop}
     if spec.architecture.generator == "light":
         suggested |= {"recipe": "quick", "norm": spec.architecture.norm}
-    suits = (
-        train.joined or train.names_match(affixes=True) if spec.paired else not train.looks_paired()
-    )
+    matched = train.names_match(affixes=True) and shows_same_scenes(train) is not False
+    suits = train.joined or matched if spec.paired else not train.looks_paired()
     return suggested | ({"method": spec.method} if spec.method in METHODS and suits else {})
 
 

@@ -1,10 +1,11 @@
-"""Noticing early that a run has died: its output is constant, or is still its input."""
+"""Noticing early that a run has died: its output is constant, its input, or beside the point."""
 
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
+from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION, correlation
 from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import central_style, style_arguments
 from ponoms.weights.model_file import Model
@@ -21,7 +22,7 @@ def is_due(step: int, steps: int) -> bool:
 
 
 @torch.no_grad()
-def symptoms(model: Model, real_a: Tensor, real_b: Tensor) -> Iterator[str]:
+def symptoms(model: Model, real_a: Tensor, real_b: Tensor, finished: bool) -> Iterator[str]:
     """Each names a direction and what is wrong with it, and gives a remedy."""
     a, b = model.spec.direction.split("to")
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
@@ -34,6 +35,11 @@ def symptoms(model: Model, real_a: Tensor, real_b: Tensor) -> Iterator[str]:
             yield (
                 f"the {name} output has not left its input. Try another --lr, or lower "
                 "--loss-weights on the terms that hold it there"
+            )
+        elif finished and model.spec.paired and misses_its_target(output, target):
+            yield (
+                f"the {name} output bears no relation to the previews' targets, whatever its "
+                "losses say. Check it with ponoms evaluate"
             )
 
 
@@ -50,6 +56,12 @@ def copies_its_input(source: Tensor, output: Tensor, partner: Tensor | None) -> 
     source = with_bands(source, output.shape[1])
     way = _spread(source, (2, 3)) if partner is None else _size(partner - source)
     return _size(output - source) < FAINT * way
+
+
+def misses_its_target(output: Tensor, target: Tensor) -> bool:
+    """Over all the images together, since some may show nothing."""
+    ours, theirs = (x.transpose(0, 1).cpu().numpy() for x in (output, target))
+    return correlation(ours, theirs) < WEAKEST_CORRELATION
 
 
 def _spread(images: Tensor, axes: tuple[int, ...]) -> float:

@@ -19,16 +19,18 @@ log = logging.getLogger(__name__)
 class HeldOutScorer:
     def __init__(self, config: TrainConfig, data: Dataset, device: torch.device) -> None:
         from ponoms.evaluation.scoring import Scorer  # slow to import
-        from ponoms.evaluation.test_sets import TestSet
+        from ponoms.evaluation.test_sets import Choice, TestSet
 
         assert config.data is not None
         spec, self.device = model_spec(config, data), device
-        test_set = TestSet.of(data.held_out, spec.training_scale, config.data, spec, False)
+        test_set = TestSet.of(data.held_out, config.data, spec, Choice(spec.training_scale))
         self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
 
     def __call__(self, model: Model) -> StoredScores | None:
+        from ponoms.evaluation.outputs import ModelOutputs
+
         try:
-            scores = self.scorer.score(Network(model, False, self.device))
+            scores = self.scorer.score(ModelOutputs(Network(model, False, self.device)))
         except PonomsError as error:  # no reason to stop training
             log.warning("Step %d goes unscored: %s", model.spec.step, error)
             return None

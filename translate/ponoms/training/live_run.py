@@ -21,7 +21,7 @@ from ponoms.training.fine_tuning import load_start, starting_model
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
-from ponoms.training.previews import PREVIEW_ROWS, preview_columns
+from ponoms.training.previews import PREVIEW_ROWS, Columns, preview_columns, side_by_side
 from ponoms.training.saving import Save, Saver
 from ponoms.training.step import Acceleration, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
@@ -52,6 +52,7 @@ class LiveRun:
         self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
         self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out_fingerprint)
         self.log: RunLog | None = None
+        self.preview: Columns = []
         self._loss_sum: Tensor | float = 0.0
         self._steps_summed = 0
         self._counters: dict[str, float] = {}
@@ -93,8 +94,9 @@ class LiveRun:
     def check_health(self, steps: int) -> None:
         if not (self.world.writes and health.is_due(self.steps_done, steps)):
             return
-        images = (x.to(self.world.device) for x in self.preview_images)
-        for symptom in health.symptoms(self.learner.model(self.steps_done), *images):
+        real_a, real_b = (x.to(self.world.device) for x in self.preview_images)
+        model = self.learner.model(self.steps_done)
+        for symptom in health.symptoms(model, real_a, real_b, finished=self.steps_done == steps):
             log.warning("%s: at step %d, %s.", self.run.folder, self.steps_done, symptom)
 
     def record(self, steps: int) -> dict[str, float]:
@@ -115,7 +117,8 @@ class LiveRun:
         self.saver.finish(wait=False)  # a full disk should not go unnoticed until the next save
         return losses
 
-    def save(self) -> None:
+    def save(self, twin: "LiveRun | None" = None) -> None:
+        """`twin` is the one without PONO-MS, if it has just saved."""
         self.saver.finish()
         state = self._state(self.learner.state_of_all_ranks())
         if self.log is not None:
@@ -123,9 +126,13 @@ class LiveRun:
             scores = self.scorer(model) if self.scorer else None
             if scores is not None:
                 self.log.add(self._counters | {f"val_{k}": v for k, v in scores.scores.items()})
-            preview = preview_columns(model, *self.preview_images, self.world.device)
+            self.preview = preview_columns(model, *self.preview_images, self.world.device)
+            previews = {self.run.preview_file(self.steps_done): self.preview}
+            if twin is not None:
+                both = side_by_side(twin.preview, self.preview, self.run.config.shortcut)
+                previews[self.run.preview_file(self.steps_done, of_twins=True)] = both
             kept = self.checkpoints.to_keep(model, scores)
-            self.saver.start(Save(state, kept, preview, [*self.log.rows], scores))
+            self.saver.start(Save(state, kept, previews, [*self.log.rows], scores))
         self.steps_saved = self.steps_done
 
     def _rescue(self) -> None:

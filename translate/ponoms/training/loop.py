@@ -109,8 +109,8 @@ class Loop:
                 due = required or self._save_is_due(at_mark, time.monotonic() - saved_at)
                 signals, dues = zip(*self.world.gather((stop.signal_number, due)), strict=True)
                 if any(signals) or any(dues):
-                    for twin in active:
-                        twin.save()
+                    for before, twin in zip([None, *active], active, strict=False):
+                        twin.save(before)
                     saved_at = time.monotonic()
                 if any(signals) and step < steps:
                     return max(signals)

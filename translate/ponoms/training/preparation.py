@@ -12,6 +12,7 @@ from ponoms.data.division import Division, divide
 from ponoms.data.domain import Domain
 from ponoms.data.finding import checked_layout
 from ponoms.data.layouts import Layout, find_layout
+from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.sample import data_folder
 from ponoms.data.samples import extent
 from ponoms.data.sides import SideOptions
@@ -172,10 +173,17 @@ def _say_method(method: MethodName, train: Split, config: TrainConfig) -> None:
     found = "joined A|B images in" if train.joined else "two sides,"
     why = "" if config.method else " (chosen for this layout; --method changes it)"
     log.info("Found %s %s. Method: %s%s.", found, train.place, method, why)
-    if not config.method and not train.looks_paired() and train.names_match(affixes=True):
+    if train.joined or not train.names_match(affixes=True):
+        return
+    if METHODS[method].paired and shows_same_scenes(train) is False:
         log.warning(
-            "File names match between the two folders. If partners show the same scene, "
-            "--method pix2pix will do much better."
+            "Files of the same name do not seem to show the same scene. If they are only numbered "
+            "alike, use --method cut or cyclegan."
+        )
+    elif not METHODS[method].paired and not config.method and shows_same_scenes(train):
+        log.warning(
+            "Files of the same name seem to show the same scene, so --method pix2pix will do much "
+            "better."
         )
 
 

@@ -20,7 +20,7 @@ class Save:
 
     state: SavedState
     checkpoints: dict[Path, Model]
-    preview: Columns
+    previews: dict[Path, Columns]
     log: Rows
     scores: StoredScores | None
 
@@ -28,8 +28,8 @@ class Save:
         # Before the state, so that whatever a crash cuts short is made again on resuming.
         for path, model in self.checkpoints.items():
             model.save(path)
-        path = run.preview_file(self.state.progress.spec.step)
-        write_atomically(path, preview_picture(self.preview), durable=False)
+        for path, columns in self.previews.items():
+            write_atomically(path, preview_picture(columns), durable=False)
         write_atomically(run.curves_file, loss_curves(self.log), durable=False)
         run.write_weights(self.state)
         if self.scores is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from ponoms.evaluation.summary import FLATTERED, label, number, sample_note
-from ponoms.settings.metrics import METRICS, flattered
+from ponoms.settings.metrics import DEFINITION, METRICS, flattered
 from ponoms.web.pairs import Pair
 
 HEADER = """
@@ -23,7 +23,7 @@ def about(pair: Pair) -> str:
     steps = f", {pair.spec.step} steps" if pair.spec.step else ""
     description = _quiet(f"{pair.spec}{steps}.")
     stored = [scores for twin in pair.twins if (scores := twin.saved.scores())]
-    if len(stored) < len(pair.twins) or len({(s.data, s.resize) for s in stored}) > 1:
+    if len(stored) < len(pair.twins) or len({(s.data, s.resize, s.definition) for s in stored}) > 1:
         return description + _quiet("No stored scores; ponoms compare RUN stores them.")
     names = [name for name in METRICS if all(name in s.scores for s in stored)]
     marks = {name: flattered(name, pair.spec.trained_against) for name in names}
@@ -31,12 +31,18 @@ def about(pair: Pair) -> str:
         "th", ["Stored scores", *(twin_title(twin.shortcut).split()[0] for twin in pair.twins)]
     )
     rows = "".join(
-        _row("td", [label(name, marks[name]), *(number(s.scores[name]) for s in stored)])
+        _row(
+            "td",
+            [label(name, marks[name], readable=True), *(number(s.scores[name]) for s in stored)],
+        )
         for name in names
     )
     notes = sample_note(stored[0].images, stored[0].data, stored[0].resize)
-    notes += " One seed gives no verdict on the method. " + (
-        FLATTERED if any(marks.values()) else ""
+    if stored[0].definition != DEFINITION:
+        notes += " They follow an older definition; comparing again renews them."
+    notes += (
+        f" {stored[0].direction.replace('to', ' → ')}. One seed gives no verdict on the method. "
+        + (FLATTERED if any(marks.values()) else "")
     )
     return f'<table class="scores">{head}{rows}</table>{_quiet(notes)}{description}'
 

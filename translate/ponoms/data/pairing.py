@@ -1,0 +1,58 @@
+"""Telling from their content whether files of the same name show the same scene."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy import ndimage
+
+from ponoms.basics.errors import PonomsError
+from ponoms.data.decoding import read_source
+from ponoms.data.domain import Reading
+from ponoms.data.samples import in_planes, in_windows
+from ponoms.data.splits import Source, Split
+from ponoms.media.picture import resize
+
+MOST_COMPARED, SIDE = 24, 64
+FEWEST_FOR_A_TEST, FEWEST_TO_DENY = 4, 12
+SURE, DOUBTFUL = 4.0, 2.0  # standard errors by which partners are more alike than strangers
+PLAIN_LIKENESS = 0.3  # a correlation that needs no test
+
+
+def shows_same_scenes(split: Split) -> bool | None:
+    """Whether partners' edges agree more than strangers' do; None if there is no telling."""
+    edges = _edges_of_partners(split)
+    if not edges:
+        return None
+    a, b = (np.array(side) for side in zip(*edges, strict=True))
+    likeness, own = a @ b.T, np.eye(len(a), dtype=bool)
+    strangers = likeness[~own] if len(a) > 1 else np.zeros(1)
+    lead, error = likeness[own].mean() - strangers.mean(), strangers.std() / len(a) ** 0.5
+    if lead > PLAIN_LIKENESS or (len(a) >= FEWEST_FOR_A_TEST and lead > SURE * error > 0):
+        return True
+    return False if len(a) >= FEWEST_TO_DENY and lead <= DOUBTFUL * error else None
+
+
+def _edges_of_partners(split: Split) -> list[tuple[np.ndarray, np.ndarray]]:
+    try:
+        pairs, _ = split.paired()
+    except PonomsError:  # of files that differ only in their suffix
+        return []
+    step, readings = len(pairs.a) // MOST_COMPARED + 1, (Reading(stack=True),) * 2
+    few = in_planes(Split(pairs.a[::step], pairs.b[::step], ""), readings, False, None)
+    found = []
+    for a, b in zip(few.a, few.b, strict=True) if len(few.a) == len(few.b) else ():
+        windows = in_windows(Split([a], [b], ""), readings, paired=True)
+        with suppress(PonomsError):  # others name such a file
+            found.append((_edges(windows.a[0]), _edges(windows.b[0])))
+    return found
+
+
+def _edges(source: Source) -> np.ndarray:
+    """Their strength, which is the same for a negative, less its slow changes; of length 1."""
+    pixels = read_source(source, Reading(stack=True)).pixels
+    small = np.nan_to_num(
+        resize(pixels[..., :8].astype(np.float32), SIDE, SIDE), posinf=0, neginf=0
+    )
+    strength = np.sqrt(ndimage.gaussian_gradient_magnitude(small, 1, axes=(0, 1)).mean(2))
+    detail = (strength - ndimage.gaussian_filter(strength, 4)).ravel()
+    return detail / (np.linalg.norm(detail) or 1)

@@ -1,0 +1,147 @@
+"""One model, or one folder of outputs, scored beside doing nothing."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from ponoms.basics.devices import choose_device
+from ponoms.basics.errors import PonomsError
+from ponoms.data.cache import ImageCache
+from ponoms.data.finding import checked_layout
+from ponoms.data.layouts import NamedSides
+from ponoms.data.sample import data_folder
+from ponoms.data.survey import survey
+from ponoms.evaluation import summary
+from ponoms.evaluation.baselines import Baselines
+from ponoms.evaluation.examples import Example, Examples, in_order
+from ponoms.evaluation.finding_test_sets import find_test_set
+from ponoms.evaluation.outputs import FolderOutputs, ModelOutputs, Outputs
+from ponoms.evaluation.scoring import Scorer
+from ponoms.evaluation.summary import label, number
+from ponoms.evaluation.tables import as_csv
+from ponoms.evaluation.test_sets import Choice
+from ponoms.inference.network import Network
+from ponoms.networks.architecture import Architecture
+from ponoms.runs.models import SavedModel
+from ponoms.settings.metrics import METRICS, flattered, metric_names
+from ponoms.settings.scoring import EvaluationSettings
+from ponoms.weights.model_file import ModelSpec
+
+log = logging.getLogger(__name__)
+
+SHOWN = 3  # of the worst images, and of the typical ones
+
+
+class Assessment:
+    def __init__(self, saved: SavedModel | None, data: Path, settings: EvaluationSettings) -> None:
+        """With `settings.outputs`, a model gives only the footing: sides, ranges and split."""
+        if (settings.a is None) != (settings.b is None):
+            raise PonomsError("--a and --b go together.")
+        sides = NamedSides(settings.a, settings.b) if settings.a and settings.b else None
+        spec = saved.model.spec if saved else _spec_from_data(data, sides, settings)
+        self.spec = spec.model_copy(update={"direction": settings.direction or spec.direction})
+        self.settings, device = settings, choose_device(settings.device)
+        choice = Choice(settings.resize, settings.reverse, settings.split, settings.paired)
+        makers = [saved.run] if saved and saved.run else []
+        self.test_set = find_test_set(data, self.spec, choice, makers, sides)
+        self.outputs: Outputs
+        if saved and settings.outputs is None:
+            network = Network(saved.model, settings.reverse, device)
+            self.outputs = ModelOutputs(network, settings.style == "fixed")
+        elif settings.outputs is not None:
+            source, target = (spec.b, spec.a) if settings.reverse else (spec.a, spec.b)
+            self.outputs = FolderOutputs(settings.outputs, self.test_set, source, target)
+            self.spec = self.spec.model_copy(update={"trained_against": (), "picked": None})
+        asked = metric_names(settings.metrics)
+        self.scorer = Scorer(self.test_set, asked, self.outputs.styled, settings, device)
+        self.scores = self.scorer.score(self.outputs)
+        self.baselines = Baselines(self.scorer, self.outputs)
+        self.subject = "This folder of outputs" if settings.outputs else "The model"
+
+    def values(self) -> dict[str, float]:
+        found = dict(self.scores.values)
+        for name in self.scores.names:
+            found |= {f"{name}_{k}": v for k, v in self.baselines.of(name).items() if v is not None}
+        return found | ({"picked": 1} if self.spec.picked else {})
+
+    def table(self) -> list[list[str]]:
+        rows = [
+            [
+                label(name, self._flattered(name)),
+                *map(number, [value, *self.baselines.of(name).values()]),
+            ]
+            for name, value in self.scores.values.items()
+        ]
+        return [
+            ["score", "outputs" if self.settings.outputs else "model", *self.baselines.scores],
+            *rows,
+        ]
+
+    def notes(self) -> Iterator[str]:
+        """The first says what was scored."""
+        spec, settings, rows = self.spec, self.settings, self.scores.rows
+        yield summary.sample_note(len(rows), self.test_set.name, settings.resize)
+        if any(map(self._flattered, self.scores.names)):
+            yield summary.FLATTERED
+        first = self.test_set.case(rows[0], self.outputs.source, self.outputs.target)
+        if first and not settings.outputs and spec.training_scale not in (None, min(first.size)):
+            yield summary.scale_note(spec.size)
+        if self.outputs.styled:
+            yield summary.style_note(settings.style == "fixed")
+        if spec.picked:
+            yield summary.picked_note(spec.step, spec.picked.score)
+        yield from summary.unavailable_notes(self.scorer.metrics.unavailable)
+
+    def warn(self) -> None:
+        for warning in (
+            *summary.sample_warnings(len(self.scores.rows), self.scores.names),
+            *self.baselines.warnings(self.subject, [self.scores]),
+        ):
+            log.warning("%s", warning)
+
+    def per_image_csv(self) -> str:
+        names = [name for name in self.scores.names if name in self.scores.per_image]
+        columns = {name: self.scores.per_image[name] for name in names or [self.scorer.guide]}
+        for kind, found in self.baselines.scores.items():
+            columns |= {f"{n}_{kind}": found[n].per_image[n] for n in names if n in found}
+        labels = [self.test_set.split.a[row].label for row in self.scores.rows]
+        rows = zip(labels, *(values.tolist() for values in columns.values()), strict=True)
+        return as_csv(["image", *columns], rows)
+
+    def examples(self) -> list[Example]:
+        """The worst and the typical ones, with their maps."""
+        name = self.scorer.guide
+        values = self.scores.per_image[name]
+        shown = Examples(self.test_set, self.scores.rows, {"output": self.outputs})
+        worst = in_order(values)[: min(SHOWN, len(values) // 2)]
+        typical = [index for index in shown.typical(values, SHOWN) if index not in worst]
+        kinds = {"worst" if self.test_set.paired else "most changed": worst, "typical": typical}
+        return [
+            shown.example(i, f" ({kind}): {METRICS[name].title.lower()} {values[i]:.2f}", True)
+            for kind, indices in kinds.items()
+            for i in indices
+        ]
+
+    def _flattered(self, name: str) -> bool:
+        return flattered(name, self.spec.trained_against)
+
+
+def _spec_from_data(
+    data: Path, sides: NamedSides | None, settings: EvaluationSettings
+) -> ModelSpec:
+    """The ranges that a model trained on it would have."""
+    layout, direction = checked_layout(data_folder(data), sides), settings.direction or "AtoB"
+    split = layout.train or layout.held_out
+    assert split is not None
+    found = survey(
+        split.directed(direction), split.directed(direction), ImageCache(64), paired=False
+    )
+    return ModelSpec(
+        method="",
+        architecture=Architecture(),
+        a=found.a,
+        b=found.b,
+        paired=split.looks_paired(),
+        direction=direction,
+        crop="native",
+    )

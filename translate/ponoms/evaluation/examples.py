@@ -1,0 +1,96 @@
+"""Choosing the images to show, and making their pictures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+
+from ponoms.data.domain import displayable
+from ponoms.evaluation.outputs import Outputs
+from ponoms.evaluation.pixel_scores import similarity_map
+from ponoms.evaluation.test_sets import Case, TestSet
+from ponoms.media.picture import Picture, resize
+
+LARGEST_SIDE = 512
+MOST_CANDIDATES = 24
+BRIGHTEST_ERROR = 0.5  # of the range
+MAP_CAPTIONS = {
+    True: "Error maps go from black, for none, to yellow, for half of the range or more.",
+    False: "Change maps go from black, where the input's structure is kept, to yellow, where it is "
+    "new. That is where things get invented.",
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    caption: str
+    cells: list[tuple[str, np.ndarray]]  # a title, and 8-bit RGB
+
+
+class Examples:
+    def __init__(self, test_set: TestSet, rows: list[int], shown: dict[str, Outputs]) -> None:
+        """Images are counted among `rows`. `shown` is by title."""
+        self.test_set, self.rows, self.shown = test_set, rows, shown
+
+    def typical(self, values: np.ndarray, count: int) -> list[int]:
+        """From the middle third by these values: its middle one, then the most unlike those."""
+        ranked = in_order(values)
+        size = min(max(len(ranked) // 3, count), MOST_CANDIDATES)
+        middle = ranked[max(len(ranked) - size, 0) // 2 :][:size]
+        looks = {index: _thumbnail(self._case(index)) for index in middle}
+        chosen = [middle.pop(len(middle) // 2)]
+        while middle and len(chosen) < count:
+            apart = [min(np.abs(looks[i] - looks[j]).mean() for j in chosen) for i in middle]
+            chosen.append(middle.pop(int(np.argmax(apart))))
+        return chosen
+
+    @torch.no_grad()
+    def example(self, index: int, note: str = "", with_maps: bool = False) -> Example:
+        case = self._case(index)
+        cells, maps = [("input", _shown(case.input))], []
+        for title, outputs in self.shown.items():
+            own = self._case(index, outputs)
+            output = next(outputs.of(own))
+            cells.append((title, _shown(output)))
+            kind = "error" if self.test_set.paired else "change"
+            if with_maps:
+                maps.append(
+                    (f"{kind}, {title}" if len(self.shown) > 1 else kind, _map(own, output))
+                )
+        cells += [] if case.target is None else [("target", _shown(case.target))]
+        return Example(self.test_set.split.a[case.row].label + note, cells + maps)
+
+    def _case(self, index: int, outputs: Outputs | None = None) -> Case:
+        outputs = outputs or next(iter(self.shown.values()))
+        case = self.test_set.case(self.rows[index], outputs.source, outputs.target)
+        assert case is not None
+        return case
+
+
+def in_order(values: np.ndarray) -> list[int]:
+    """The lowest first, and without those that have no value, unless none has."""
+    known = [int(i) for i in np.argsort(values, kind="stable") if not np.isnan(values[i])]
+    return known or [*range(len(values))]
+
+
+def _thumbnail(case: Case) -> np.ndarray:
+    images = [case.input] if case.target is None else [case.input, case.target]
+    return np.dstack([resize(image.transpose(1, 2, 0), 12, 12) for image in images])
+
+
+def _shown(image: np.ndarray) -> np.ndarray:
+    return _small(displayable(image))
+
+
+def _map(case: Case, output: np.ndarray) -> np.ndarray:
+    if case.target is None:
+        heat = 1 - similarity_map("structure", output, case.input)
+    else:
+        heat = np.abs(output - case.target).mean(0) / 2 / BRIGHTEST_ERROR
+    heat = heat.clip(0, 1) * (1 if case.valid is None else case.valid)
+    return _small(colormaps["inferno"](heat, bytes=True)[..., :3])
+
+
+def _small(pixels: np.ndarray) -> np.ndarray:
+    return Picture(pixels).at_scale(min(*pixels.shape[:2], LARGEST_SIDE)).pixels

@@ -1,0 +1,45 @@
+"""Tables as CSV and LaTeX, in which users' names stay text."""
+
+import csv
+import math
+from collections.abc import Iterable, Sequence
+from io import StringIO
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$", "−": "$-$", "–": "--", "*": r"$^{*}$"}
+)
+
+
+def as_csv(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = StringIO()
+    csv.writer(text).writerows([*map(_csv_cell, row)] for row in [head, *rows])
+    return text.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(FORMULA_STARTS) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_latex(head: Sequence[str], rows: Iterable[Sequence[str]], caption: str) -> str:
+    """It needs the booktabs package. The first and the last column are text."""
+
+    def line(cells: Sequence[str]) -> str:
+        return "    " + " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
+
+    lines = [
+        r"\begin{table}",
+        r"  \centering\small",
+        rf"  \caption{{{caption.translate(LATEX)}}}",
+        rf"  \begin{{tabular}}{{l{'r' * (len(head) - 2)}l}}",
+        *(r"    \toprule", line(head), r"    \midrule", *map(line, rows), r"    \bottomrule"),
+        r"  \end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,148 @@
+"""One arm against the baseline: each score's difference, and what that means in words."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ponoms.evaluation.arms import Arm
+from ponoms.evaluation.intervals import Difference, difference
+from ponoms.evaluation.scores import Scores
+from ponoms.evaluation.summary import label, number
+from ponoms.settings.metrics import METRICS
+
+NO_CLEAR_DIFFERENCE = "no clear difference"
+BIASED = "no verdict: biased"
+ONE_SEED = (
+    "With one seed, the interval covers the choice of test images only. It compares these trained "
+    "models and gives no verdict on the method: another seed may turn it round. For that, train "
+    "with --twin --seeds 3 or more."
+)
+MANY_SEEDS = "The interval covers both the seeds and the choice of test images."
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    flattered: bool
+    seeds: tuple[list[float], list[float]]  # of the baseline arm and of the other
+    found: Difference
+    baselines: dict[str, float | None]
+
+    @property
+    def means(self) -> list[float]:
+        return [float(np.mean(values)) for values in self.seeds]
+
+    @property
+    def has_interval(self) -> bool:
+        return math.isfinite(self.found.margin)
+
+    @property
+    def favours_other(self) -> bool:
+        return (self.found.value > 0) == METRICS[self.name].higher_is_better
+
+
+class Table:
+    def __init__(self, base: Arm, other: Arm) -> None:
+        self.base, self.other, self.rows = base, other, list[Row]()
+        self.seeds = [[saved.seed for saved in arm.models] for arm in (base, other)]
+        self.repeated = min(map(len, self.seeds)) > 1
+
+    def add(
+        self,
+        name: str,
+        flattered: bool,
+        scores: tuple[list[Scores], list[Scores]],
+        baselines: dict[str, float | None],
+    ) -> None:
+        found = difference(name, *scores, paired_seeds=self.seeds[0] == self.seeds[1])
+        base, other = ([seed.values[name] for seed in arm] for arm in scores)
+        self.rows.append(Row(name, flattered, (base, other), found, baselines))
+
+    @property
+    def scope(self) -> str:
+        counts = " and ".join(dict.fromkeys(str(len(side)) for side in self.seeds))
+        return f"Means over {counts} seeds. {MANY_SEEDS}" if self.repeated else ONE_SEED
+
+    @property
+    def head(self) -> list[str]:
+        arms = self.base.title, self.other.title
+        return ["score", *arms, "difference", "95% interval", *self.rows[0].baselines, "verdict"]
+
+    def cells(self, readable: bool = False) -> list[list[str]]:
+        return [
+            [
+                label(row.name, row.flattered, readable),
+                *map(number, row.means),
+                number(row.found.value, "+"),
+                _interval(row),
+                *map(number, row.baselines.values()),
+                self.verdict(row),
+            ]
+            for row in self.rows
+        ]
+
+    def records(self) -> list[dict[str, object]]:
+        return [
+            {
+                "score": row.name,
+                "first": self.base.title,
+                "second": self.other.title,
+                "first_mean": row.means[0],
+                "second_mean": row.means[1],
+                "difference": row.found.value,
+                "low": row.found.value - row.found.margin if row.has_interval else None,
+                "high": row.found.value + row.found.margin if row.has_interval else None,
+                **row.baselines,
+                "verdict": self.verdict(row),
+                "higher_is_better": METRICS[row.name].higher_is_better,
+                "trained_against": row.flattered,
+                "seeds": min(map(len, self.seeds)),
+            }
+            for row in self.rows
+        ]
+
+    def verdict(self, row: Row) -> str:
+        if METRICS[row.name].kind == "frechet":
+            return BIASED
+        if not row.found.is_clear:
+            return NO_CLEAR_DIFFERENCE
+        ahead = self.other if row.favours_other else self.base
+        better = "more varied" if METRICS[row.name].kind == "diversity" else "better"
+        word, scope = (better, "") if self.repeated else ("ahead", " in this run")
+        return f"{word} {ahead.name}{scope}" if ahead.is_twin else f"{ahead.name} is {word}{scope}"
+
+    def answer(self) -> str:
+        """In one sentence."""
+        judged = [row for row in self.rows if row.has_interval]
+        if not judged:
+            return "These scores and images allow no verdict."
+        clear = [row for row in judged if row.found.is_clear]
+        words = ("better", "worse") if self.repeated else ("ahead", "behind")
+        parts = [
+            f"{word} on {_listed(titles)}"
+            for word, side in zip(words, (True, False), strict=True)
+            if (titles := [METRICS[r.name].title for r in clear if r.favours_other == side])
+        ]
+        if rest := [METRICS[row.name].title for row in judged if not row.found.is_clear]:
+            which = (
+                _listed(rest)
+                if len(rest) == 1
+                else f"the {'other ' * bool(clear)}{len(rest)} scores"
+            )
+            parts.append(f"not clearly different on {which}")
+        start = f"Over {min(map(len, self.seeds))} seeds" if self.repeated else "In this one run"
+        subject = f"the model {self.other.name}" if self.other.is_twin else self.other.name
+        against = "" if self.other.is_twin else f", against {self.base.name}"
+        return f"{start}{against}, {subject} is {'; '.join(parts)}."
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _interval(row: Row) -> str:
+    if not row.has_interval:
+        return "–" if METRICS[row.name].kind == "frechet" else "too few images"
+    low, high = (row.found.value + sign * row.found.margin for sign in (-1, 1))
+    return f"{number(low, '+')} to {number(high, '+')}"
