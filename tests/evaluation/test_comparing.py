@@ -185,7 +185,10 @@ def test_the_answer_names_what_is_clear_and_which_way():
         "Over 3 seeds, the model with PONO-MS is better on L1; worse on SSIM; not clearly "
         "different on PSNR."
     )
-    assert [*map(table.verdict, table.rows[:2])] == ["better with PONO-MS", "better without"]
+    assert [*map(table.verdict, table.rows[:2])] == [
+        "better with PONO-MS",
+        "better without PONO-MS",
+    ]
 
 
 def test_stored_scores_know_their_direction_and_definition(pairs, tmp_path, cli):

@@ -29,13 +29,13 @@ class Arm:
         return "without" if self.label == "none" else f"with PONO-{self.label.upper()}"
 
     @property
+    def full_name(self) -> str:
+        return "without PONO-MS" if self.is_twin and self.label == "none" else self.name
+
+    @property
     def subject(self) -> str:
         """For the start of a sentence."""
-        return (
-            f"The model {self.name}{' PONO-MS' * (self.label == 'none')}"
-            if self.is_twin
-            else self.name
-        )
+        return f"The model {self.full_name}" if self.is_twin else self.name
 
     @property
     def title(self) -> str:

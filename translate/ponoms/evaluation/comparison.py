@@ -109,7 +109,7 @@ class Comparison:
         return as_csv([*records[0]], ([*record.values()] for record in records))
 
     def latex(self) -> str:
-        captions = (f"{t.answer()} {self.sample()} {t.scope} {self.legend()}" for t in self.tables)
+        captions = (f"{table.caption} {self.sample()} {self.legend()}" for table in self.tables)
         return "\n".join(
             as_latex(table.head, table.cells(readable=True), caption)
             for table, caption in zip(self.tables, captions, strict=True)

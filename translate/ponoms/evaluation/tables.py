@@ -2,10 +2,12 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterable, Sequence
 from io import StringIO
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+SIGN = re.compile(r"(?<!\S)-(?=\d)")
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -28,18 +30,20 @@ def _csv_cell(value: object) -> object:
 
 
 def as_latex(head: Sequence[str], rows: Iterable[Sequence[str]], caption: str) -> str:
-    """It needs the booktabs package. The first and the last column are text."""
+    """The first and the last column are text."""
 
     def line(cells: Sequence[str]) -> str:
-        return "    " + " & ".join(cell.translate(LATEX) for cell in cells) + r" \\"
+        return (
+            "    " + " & ".join(SIGN.sub("$-$", cell.translate(LATEX)) for cell in cells) + r" \\"
+        )
 
     lines = [
-        r"\begin{table}",
-        r"  \centering\small",
+        r"\begin{table}  % needs \usepackage{booktabs,graphicx}",
+        r"  \centering",
         rf"  \caption{{{caption.translate(LATEX)}}}",
-        rf"  \begin{{tabular}}{{l{'r' * (len(head) - 2)}l}}",
+        rf"  \resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{l{'r' * (len(head) - 2)}l}}",
         *(r"    \toprule", line(head), r"    \midrule", *map(line, rows), r"    \bottomrule"),
-        r"  \end{tabular}",
+        r"  \end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

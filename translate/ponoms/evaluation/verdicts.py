@@ -65,6 +65,12 @@ class Table:
         return f"Means over {counts} seeds. {MANY_SEEDS}" if self.repeated else ONE_SEED
 
     @property
+    def caption(self) -> str:
+        """For a paper."""
+        covers = self.scope if self.repeated else "Intervals cover the test images only."
+        return f"{self.answer()} {covers}"
+
+    @property
     def head(self) -> list[str]:
         arms = self.base.title, self.other.title
         return ["score", *arms, "difference", "95% interval", *self.rows[0].baselines, "verdict"]
@@ -110,7 +116,11 @@ class Table:
         ahead = self.other if row.favours_other else self.base
         better = "more varied" if METRICS[row.name].kind == "diversity" else "better"
         word, scope = (better, "") if self.repeated else ("ahead", " in this run")
-        return f"{word} {ahead.name}{scope}" if ahead.is_twin else f"{ahead.name} is {word}{scope}"
+        return (
+            f"{word} {ahead.full_name}{scope}"
+            if ahead.is_twin
+            else f"{ahead.name} is {word}{scope}"
+        )
 
     def answer(self) -> str:
         """In one sentence."""
