@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -160,6 +161,14 @@ def test_files_that_are_numbered_alike_are_pairs_only_by_their_content(tmp_path,
     command = ["evaluate", run, tmp_path, "--split", "train", "--metrics", "l1"]
     assert ("add --paired" in cli(*command).err) != same
     assert (cli(*command, "--paired").status, cli(*command, "--no-paired").status) == (0, 1)
+
+
+def test_asking_for_l1_makes_pairs_of_names_where_the_content_cannot_tell(tmp_path):
+    for number, side in product(range(2), "AB"):
+        save(tmp_path / f"{side}/{number}.png", photo(number + ord(side) * 9))
+    run = train(tmp_path, tmp_path / "run", steps=1, score="l1")
+    assert "l1" in ponoms.evaluate(run, tmp_path, ["l1"])
+    assert "l1_constant" not in ponoms.evaluate(run, tmp_path, ["structure"])
 
 
 @needs_shared

@@ -88,6 +88,12 @@ def test_frames_timing_rotation_and_sound_are_kept(
     assert np.abs((after[0] - before[0]).mean((0, 1, 2))).max() < 1.5
 
 
+def test_an_avi_whose_frames_are_stored_out_of_order_plays_evenly(tmp_path, translated):
+    pixels, times, *_ = decoded(translated(video(tmp_path / "a.avi", "libx264")))
+    assert times == pytest.approx(np.arange(9) / 10)
+    assert np.abs(pixels - FRAMES).mean() < 8
+
+
 def test_the_network_sees_frames_upright_in_batches_and_in_one_style(
     tmp_path, translated, monkeypatch
 ):

@@ -68,7 +68,14 @@ def slide(path, pixels=SCENE, **options):
 @pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"truncate": True}])
 def test_an_imagej_hyperstack_keeps_its_axes_and_calibration(tmp_path, translated, options):
     stack = planes(2, 3, 2)
-    stated = {"axes": "TZCYX", "unit": "um", "spacing": 1.5, "finterval": 0.25, "tunit": "min"}
+    stated = {
+        "axes": "TZCYX",
+        "unit": "um",
+        "spacing": 1.5,
+        "finterval": 0.25,
+        "tunit": "min",
+        "fps": 7,
+    }
     tifffile.imwrite(
         tmp_path / "a.tif", stack, imagej=True, metadata=stated, resolution=(4, 4), **options
     )
@@ -141,11 +148,12 @@ def test_a_stack_that_was_cut_short_is_refused(tmp_path, translated, options, co
     assert "truncated" in translated.result.err
 
 
-def test_separate_images_in_one_file_are_refused(tmp_path, translated):
-    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
-        for number in range(2):
-            file.write(photo(number))
-    translated(tmp_path / "a.ome.tif", status=1)
+@pytest.mark.parametrize(("ome", "second"), [(True, 40), (False, 20)])
+def test_separate_images_in_one_file_are_refused(tmp_path, translated, ome, second):
+    with tifffile.TiffWriter(tmp_path / "a.tif", ome=ome) as file:
+        for side in (40, second):
+            file.write(photo(side, side, side), metadata={} if ome else None)
+    translated(tmp_path / "a.tif", status=1)
     assert "2 separate images" in translated.result.err
 
 

@@ -12,7 +12,7 @@ from ponoms.data.layouts import HELD_OUT_SPLITS, side_folders
 from ponoms.data.splits import Split
 from ponoms.media.formats import find_images
 from ponoms.media.picture import Picture, resize
-from ponoms.media.reading import read_picture
+from ponoms.media.reading import open_source
 from ponoms.media.source import UnreadableImage
 
 SAMPLES = 8
@@ -38,9 +38,9 @@ def looks_joined(split: Split) -> bool:
     be read are for the survey to name."""
     votes = []
     for source in split.a[:: len(split.a) // SAMPLES + 1]:
-        with suppress(UnreadableImage):
-            picture = read_picture(source.path, stack=True)
-            votes.append(is_twice_as_wide(picture) or has_seam(picture) or _halves_agree(picture))
+        with suppress(UnreadableImage), open_source(source.path) as file:
+            frame = next(file.frames())
+            votes.append(not frame.by_window and _is_joined(frame.whole()))
     return 2 * sum(votes) >= len(votes)
 
 
@@ -60,6 +60,10 @@ def two_sides_command(root: Path) -> PonomsError | None:
                 "Add --method pix2pix if files of the same name show the same scene."
             )
     return None
+
+
+def _is_joined(picture: Picture) -> bool:
+    return is_twice_as_wide(picture) or has_seam(picture) or _halves_agree(picture)
 
 
 def _halves_agree(picture: Picture) -> bool:

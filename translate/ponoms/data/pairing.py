@@ -12,9 +12,10 @@ from ponoms.data.samples import in_planes, in_windows
 from ponoms.data.splits import Source, Split
 from ponoms.media.picture import resize
 
+READINGS = Reading(), Reading()
 MOST_COMPARED, SIDE = 24, 64
 FEWEST_FOR_A_TEST, FEWEST_TO_DENY = 4, 12
-SURE, DOUBTFUL = 4.0, 2.0  # standard errors by which partners are more alike than strangers
+SURE, DOUBTFUL = 4.0, 2.5  # standard errors by which partners are more alike than strangers
 PLAIN_LIKENESS = 0.3  # a correlation that needs no test
 
 
@@ -37,19 +38,19 @@ def _edges_of_partners(split: Split) -> list[tuple[np.ndarray, np.ndarray]]:
         pairs, _ = split.paired()
     except PonomsError:  # of files that differ only in their suffix
         return []
-    step, readings = len(pairs.a) // MOST_COMPARED + 1, (Reading(stack=True),) * 2
-    few = in_planes(Split(pairs.a[::step], pairs.b[::step], ""), readings, False, None)
-    found = []
-    for a, b in zip(few.a, few.b, strict=True) if len(few.a) == len(few.b) else ():
-        windows = in_windows(Split([a], [b], ""), readings, paired=True)
-        with suppress(PonomsError):  # others name such a file
+    step, found = len(pairs.a) // MOST_COMPARED + 1, []
+    for a, b in zip(pairs.a[::step], pairs.b[::step], strict=True):
+        planes = in_planes(Split([a], [b], ""), READINGS, paired=False, shorter_side=None)
+        middle = Split([planes.a[len(planes.a) // 2]], [planes.b[len(planes.b) // 2]], "")
+        windows = in_windows(middle, READINGS, paired=True)
+        with suppress(PonomsError, ValueError):  # a bad file, or a misfit: others name those
             found.append((_edges(windows.a[0]), _edges(windows.b[0])))
     return found
 
 
 def _edges(source: Source) -> np.ndarray:
     """Their strength, which is the same for a negative, less its slow changes; of length 1."""
-    pixels = read_source(source, Reading(stack=True)).pixels
+    pixels = read_source(source, Reading()).pixels
     small = np.nan_to_num(
         resize(pixels[..., :8].astype(np.float32), SIDE, SIDE), posinf=0, neginf=0
     )

@@ -41,7 +41,7 @@ class Assessment:
         spec = saved.model.spec if saved else _spec_from_data(data, sides, settings)
         self.spec = spec.model_copy(update={"direction": settings.direction or spec.direction})
         self.settings, device = settings, choose_device(settings.device)
-        choice = Choice(settings.resize, settings.reverse, settings.split, settings.paired)
+        choice = Choice.of(settings, settings.resize)
         makers = [saved.run] if saved and saved.run else []
         self.test_set = find_test_set(data, self.spec, choice, makers, sides)
         self.outputs: Outputs

@@ -135,7 +135,7 @@ class Comparison:
             raise PonomsError("--resize and --own-size each set the scale; give only one.")
         spec, makers = first.model.spec, [saved.run for saved in self.models if saved.run]
         resize = None if settings.own_size else settings.resize or spec.training_scale
-        choice = Choice(resize, settings.reverse, settings.split, settings.paired)
+        choice = Choice.of(settings, resize)
         if settings.data is not None:
             return find_test_set(settings.data, spec, choice, makers)
         if first.run is None:

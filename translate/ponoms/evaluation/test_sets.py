@@ -16,6 +16,8 @@ from ponoms.data.survey import pairs_naming_orphans
 from ponoms.evaluation.pixel_scores import SMALLEST_SIDE
 from ponoms.media.picture import Picture, Size
 from ponoms.settings.choices import Direction
+from ponoms.settings.metrics import needs_pairs
+from ponoms.settings.scoring import ScoringSettings
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,12 @@ class Choice:
     reverse: bool = False
     split: str | None = None
     paired: bool | None = None
+    needs_pairs: bool = False  # a score that was named does, which counts where content cannot tell
+
+    @staticmethod
+    def of(settings: ScoringSettings, resize: int | None) -> "Choice":
+        asked = needs_pairs(settings.metrics)
+        return Choice(resize, settings.reverse, settings.split, settings.paired, asked)
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,7 @@ class TestSet:
     @staticmethod
     def of(split: Split, data: Path, spec: ModelSpec, choice: Choice) -> "TestSet":
         """`split` has the model's own input side as `a`."""
-        paired, readings = _is_paired(split, spec, choice.paired), (spec.a.reading, spec.b.reading)
+        paired, readings = _is_paired(split, spec, choice), (spec.a.reading, spec.b.reading)
         split = in_planes(
             pairs_naming_orphans(split) if paired else split, readings, paired, choice.resize
         )
@@ -99,17 +107,20 @@ class TestSet:
         return picture
 
 
-def _is_paired(split: Split, spec: ModelSpec, stated: bool | None) -> bool:
+def _is_paired(split: Split, spec: ModelSpec, choice: Choice) -> bool:
     """Matching names alone are not enough: unpaired sets are often numbered alike."""
-    if stated and not (split.joined or split.paired()[0].a):
+    if choice.paired is False or split.joined or split.in_step:
+        return choice.paired is not False
+    if choice.paired and not split.paired()[0].a:
         raise PonomsError(f"--paired: no file names match between {split.place}.")
-    if stated is not None:
-        return stated
-    if split.joined or split.in_step:
-        return True
-    if not split.names_match(affixes=True):
+    if not (choice.paired or split.names_match(affixes=True)):
         return False
-    if spec.paired or shows_same_scenes(split):
+    same = shows_same_scenes(split)
+    if choice.paired or spec.paired:
+        if same is False:
+            log.warning("Files of the same name are scored as pairs, but do not look like pairs.")
+        return True
+    if same or (same is None and choice.needs_pairs and split.names_match()):
         return True
     log.info(
         "File names match, but their content does not show that they are pairs, so they are scored "

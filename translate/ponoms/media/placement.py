@@ -33,7 +33,7 @@ class PixelSize:
     @staticmethod
     def of(x: float, y: float, unit: str) -> "PixelSize | None":
         usable = 0 < x < float("inf") and 0 < y < float("inf")
-        return PixelSize(x, y, _UNIT_NAMES.get(unit, unit)) if usable else None
+        return PixelSize(x, y, usual_name(unit)) if usable else None
 
     def pixels_per(self, unit: str) -> tuple[float, float] | None:
         if self.unit not in MILLIMETRES:
@@ -50,6 +50,7 @@ class Series:
     shape: tuple[int, ...] = ()  # with 1 for C
     spacing: Quantity | None = None
     interval: Quantity | None = None
+    fps: float | None = None  # at which ImageJ plays it
     times: tuple[Quantity, ...] = ()  # of each frame, where OME states them
     clip: Path | None = None  # the file with its sound
     loops: int | None = None  # of an animation; 0 is for ever
@@ -82,6 +83,10 @@ class Placement:
         """After a quarter turn."""
         size = self.pixel_size
         return replace(self, pixel_size=size and PixelSize(size.y, size.x, size.unit))
+
+
+def usual_name(unit: str) -> str:
+    return _UNIT_NAMES.get(unit, unit)
 
 
 def read_sidecars(image: Path) -> dict[str, bytes]:

@@ -15,7 +15,7 @@ from ponoms.media.tiff_metadata import NO_DATA_TAG
 
 IMAGEJ_DEPTHS = ("uint8", "uint16", "int16", "float32")
 OME_DEPTHS = (*IMAGEJ_DEPTHS, "int8", "int32", "uint32", "float64")
-OME_UNITS = {"um": "µm", "micron": "µm", "inch": "in", "sec": "s", "msec": "ms", "hr": "h"}
+OME_UNITS = {"um": "µm", "inch": "in", "sec": "s", "msec": "ms", "hr": "h"}
 TILE = 256
 MOST_BYTES = 3e9  # before compression and overviews, in a file that is not a BigTIFF
 
@@ -181,12 +181,16 @@ def _resolution(size: PixelSize | None) -> dict[str, Any]:
 
 def _imagej_calibration(place: Placement) -> dict[str, Any]:
     stated: dict[str, Any] = {"unit": place.pixel_size.unit if place.pixel_size else ""}
+    stated["fps"] = place.series.fps or ""
     for name, unit, quantity in (
         ("spacing", "zunit", place.series.spacing),
         ("finterval", "tunit", place.series.interval),
     ):
         if quantity:
-            stated |= {name: quantity[0], unit: "" if quantity[1] == "s" else quantity[1]}
+            stated |= {
+                name: quantity[0],
+                unit: "" if quantity[1] in ("s", stated["unit"]) else quantity[1],
+            }
     return {
         name: value.encode("ascii", "backslashreplace").decode()
         if isinstance(value, str)

@@ -10,7 +10,7 @@ import tifffile
 from tifffile import RESUNIT
 
 from ponoms.media.map_tags import MAP_TAGS, MapTags
-from ponoms.media.placement import Dialect, PixelSize, Placement, Quantity, Series
+from ponoms.media.placement import Dialect, PixelSize, Placement, Quantity, Series, usual_name
 
 NO_DATA_TAG = 42113
 UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
@@ -30,6 +30,7 @@ def placement_of(file: tifffile.TiffFile, page: tifffile.TiffPage, series: Serie
         series,
         spacing=_stated(imagej, "spacing", units["zunit"]) or _stated(ome, "PhysicalSizeZ", "um"),
         interval=_stated(imagej, "finterval", units["tunit"]) or _stated(ome, "TimeIncrement", "s"),
+        fps=imagej.get("fps"),
         times=_times(ome, series),
     )
     return Placement(_pixel_size(file, page, ome), dialect, _map_tags(page), series=series)
@@ -56,7 +57,7 @@ def _listed(found: Any) -> list[Any]:
 
 def _stated(facts: dict[str, Any], name: str, unit: str) -> Quantity | None:
     with suppress(*UNUSABLE):
-        return float(facts[name]), str(facts.get(f"{name}Unit", unit))
+        return float(facts[name]), usual_name(str(facts.get(f"{name}Unit", unit)))
     return None
 
 

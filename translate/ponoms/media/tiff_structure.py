@@ -30,6 +30,8 @@ def structure_of(file: tifffile.TiffFile, stack: bool, level: int) -> Structure:
     main, *others = [s for s in file.series if _is_image(s.keyframe)] or file.series[:1]
     if file.is_svs or (main.is_pyramidal and main.keyframe.is_tiled):
         others = [s for s in others if s.is_pyramidal or s.size >= main.size]
+    elif not (file.is_ome or file.is_geotiff):  # tifffile takes any smaller page for a level
+        others += [s for s in main.levels[1:] if _is_image(s.keyframe)]
     levels = _levels(file, main)
     if level >= len(levels):
         raise Refusal(f"its highest --level is {len(levels) - 1}")

@@ -55,7 +55,8 @@ class VideoSource(FrameSource):
         with opened_video(path, format) as (container, stream):
             limit.check(path, (stream.height, stream.width), 3)
             self.step = 1 / Fraction(stream.average_rate or stream.guessed_rate or 25)
-            self.count = _counted(container, stream, self.step)
+            self.decoding_times = _decoding_times(container, stream, self.step)
+        self.count = len(self.decoding_times)
         self.series = Series("T", (self.count,), interval=(float(self.step), "s"), clip=path)
         with closing(self._pictures()) as pictures:
             self.first = next(pictures)
@@ -70,40 +71,40 @@ class VideoSource(FrameSource):
     def _pictures(self) -> Any:
         with naming(self.path), opened_video(self.path, self.format) as (container, stream):
             shape, turns, start = {"width": stream.width, "height": stream.height}, None, None
-            for frame in container.decode(stream):
+            for number, frame in enumerate(container.decode(stream)):
                 if frame.is_corrupt:
                     raise Refusal(f"a frame at {frame.time or 0:.1f} s is damaged")
                 turns = quarter_turns(frame) if turns is None else turns
-                start = self._start(frame, start)
+                start = self._start(frame, number, start)
                 shown = start, frame.duration * stream.time_base or self.step
                 place = Placement(dialect="imagej", series=self.series, shown=shown)  # as a stack
                 yield Picture(np.rot90(_pixels(frame, shape), turns), None, self.format, place)
 
-    def _start(self, frame: av.VideoFrame, before: Fraction | None) -> Fraction:
-        # AVI has only the order of decoding, and FFmpeg's guesses from it can go backwards.
-        time = frame.dts if self.format == "avi" else frame.pts
+    def _start(self, frame: av.VideoFrame, number: int, before: Fraction | None) -> Fraction:
+        # AVI has only the times of decoding, and FFmpeg's guesses from them can go backwards.
+        time = (
+            self.decoding_times[min(number, self.count - 1)] if self.format == "avi" else frame.pts
+        )
         stated = None if time is None or frame.time_base is None else time * frame.time_base
         if before is None:
             return stated or Fraction(0)
         return stated if stated is not None and stated > before else before + self.step
 
 
-def _counted(container: Any, stream: Any, step: Fraction) -> int:
-    """Without decoding. FFmpeg takes a clip that was cut short for a shorter one."""
-    count, end = 0, Fraction(0)
+def _decoding_times(container: Any, stream: Any, step: Fraction) -> list[int | None]:
+    """One for each frame. FFmpeg takes a clip that was cut short for a shorter one."""
+    times, end = [], Fraction(0)
     for packet in container.demux():
         if packet.is_corrupt:
             raise ValueError("truncated")
-        count += packet.stream is stream and packet.size > 0 and not packet.is_discard
-        end = max(
-            end, ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * packet.time_base
-        )
-    if (
-        not count
-        or end + 2 * step + Fraction(1, 4) < 0.98 * (container.duration or 0) / av.time_base
-    ):
+        if packet.stream is stream and packet.size and not packet.is_discard:
+            times.append(packet.dts)
+        last = (packet.pts or packet.dts or 0) + (packet.duration or 0)
+        end = max(end, last * (packet.time_base or 0))
+    stated = (container.duration or 0) / av.time_base
+    if not times or end + 2 * step + Fraction(1, 4) < 0.98 * stated:
         raise ValueError("truncated")
-    return count
+    return times
 
 
 def _pixels(frame: av.VideoFrame, shape: dict[str, Any]) -> np.ndarray:

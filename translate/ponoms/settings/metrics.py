@@ -75,5 +75,9 @@ def metric_names(asked: str | Iterable[str] | None) -> list[str] | None:
     return list(dict.fromkeys(names))
 
 
+def needs_pairs(asked: str | None) -> bool:
+    return any(METRICS[name].kind == "target" for name in metric_names(asked) or ())
+
+
 def flattered(name: str, trained_against: Iterable[str]) -> bool:
     return METRICS[name].network in set(trained_against)

@@ -8,7 +8,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.data.survey import Dataset
 from ponoms.inference.network import Network
 from ponoms.runs.scores import StoredScores
-from ponoms.settings.metrics import metric_names
+from ponoms.settings.metrics import metric_names, needs_pairs
 from ponoms.settings.training import TrainConfig
 from ponoms.training.completion import model_spec
 from ponoms.weights.model_file import Model
@@ -23,7 +23,10 @@ class HeldOutScorer:
 
         assert config.data is not None
         spec, self.device = model_spec(config, data), device
-        test_set = TestSet.of(data.held_out, config.data, spec, Choice(spec.training_scale))
+        # There is no --paired in training, so asking for such a score says it.
+        paired = (needs_pairs(config.score) and data.held_out.names_match()) or None
+        choice = Choice(spec.training_scale, paired=paired)
+        test_set = TestSet.of(data.held_out, config.data, spec, choice)
         self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
 
     def __call__(self, model: Model) -> StoredScores | None:
