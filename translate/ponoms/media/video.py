@@ -100,7 +100,7 @@ def _decoding_times(container: Any, stream: Any, step: Fraction) -> list[int | N
         if packet.stream is stream and packet.size and not packet.is_discard:
             times.append(packet.dts)
         last = (packet.pts or packet.dts or 0) + (packet.duration or 0)
-        end = max(end, last * (packet.time_base or 0))
+        end = max(end, Fraction(last * (packet.time_base or 0)))
     stated = (container.duration or 0) / av.time_base
     if not times or end + 2 * step + Fraction(1, 4) < 0.98 * stated:
         raise ValueError("truncated")
