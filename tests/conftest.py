@@ -23,6 +23,12 @@ def _surroundings(tmp_path_factory):
     show_messages()
 
 
+@pytest.fixture(autouse=True)
+def _no_loss_curves(monkeypatch):
+    """Drawing them takes longer than a tiny run. `twin_run` and child processes still do."""
+    monkeypatch.setattr("ponoms.training.saving.loss_curves", lambda rows: b"")
+
+
 @pytest.fixture
 def cli(capsys):
     def call(*arguments):

@@ -136,6 +136,19 @@ def test_what_looks_like_data_is_named_or_translated(tmp_path, cli):
     assert all(name in result.err for name in ("a.nii.gz", "b.h5", "IM01", "objects.npy"))
 
 
+def test_a_mask_beside_the_file_counts(tmp_path, translated):
+    valid, form = RGB[..., 0] > 99, {"width": 48, "height": 32, "count": 3, "dtype": "uint8"}
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False),
+        rasterio.open(tmp_path / "a.tif", "w", **form) as file,
+    ):
+        file.write(np.moveaxis(RGB, 2, 0))
+        file.write_mask(valid)
+    assert (tmp_path / "a.tif.msk").exists()
+    with rasterio.open(translated(tmp_path / "a.tif")) as file:
+        np.testing.assert_array_equal(file.dataset_mask() > 0, valid)
+
+
 def test_three_unrelated_bands_are_not_rgb(tmp_path):
     model = model_file(tmp_path / "m", spec={"a": Domain(colour=False)})
     with pytest.raises(PonomsError, match="has 1 band, but the model takes 3"):

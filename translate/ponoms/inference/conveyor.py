@@ -120,9 +120,9 @@ class Conveyor:
 
     def _stream(self, transfer: Transfer, number: int, frame: Frame, forms: Forms) -> None:
         for style, code in enumerate(self.job.styles):
-            for piece in (
-                self.job.pieces(frame, number, forms, code) if transfer.outputs[style] else ()
-            ):
+            if transfer.outputs[style] is None:
+                continue
+            for piece in self.job.pieces(frame, number, forms, code):
                 self._put(transfer, style, piece, 1)
                 if transfer.error:
                     return

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from ponoms.basics.prefetch import IO_THREADS, prefetched
@@ -113,10 +112,15 @@ class FolderJob:
 def _when_written(files: Iterator[_File]) -> Iterator[_File]:
     """A few small ones are written at once, while the network goes on."""
     writing: deque[_File] = deque()
-    for file in chain(files, [None]):
-        writing += [file] if file else []
+    for file in files:
+        writing.append(file)
         while writing and (
-            not file or file.large or len(writing) > IO_THREADS or writing[0].is_over()
+            len(writing) > (0 if file.large else IO_THREADS) or writing[0].is_over()
         ):
-            writing[0].wait()
-            yield writing.popleft()
+            yield _written(writing.popleft())
+    yield from map(_written, writing)
+
+
+def _written(file: _File) -> _File:
+    file.wait()
+    return file

@@ -1,8 +1,10 @@
 """TIFF files as sources: images, stacks, slides and maps."""
 
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -54,10 +56,19 @@ def open_tiff(path: Path, limit: Limit, stack: bool, level: int) -> FrameSource:
             limit.check(path, (height, width), bands)
             return Still(with_gaps_found(Picture(file.asarray(), format="tiff", colour=False)))
         source = TiffSource(path, file, limit, stack, level)
+        if source.mask is None and (beside := _mask_file(path)) is not None:
+            opened.enter_context(beside).filehandle.set_lock(True)
+            source.mask = next(page for page in beside.pages if page.shape[-2:] == source.size)
         if source.count == 1 and not source.by_window:
             return Still(source.frame(0).whole())
-        opened.pop_all()
+        source.opened = opened.pop_all()
         return source
+
+
+def _mask_file(path: Path) -> tifffile.TiffFile | None:
+    """GDAL can keep a map's mask beside it."""
+    beside = path.with_name(f"{path.name}.msk")
+    return tiff_file(beside) if os.path.exists(beside) else None  # noqa: PTH110 (for long names)
 
 
 def is_array_with_bands_last(file: tifffile.TiffFile) -> bool:
@@ -73,6 +84,8 @@ class TiffSource(FrameSource):
         file.filehandle.set_lock(True)
         self.path, self.file, self.limit = path, file, limit
         self.structure = found = structure_of(file, stack, level)
+        self.mask: Any = found.mask
+        self.opened = ExitStack()
         key, self.count = found.key, len(found.numbers)
         if key.dtype is None or key.dtype.kind not in "buif":
             raise Refusal(f"pixels of type {key.dtype} cannot be read")
@@ -104,11 +117,11 @@ class TiffSource(FrameSource):
         )
 
     def close(self) -> None:
-        self.file.close()
+        self.opened.close()
 
     def read(self, index: int, window: Window) -> Picture:
         found = self.structure
-        key, mask, no_data = found.key, found.mask, self.no_data
+        key, mask, no_data = found.key, self.mask, self.no_data
         with naming(self.path):
             pages = [self._page_window(int(number), window) for number in found.numbers[index]]
             valid = None if mask is None else decoded_window(mask, window)[..., 0] != 0
@@ -177,7 +190,7 @@ class TiffFrame(Frame):
     def window(self, window: Window) -> Picture:
         source = self.source
         picture = source.read(self.index, window)
-        declared = source.no_data is not None or source.structure.mask is not None
+        declared = source.no_data is not None or source.mask is not None
         if picture.valid is None and (declared or picture.pixels.dtype.kind == "f"):
             return replace(picture, valid=np.ones(picture.size, bool))
         return picture

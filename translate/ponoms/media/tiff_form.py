@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -90,47 +89,42 @@ class TiffForm:
     def write_empty(self, path: Path) -> None:
         """Each level's pages and then its mask, with no pixels yet."""
         sizes, ome, imagej = self.level_sizes, self.dialect == "ome", self.dialect == "imagej"
-        axes, shape = self.page_axes
-        picture, pages = self.first.picture, math.prod(shape)
-        samples = 1 if self.bands_are_pages else picture.bands + (picture.alpha is not None)
-        extras = ["unspecified"] * (samples - (3 if self.rgb else 1))
-        if picture.alpha is not None:
-            extras[-1] = "unassalpha"
-        lead = {n: length for n, length in enumerate(shape) if length > 1}
-        axes = "".join(axes[n] for n in lead) + ("YXS" if samples > 1 else "YX")
-        layout: dict[str, Any] = (
-            {"tile": self.segment} if self.place.pyramid else {"rowsperstrip": TILE}
-        )
-        image: dict[str, Any] = {
-            "dtype": picture.pixels.dtype,
-            "compression": "jpeg" if self.is_jpeg else "zlib",
-            "photometric": "rgb" if self.rgb else "minisblack",
-            "planarconfig": "contig" if samples > 1 else None,
-            "extrasamples": extras or None,
-        }
-        mask: dict[str, Any] = {
-            "dtype": bool,
-            "compression": "zlib",
-            "photometric": "mask",
-            "metadata": None,
-        }
-        tags: dict[str, Any]
+        leading = [(axis, n) for axis, n in zip(*self.page_axes, strict=True) if n > 1]
+        lengths, samples = [n for _, n in leading], [self._samples] * (self._samples > 1)
+        axes = "".join(axis for axis, _ in leading) + "YX" + "S" * len(samples)
+        first = self._tags(axes) | {"subifds": len(sizes) - 1 if ome else None}
+        reduced = {"subfiletype": 1, "metadata": None, "extratags": self._no_data_tags()}
         with tifffile.TiffWriter(path, bigtiff=self.is_large, imagej=imagej, ome=ome) as file:
             for level, size in enumerate(sizes):
-                if level:
-                    tags = {"subfiletype": 1, "metadata": None, "extratags": self._no_data_tags()}
-                else:
-                    tags = self._tags(axes) | {"subifds": len(sizes) - 1 if ome else None}
-                segments, full = (
-                    math.prod(self.grid(size)),
-                    (*lead.values(), *size, *[samples] * (samples > 1)),
-                )
-                file.write(repeat(b"", pages * segments), shape=full, **image, **layout, **tags)
+                empty, tags = [b""] * math.prod(self.grid(size)), reduced if level else first
+                shape = (*lengths, *size, *samples)
+                file.write(iter(empty * math.prod(lengths)), shape=shape, **self._storage() | tags)
                 if self.has_mask:
-                    kind = 4 + bool(level)
-                    file.write(
-                        repeat(b"", segments), shape=size, subfiletype=kind, **mask, **layout
-                    )
+                    file.write(iter(empty), shape=size, **self._mask_storage(level))
+
+    @property
+    def _samples(self) -> int:
+        picture = self.first.picture
+        return 1 if self.bands_are_pages else picture.bands + (picture.alpha is not None)
+
+    def _storage(self) -> dict[str, Any]:
+        extras = ["unspecified"] * (self._samples - (3 if self.rgb else 1))
+        if self.first.picture.alpha is not None:
+            extras[-1] = "unassalpha"
+        return self._segments() | {
+            "dtype": self.first.picture.pixels.dtype,
+            "compression": "jpeg" if self.is_jpeg else "zlib",
+            "photometric": "rgb" if self.rgb else "minisblack",
+            "planarconfig": "contig" if self._samples > 1 else None,
+            "extrasamples": extras or None,
+        }
+
+    def _mask_storage(self, level: int) -> dict[str, Any]:
+        kind = {"photometric": "mask", "subfiletype": 4 + bool(level), "metadata": None}
+        return self._segments() | kind | {"dtype": bool, "compression": "zlib"}
+
+    def _segments(self) -> dict[str, Any]:
+        return {"tile": self.segment} if self.place.pyramid else {"rowsperstrip": TILE}
 
     def _no_data_tags(self) -> list[tuple[Any, ...]]:
         marker = self.first.picture.no_data
