@@ -119,7 +119,7 @@ def test_of_a_few_large_images_regions_are_held_out_and_previews_show_content(tm
     assert config.crop == "native"
     trained, held = (data.cache.picture(split.a[0]) for split in (data.train, data.held_out))
     assert (trained.size, held.size, trained.pixels.any()) == ((200, 390), (200, 130), False)
-    assert all(side[0].std() > 0.2 for side in preview_images(data, 32, 6))
+    assert all(side.images[0].std() > 0.2 for side in preview_images(data, 32, 6))
     run = train(tmp_path / "data", tmp_path / "run", twin=True)
     assert "from regions set aside" in cli("resume", run, "--steps", 3).out
     result = cli("compare", run, "--metrics", "l1", "--out", tmp_path / "r.html")

@@ -171,6 +171,8 @@ def test_the_marker_changes_no_range_weight_or_score(tmp_path, cli):
             "evaluate", run, data, "--metrics", "l1,ssim", "--resize", 30
         ).out.splitlines()[1:]
         results.append((state(run), scores))
+        preview = np.asarray(Image.open(run / "previews/step-0000002.png"))
+        assert all((preview[30:50, left : left + 128] == 128).all() for left in (4, 136, 268))
         assert_identical(results[-1][0], results[0][0])
         assert scores == results[0][1] != []
 

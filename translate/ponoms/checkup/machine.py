@@ -10,7 +10,8 @@ PACKAGES = ("pono-ms", "torch", "torchvision", "triton", "timm", "numpy", "pillo
 
 
 def versions() -> dict[str, str]:
-    installed = {package.name.lower(): package.version for package in distributions()}
+    # Of two copies, the first on the path is the one in use.
+    installed = {package.name.lower(): package.version for package in [*distributions()][::-1]}
     cuda = f"CUDA {torch.version.cuda}, cuDNN {_cudnn()}" if torch.version.cuda else "no CUDA"
     return {
         "System": f"{platform.platform()}, Python {platform.python_version()}",

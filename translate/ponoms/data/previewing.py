@@ -1,5 +1,7 @@
 """Choosing the held-out crops that previews show."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,12 +15,17 @@ from ponoms.media.source import spread_windows
 MOST_WINDOWS_A_SIDE = 12
 
 
-def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor]:
+class Shown(NamedTuple):
+    images: Tensor
+    valid: Tensor  # N×1×H×W
+
+
+def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
     """A fixed choice of each side; of native images, the crops that show most."""
     domains = data.a, data.b
     held_out = in_windows(data.held_out, (data.a.reading, data.b.reading), data.paired)
     files = min(count, len(held_out.a), len(held_out.b))
-    rows: list[tuple[np.ndarray, np.ndarray]] = []
+    rows: list[tuple[Picture, Picture]] = []
     for row in range(files):
         a, b = (
             data.cache.picture(side[row * len(side) // files], domain.reading)
@@ -35,12 +42,9 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Tensor, Tensor
                 _fullest(x, guide, size)[: count // files]
                 for x, guide in zip((a, b), guides, strict=True)
             ]
-        rows += [
-            (_encoded(x, data.a, size), _encoded(y, data.b, size))
-            for x, y in zip(*crops, strict=False)
-        ]
-    of_a, of_b = (torch.from_numpy(np.stack(side)) for side in zip(*rows, strict=True))
-    return of_a, of_b
+        rows += zip(*crops, strict=False)
+    of_a, of_b = zip(*rows, strict=True)
+    return _shown(of_a, data.a, size), _shown(of_b, data.b, size)
 
 
 def _fullest(picture: Picture, guide: Picture, size: int) -> list[Picture]:
@@ -49,6 +53,8 @@ def _fullest(picture: Picture, guide: Picture, size: int) -> list[Picture]:
     return [picture.window(w) for w in sorted(windows, key=lambda w: -content(guide.window(w)))]
 
 
-def _encoded(picture: Picture, domain: Domain, size: int) -> np.ndarray:
-    picture = picture.mapped(lambda values: at_least(values, size))
-    return domain.encode(picture.pixels, picture.valid)
+def _shown(crops: tuple[Picture, ...], domain: Domain, size: int) -> Shown:
+    sized = [crop.mapped(lambda values: at_least(values, size)) for crop in crops]
+    images = np.stack([domain.encode(x.pixels, x.valid) for x in sized])
+    valid = np.array([np.ones(x.size) if x.valid is None else x.valid for x in sized], bool)
+    return Shown(torch.from_numpy(images), torch.from_numpy(valid)[:, None])

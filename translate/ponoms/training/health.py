@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from ponoms.data.previewing import Shown
 from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION, correlation
 from ponoms.networks.colour import with_bands
-from ponoms.networks.styles import central_style, style_arguments
+from ponoms.networks.styles import central_style
+from ponoms.training.previews import preview_output
 from ponoms.weights.model_file import Model
 
 FIRST_CHECK = 50
@@ -21,14 +23,15 @@ def is_due(step: int, steps: int) -> bool:
     return doubled or step == steps >= SHORTEST_CHECKED
 
 
-@torch.no_grad()
-def symptoms(model: Model, real_a: Tensor, real_b: Tensor, finished: bool) -> Iterator[str]:
+def symptoms(
+    model: Model, real_a: Shown, real_b: Shown, device: torch.device, finished: bool
+) -> Iterator[str]:
     """Each names a direction and what is wrong with it, and gives a remedy."""
     a, b = model.spec.direction.split("to")
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
-    for reverse, source, target, name in ways[: 1 + model.spec.two_way]:
-        generator = model.generator(reverse).to(source.device)
-        output = generator(source, *style_arguments(central_style(generator), source))
+    for reverse, real, other, name in ways[: 1 + model.spec.two_way]:
+        generator, source, target = model.generator(reverse).to(device), real.images, other.images
+        output = preview_output(generator, real, central_style(generator))
         if has_collapsed(source, output, target):
             yield f"the {name} output has collapsed to a constant. Try a lower --lr"
         elif copies_its_input(source, output, target if model.spec.paired else None):
@@ -60,7 +63,7 @@ def copies_its_input(source: Tensor, output: Tensor, partner: Tensor | None) -> 
 
 def misses_its_target(output: Tensor, target: Tensor) -> bool:
     """Over all the images together, since some may show nothing."""
-    ours, theirs = (x.transpose(0, 1).cpu().numpy() for x in (output, target))
+    ours, theirs = (x.transpose(0, 1).numpy() for x in (output, target))
     return correlation(ours, theirs) < WEAKEST_CORRELATION
 
 

@@ -94,9 +94,8 @@ class LiveRun:
     def check_health(self, steps: int) -> None:
         if not (self.world.writes and health.is_due(self.steps_done, steps)):
             return
-        real_a, real_b = (x.to(self.world.device) for x in self.preview_images)
-        model = self.learner.model(self.steps_done)
-        for symptom in health.symptoms(model, real_a, real_b, finished=self.steps_done == steps):
+        model, finished = self.learner.model(self.steps_done), self.steps_done == steps
+        for symptom in health.symptoms(model, *self.preview_images, self.world.device, finished):
             log.warning("%s: at step %d, %s.", self.run.folder, self.steps_done, symptom)
 
     def record(self, steps: int) -> dict[str, float]:
