@@ -135,6 +135,7 @@ def test_every_operation_of_a_step_exists_on_mps(method, recipe, runs_on_mps):
         Step(learner, Acceleration(batch_passes=True))(*batch_for(learner))
     names = {op.name().removeprefix("aten::") for op, *_ in seen.calls}
     assert not runs_on_mps("cudnn_convolution")
+    names -= {"native_group_norm_backward"}  # 2.11 registers it from Python, in torch.backends.mps
     assert [name for name in names if not runs_on_mps(name) and "for_cpu" not in name] == []
 
 

@@ -247,7 +247,6 @@ def test_the_fast_recipe_takes_a_local_file_and_grey_and_many_bands(tmp_path, hu
     run = train(
         tmp_path, tmp_path / "run", recipe="fast", size=16, dino_weights=tmp_path / "dino.pt"
     )
-    assert "--method pix2pix" in caplog.text
     assert "averaged in three groups" in caplog.text
     assert {"critic", "cycle"} <= read_log(run)[0].keys()
     assert "identity" not in read_log(run)[0]

@@ -17,8 +17,8 @@ tiny = {"data": data, "recipe": "paper", "size": 32, "width": 4, "blocks": 1, "d
 save = LiveRun.save
 
 
-def save_and_tell(twin):
-    save(twin)
+def save_and_tell(twin, *arguments):
+    save(twin, *arguments)
     torch.save(twin.learner.method.state_dict(), folder / f"weights-{rank}.pt")
 
 
