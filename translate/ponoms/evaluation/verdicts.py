@@ -67,7 +67,7 @@ class Table:
     @property
     def caption(self) -> str:
         """For a paper."""
-        covers = self.scope if self.repeated else "Intervals cover the test images only."
+        covers = MANY_SEEDS if self.repeated else "Intervals cover the test images only."
         return f"{self.answer()} {covers}"
 
     @property
@@ -138,7 +138,7 @@ class Table:
             which = (
                 _listed(rest)
                 if len(rest) == 1
-                else f"the {'other ' * bool(clear)}{len(rest)} scores"
+                else f"{'the other' if clear else 'any of the'} {len(rest)} scores"
             )
             parts.append(f"not clearly different on {which}")
         start = f"Over {min(map(len, self.seeds))} seeds" if self.repeated else "In this one run"
