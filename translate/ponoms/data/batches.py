@@ -15,7 +15,7 @@ from ponoms.data.blank import blank_colour, is_all_gaps
 from ponoms.data.domain import Domain
 from ponoms.data.splits import Source
 from ponoms.data.survey import Dataset
-from ponoms.media.picture import Picture, Window, at_least
+from ponoms.media.picture import Picture, Window, at_least, valid_in_all
 from ponoms.media.source import UnreadableImage
 from ponoms.settings.choices import Flips
 
@@ -47,8 +47,7 @@ class Batches:
         )
         for row, position in enumerate(range(first, first + count)):
             of_a, of_b = self._sample(position)
-            masks = [x.valid for x in (of_a, of_b) if x.valid is not None]
-            mask = np.all(masks, 0) if masks else None
+            mask = valid_in_all(of_a, of_b)
             a.numpy()[row] = self.data.a.encode(of_a.pixels, mask)
             b.numpy()[row] = self.data.b.encode(of_b.pixels, mask)
             valid.numpy()[row] = 1 if mask is None else mask

@@ -26,10 +26,11 @@ def checked_layout(
     train, held_out = layout.train, layout.held_out
     if joined:
         return layout
-    if train is not None and train.joined and (_has_namesakes(train) or not looks_joined(train)):
-        if question := two_sides_command(root):
+    if train is not None and train.joined:
+        is_joined = looks_joined(train)
+        if (_has_namesakes(train) or not is_joined) and (question := two_sides_command(root)):
             raise question
-        if not looks_joined(train):
+        if not is_joined:
             raise _not_joined(root, train)
     if held_out is not None and held_out.joined and not looks_joined(held_out):
         if train is None:

@@ -122,7 +122,7 @@ def _extremes(
             "--range-%s LOW HIGH overrides that.",
             *(side.name, len(left_out), min(left_out), max(left_out), side.name.lower()),
         )
-    if low.min() in USUAL_MARKERS and low.min() < 0:
+    if low.min() in USUAL_MARKERS:
         log.warning(
             "Side %s reaches %g, which often marks no-data, but its files do not declare that. "
             "Declare it (gdal_edit -a_nodata), or give --range-%s LOW HIGH.",

@@ -76,8 +76,9 @@ class Split:
             return self, []
         a, b = map(_by_key, self._keys(), (self.a, self.b))
         names = sorted(a.keys() & b.keys())
-        pairs = replace(self, a=[a[name] for name in names], b=[b[name] for name in names])
-        pairs = replace(pairs, in_step=True)
+        pairs = replace(
+            self, a=[a[name] for name in names], b=[b[name] for name in names], in_step=True
+        )
         taken = {*pairs.a, *pairs.b}
         return pairs, [source.path for source in self.a + self.b if source not in taken]
 

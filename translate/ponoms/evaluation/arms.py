@@ -50,8 +50,7 @@ def find_arms(names: list[str], best: bool = False) -> list[Arm]:
         groups = [[saved.best() for saved in group] for group in groups]
     everything = [saved for group in groups for saved in group]
     if (
-        len(_by_shortcut(everything)) > 1
-        and (all(len(_by_shortcut(group)) > 1 for group in groups) or _named_in_order(groups))
+        (all(len(_by_shortcut(group)) > 1 for group in groups) or _named_in_order(groups))
         and len({(saved.seed, saved.shortcut) for saved in everything}) == len(everything)
         and _alike(everything)
     ):

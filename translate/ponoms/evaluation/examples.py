@@ -10,7 +10,7 @@ from ponoms.data.domain import displayable
 from ponoms.evaluation.outputs import Outputs
 from ponoms.evaluation.pixel_scores import similarity_map
 from ponoms.evaluation.test_sets import Case, TestSet
-from ponoms.media.picture import Picture, resize
+from ponoms.media.picture import resize, resize_shorter_side
 
 LARGEST_SIDE = 512
 MOST_CANDIDATES = 24
@@ -93,4 +93,4 @@ def _map(case: Case, output: np.ndarray) -> np.ndarray:
 
 
 def _small(pixels: np.ndarray) -> np.ndarray:
-    return Picture(pixels).at_scale(min(*pixels.shape[:2], LARGEST_SIDE)).pixels
+    return resize_shorter_side(pixels, min(*pixels.shape[:2], LARGEST_SIDE))

@@ -39,10 +39,13 @@ def render_report(comparison: Comparison) -> str:
 
 
 def typical_examples(comparison: Comparison, count: int, with_maps: bool) -> list[Example]:
-    """By the first seeds' mean score, so that the choice favours no arm."""
-    values = np.mean([arm[0].per_image[comparison.scorer.guide] for arm in comparison.scores], 0)
-    shown = comparison.examples
+    shown, values = comparison.examples, _image_ranks(comparison)
     return [shown.example(index, "", with_maps) for index in shown.typical(values, count)]
+
+
+def _image_ranks(comparison: Comparison) -> np.ndarray:
+    """The first seeds' mean score, so that a choice by it favours no arm."""
+    return np.mean([arm[0].per_image[comparison.scorer.guide] for arm in comparison.scores], 0)
 
 
 def _seeds(comparison: Comparison) -> list[list[str]]:
@@ -90,7 +93,7 @@ def _curves(comparison: Comparison) -> str | None:
 def _image_groups(comparison: Comparison) -> dict[str, list[Example]]:
     name, firsts = comparison.scorer.guide, [arm[:1] for arm in comparison.scores]
     title, other = METRICS[name].title.lower(), comparison.arms[1].name
-    values = np.mean([scores.per_image[name] for (scores,) in firsts], 0)
+    values = _image_ranks(comparison)
     changes, shown = image_differences(name, firsts[0], firsts[1]), comparison.examples
     order, worst = (
         in_order(changes),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ponoms.basics.errors import PonomsError
+from ponoms.data.blank import is_all_gaps
 from ponoms.data.decoding import read_source
 from ponoms.data.domain import Domain
 from ponoms.data.pairing import shows_same_scenes
@@ -14,7 +15,7 @@ from ponoms.data.samples import in_planes, in_windows
 from ponoms.data.splits import Source, Split
 from ponoms.data.survey import pairs_naming_orphans
 from ponoms.evaluation.pixel_scores import SMALLEST_SIDE
-from ponoms.media.picture import Picture, Size
+from ponoms.media.picture import Picture, Size, valid_in_all
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import needs_pairs
 from ponoms.settings.scoring import ScoringSettings
@@ -82,8 +83,7 @@ class TestSet:
         if picture is None or partner is None:
             return None
         sized = picture.resized(*partner.size, source.labels is not None)
-        masks = [x.valid for x in (sized, partner) if x.valid is not None]
-        valid = np.all(masks, 0) if masks else None
+        valid = valid_in_all(sized, partner)
         if valid is not None and not valid.any():
             return None
         wanted = target.encode(partner.pixels, valid) if self.paired else None
@@ -96,7 +96,7 @@ class TestSet:
             picture = picture.at_scale(self.resize, domain.labels is not None)
             if min(picture.size) < SMALLEST_SIDE:
                 raise PonomsError(f"under {SMALLEST_SIDE} px, it is too small to score")
-            if picture.valid is not None and not picture.valid.any():
+            if is_all_gaps(picture):
                 raise PonomsError("all of it is no-data")
         except PonomsError as error:
             message = f"Left out {source.path}: {getattr(error, 'cause', error)}"

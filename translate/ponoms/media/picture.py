@@ -129,3 +129,9 @@ def at_least(values: np.ndarray, size: int) -> np.ndarray:
         return values
     missing = [(0, max(size - length, 0)) for length in values.shape[:2]]
     return np.pad(values, missing + [(0, 0)] * (values.ndim - 2), "symmetric")
+
+
+def valid_in_all(*pictures: Picture) -> np.ndarray | None:
+    """For pictures of one size; None if none has a gap."""
+    masks = [picture.valid for picture in pictures if picture.valid is not None]
+    return np.all(masks, 0) if masks else None

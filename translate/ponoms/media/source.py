@@ -56,9 +56,12 @@ class Limit:
     megapixels: float
     shorter_side: int | None = None
 
+    def enlargement(self, size: Size) -> float:
+        return max((self.shorter_side or 0) / max(min(size), 1), 1)
+
     def check(self, path: Path, size: Size, bands: int) -> None:
         height, width = size
-        scale = max((self.shorter_side or 0) / max(min(size), 1), 1)
+        scale = self.enlargement(size)
         if megapixels(size, bands) * scale**2 > self.megapixels:
             many = f" of {bands} bands" if bands > PIXEL_BANDS else ""
             resized = f", resized to {width * scale:.0f}×{height * scale:.0f}," if scale > 1 else ""

@@ -111,8 +111,11 @@ def _suggested_by(spec: ModelSpec, train: Split) -> dict[str, Any]:
     suggested: dict[str, Any] = {"size": spec.size, "crop": spec.crop}
     if spec.architecture.generator == "light":
         suggested |= {"recipe": "quick", "norm": spec.architecture.norm}
-    matched = train.names_match(affixes=True) and shows_same_scenes(train) is not False
-    suits = train.joined or matched if spec.paired else not train.looks_paired()
+    if spec.paired:
+        named = train.names_match(affixes=True)
+        suits = train.joined or (named and shows_same_scenes(train) is not False)
+    else:
+        suits = not train.looks_paired()
     return suggested | ({"method": spec.method} if spec.method in METHODS and suits else {})
 
 

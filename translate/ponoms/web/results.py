@@ -141,9 +141,7 @@ class Request:
         spec, limit = self.pair.spec, Limit(self.megapixels, self.resize)
         try:
             with open_source(path, limit, (spec.b if self.reverse else spec.a).stack) as source:
-                each = (
-                    megapixels(source.size, 1) * max((self.resize or 0) / min(source.size), 1) ** 2
-                )
+                each = megapixels(source.size, 1) * limit.enlargement(source.size) ** 2
                 most = min(int(IMAGES_IN_A_CLIP * self.megapixels / each), MOST_FRAMES)
                 if source.count > max(most, 1):
                     raise PonomsError(
