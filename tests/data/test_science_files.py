@@ -7,7 +7,7 @@ import pytest
 import pyvips
 import rasterio
 import tifffile
-from helpers import SHARED, grey_levels_apart, model_file, needs_shared, photo, save
+from helpers import SHARED, grey_levels_apart, model_file, needs_shared, photo, save, train
 from PIL import Image
 
 import ponoms
@@ -202,3 +202,13 @@ def test_nuclei_go_from_their_stacks_to_a_calibrated_image(tmp_path, cli):
         assert (after.series[0].shape, after.series[0].dtype) == ((1024, 1344), np.uint16)
         assert after.pages.first.resolution == pytest.approx(before.pages.first.resolution)
         assert after.imagej_metadata["unit"] == "um"
+
+
+def test_a_few_large_images_keep_their_own_pixel_size(tmp_path, cli):
+    stated = {"imagej": True, "resolution": (4, 4), "metadata": {"unit": "um"}}
+    for side in ("input", "target"):
+        (tmp_path / side).mkdir()
+        tifffile.imwrite(tmp_path / side / "a.tif", photo(0, 300, 520, 1)[..., 0], **stated)
+    run = train(tmp_path, tmp_path / "run")
+    assert ponoms.load(run).input.metres_per_pixel == pytest.approx(0.25e-6)
+    assert "warning" not in cli("translate", run, tmp_path / "input", "--out", tmp_path / "o").err

@@ -59,7 +59,6 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
             (np.min(labels, 0), np.max(labels, 0)) if labels else _extremes(alike, bands, side)
         )
         low, high = _range(extremes[0], extremes[1], depth, bands)
-    sizes = [image.metres_per_pixel for image in facts if image.metres_per_pixel]
     return Domain(
         channels=bands.channels,
         colour=bands.colour,
@@ -71,8 +70,13 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
         bands=side.bands,
         file_bands=facts[0].file_bands if side.bands else None,
         level=side.level,
-        metres_per_pixel=float(np.median(sizes)) if 2 * len(sizes) > len(facts) else None,
+        metres_per_pixel=usual_pixel_size(facts),
     )
+
+
+def usual_pixel_size(facts: list[ImageFacts]) -> float | None:
+    sizes = [image.metres_per_pixel for image in facts if image.metres_per_pixel]
+    return float(np.median(sizes)) if 2 * len(sizes) > len(facts) else None
 
 
 def _range(

@@ -17,7 +17,7 @@ from ponoms.data.domain import Domain
 from ponoms.data.facts import ImageFacts
 from ponoms.data.layouts import Layout
 from ponoms.data.samples import extent, in_planes
-from ponoms.data.sides import SideOptions, domain_of, usual_bands
+from ponoms.data.sides import SideOptions, domain_of, usual_bands, usual_pixel_size
 from ponoms.data.splits import Source, Split
 from ponoms.media.source import UnreadableImage
 
@@ -57,6 +57,16 @@ class Dataset:
     @property
     def epoch_length(self) -> int:
         return max(len(self.train.a), len(self.train.b))
+
+    def from_cache(self, cache: ImageCache) -> "Dataset":
+        """At that cache's scale, which changes the size of the pixels that the network sees."""
+
+        def rescaled(domain: Domain, side: list[Source]) -> Domain:
+            size = usual_pixel_size([cache.facts(source, domain.reading) for source in side])
+            return domain.model_copy(update={"metres_per_pixel": size})
+
+        a, b = rescaled(self.a, self.train.a), rescaled(self.b, self.train.b)
+        return replace(self, a=a, b=b, cache=cache)
 
 
 def fingerprint(split: Split) -> str:

@@ -58,7 +58,7 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
         if not crop_given and config.crop == "resize" and data.smallest_length >= LARGE:
             log.info("There are only a few large images, so they are cropped at their own scale.")
             config = config.changed(crop="native")
-            data = replace(data, cache=ImageCache.for_training(config.size, config.crop))
+            data = data.from_cache(ImageCache.for_training(config.size, config.crop))
         if config.crop == "native":
             data = replace(data, division=data.division.in_regions())
     _say_data(data, config)
