@@ -28,8 +28,8 @@ def difference(
 ) -> Difference:
     """`other` minus `base`, each the mean over its seeds.
 
-    Student's margins from the choice of images and from the seeds are added in squares (Banerjee
-    1961). Pooling their degrees of freedom instead is too bold with few seeds.
+    Student's margins from the choice of images and from the seeds are added in squares.
+    Pooling their degrees of freedom instead is too bold with few seeds.
     """
     base_values, other_values = (np.array([s.values[name] for s in arm]) for arm in (base, other))
     value = float(other_values.mean() - base_values.mean())
