@@ -9,6 +9,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import cosine_similarity, cross_entropy, layer_norm, normalize, softplus
 
 from ponoms.methods.patch_nce import PatchNCE
+from ponoms.methods.tint import tint_energy
 from ponoms.networks.dino import REPOSITORY, Dino
 
 
@@ -70,6 +71,17 @@ def test_pix2pix():
     assert list(losses) == ["discriminators", "generators"]
     same(losses["generators"], [logistic(on_fake, 1) + 100 * l1(fake, b)])
     same(losses["discriminators"], [(logistic(on_real, 1) + logistic(on_fake, 0)) / 2])
+
+
+def test_the_tint_term_is_the_energy_score_and_is_least_for_the_targets_spread():
+    method, (a, b), terms, losses = watch("pix2pix", batch_size=2, loss_weights={"tint": 7})
+    fake, real = (
+        x.mean((2, 3)) - x.mean((1, 2, 3))[:, None] for x in (method.generators.a_to_b(a), b)
+    )
+    same(terms["tint"], (fake - real).norm(dim=1).mean() - (fake[0] - fake[1]).norm() / 2)
+    same(losses["generators"], [terms["gan"] + 100 * terms["l1"] + 7 * terms["tint"]])
+    unrelated, targets = torch.randn(2, 20_000, 3, 1, 1, generator=torch.Generator().manual_seed(0))
+    assert min((0, 0.7, 1, 1.4), key=lambda spread: tint_energy(spread * unrelated, targets)) == 1
 
 
 def test_the_critic_and_the_perceptual_loss(hub):

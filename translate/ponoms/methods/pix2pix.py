@@ -9,6 +9,7 @@ from ponoms.methods.adversary import Adversary, adversarial_weights, cross_entro
 from ponoms.methods.base import FAST, QUICK, Method
 from ponoms.methods.judges import Judges
 from ponoms.methods.step_tools import Losses, StepTools, total
+from ponoms.methods.tint import tint_energy
 from ponoms.networks.dino import token_distance
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.settings.recipe import Recipe
@@ -43,7 +44,9 @@ class Pix2Pix(Method):
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
         return (
-            adversarial_weights(recipe) | {"gan": 1.0} | RECONSTRUCTION_WEIGHTS[recipe.perceptual]
+            adversarial_weights(recipe)
+            | {"gan": 1.0, "tint": 0.0}
+            | RECONSTRUCTION_WEIGHTS[recipe.perceptual]
         )
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
@@ -58,6 +61,8 @@ class Pix2Pix(Method):
         if self.recipe.perceptual == "dino":  # both are augmented alike, so their tokens line up
             assert view.fake_tokens is not None and view.real_tokens is not None
             terms["dino"] = token_distance(view.fake_tokens, view.real_tokens).mean()
+        if self.recipe.loss_weights.get("tint"):
+            terms["tint"] = tint_energy(fake_b, real_b)
         if self.judges.lpips is not None:
             terms["lpips"] = self.judges.lpips(fake_b, real_b).mean()
         tools.update("generators", self.weighted(terms))
