@@ -114,7 +114,8 @@ def make_learner(method, world=None, judges=None, bands=(3, 3), **settings):
     size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
     config = complete(TrainConfig.checked(TINY | size | settings), method)
     spec = model_spec(
-        config, SimpleNamespace(a=Domain(channels=bands[0]), b=Domain(channels=bands[1]))
+        config,
+        SimpleNamespace(a=Domain(channels=bands[0]), b=Domain(channels=bands[1]), names=None),
     )
     world = world or World(CPU)
     return Learner(config, spec, judges or Judges.for_recipe(config, world.device), world)

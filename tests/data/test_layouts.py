@@ -11,6 +11,7 @@ from ponoms import PonomsError
 from ponoms.data.previewing import preview_images
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
+from ponoms.training.completion import model_spec
 from ponoms.training.preparation import prepare
 
 
@@ -124,3 +125,23 @@ def test_of_a_few_large_images_regions_are_held_out_and_previews_show_content(tm
     assert "from regions set aside" in cli("resume", run, "--steps", 3).out
     result = cli("compare", run, "--metrics", "l1", "--out", tmp_path / "r.html")
     assert "regions set aside" in result.out
+
+
+@pytest.mark.parametrize(
+    ("data", "a", "b", "settings", "names"),
+    [
+        ("horse2zebra", "trainA", "trainB", {}, ("horse", "zebra")),
+        ("summer2winter_yosemite", "A", "B", {"direction": "BtoA"}, ("winter", "summer")),
+        ("mr_to_ct", "train/A", "train/B", {}, ("mr", "ct")),
+        ("cells", "train/raw", "train/masks", {}, ("raw", "masks")),
+        ("cells", "t1/train", "t2/train", {"a": "t1/train", "b": "t2/train"}, ("t1", "t2")),
+        ("pix2pix_data", "trainA", "trainB", {"direction": "BtoA"}, ("B", "A")),
+        ("run2", "trainA", "trainB", {}, ("A", "B")),
+        ("a2b", "A", "B", {"names": ["day", "night"], "direction": "BtoA"}, ("night", "day")),
+    ],
+)  # fmt: skip
+def test_sides_are_named_by_their_folders_or_a_flag(tmp_path, data, a, b, settings, names):
+    for folder in (a, b):
+        save(tmp_path / data / folder / "1.png", photo())
+    spec = model_spec(*prepared(tmp_path / data, **settings))
+    assert (spec.way(), spec.way(reverse=True)) == (names, names[::-1])

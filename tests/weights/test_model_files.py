@@ -277,3 +277,15 @@ def test_onnx_runtimes_telemetry_is_off_before_it_is_imported():
     output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert output.startswith("1 ")
     assert "onnxruntime" not in output
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_a_frozen_encoder_that_both_ways_share_is_stored_once(tmp_path, alike):
+    model = random_model("light", encoder="imagenet", spec={"two_way": True})
+    for key, tensor in model.of_way(reverse=False).items():
+        if alike and key.startswith("encoder."):
+            model.tensors[f"b_to_a.{key}"].copy_(tensor)
+    model.save(tmp_path / "model.safetensors")
+    stored = safetensors.torch.load_file(tmp_path / "model.safetensors")
+    assert ("b_to_a.encoder.conv1.weight" in stored) != alike
+    assert_identical(Model.read(tmp_path / "model.safetensors").tensors, model.tensors)

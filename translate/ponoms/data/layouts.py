@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
+from ponoms.data.side_names import names_in_title, names_of_folders
 from ponoms.data.splits import Source, Split
 from ponoms.media.formats import find_images
 
@@ -135,7 +136,9 @@ def _two_folders(root: Path, a: Path, b: Path, named_as_pairs: bool = False) -> 
         folder.relative_to(root) if folder.is_relative_to(root) else folder for folder in (a, b)
     ]
     place = " and ".join(f"{folder.as_posix()}/" for folder in shown)
-    return Split(sides[0], sides[1], place, named_as_pairs=named_as_pairs) if all(sides) else None
+    names = names_of_folders(a, b) or names_in_title(root)
+    split = Split(sides[0], sides[1], place, named_as_pairs=named_as_pairs, names=names)
+    return split if all(sides) else None
 
 
 def _one_folder(root: Path, folder: Path) -> Split | None:
@@ -147,11 +150,14 @@ def _one_folder(root: Path, folder: Path) -> Split | None:
     words = {word for source in sources for word in re.split(r"[\W_\d]+", source.path.stem.lower())}
     for a, b in (names for names in USUAL_SIDES if words.issuperset(names)):
         sides = [[*_with_word(sources, word)] for word in (a, b)]
-        split = Split(sides[0], sides[1], f"*{a}* and *{b}* in {place}", named_as_pairs=True)
+        names = (a, b) if len(a) > 1 else names_in_title(root)
+        where = f"*{a}* and *{b}* in {place}"
+        split = Split(sides[0], sides[1], where, named_as_pairs=True, names=names)
         if 2 * len(split.a + split.b) > len(sources) and split.names_match():
             return split
     halves = [[Source(source.path, source.name, half) for source in sources] for half in (0, 1)]
-    return Split(halves[0], halves[1], place, joined=True) if sources else None
+    split = Split(halves[0], halves[1], place, joined=True, names=names_in_title(root))
+    return split if sources else None
 
 
 def _with_word(sources: list[Source], word: str) -> Iterator[Source]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ponoms.basics.errors import PonomsError, abridged
+from ponoms.data.side_names import Names
 from ponoms.media.formats import is_foreign
 from ponoms.media.picture import Size, Window
 from ponoms.settings.choices import Direction
@@ -52,10 +53,13 @@ class Split:
     joined: bool = False
     named_as_pairs: bool = False  # as input and target are
     in_step: bool = False  # paired already
+    names: Names | None = None
 
     def directed(self, direction: Direction) -> "Split":
         """With the input side as `a`."""
-        return self if direction == "AtoB" else replace(self, a=self.b, b=self.a)
+        if direction == "AtoB":
+            return self
+        return replace(self, a=self.b, b=self.a, names=self.names and self.names[::-1])
 
     def in_region(self, region: Region) -> "Split":
         a, b = ([replace(source, region=region) for source in side] for side in (self.a, self.b))

@@ -17,6 +17,7 @@ from ponoms.data.domain import Domain
 from ponoms.data.facts import ImageFacts
 from ponoms.data.layouts import Layout
 from ponoms.data.samples import extent, in_planes
+from ponoms.data.side_names import Names
 from ponoms.data.sides import SideOptions, domain_of, usual_bands, usual_pixel_size
 from ponoms.data.splits import Source, Split
 from ponoms.media.source import UnreadableImage
@@ -53,6 +54,10 @@ class Dataset:
     @property
     def held_out(self) -> Split:
         return self.division.held_out
+
+    @property
+    def names(self) -> Names | None:
+        return self.train.names
 
     @property
     def epoch_length(self) -> int:

@@ -26,6 +26,7 @@ from ponoms.settings.toml_file import read_toml
 LENGTHS = ("steps", "epochs", "minutes")
 
 Bands = Annotated[str | None, Field(pattern=r"^[1-9]\d*(,[1-9]\d*)*$", coerce_numbers_to_str=True)]
+Name = Annotated[str, Field(min_length=1, max_length=60)]
 
 
 class RunSettings(BaseModel, use_attribute_docstrings=True):
@@ -65,6 +66,8 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """The held-out folder of side A (default: --a, with val or test for train)."""
     val_b: Path | None = None
     """The held-out folder of side B."""
+    names: tuple[Name, Name] | None = None
+    """What to call sides A and B, as in --names horse zebra (default: from the folders)."""
     joined: bool = False
     """The images are joined A|B pairs, even if they do not look it."""
     bands_a: Bands = None

@@ -48,11 +48,13 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
         )
         against.update(earlier.trained_against)
         _refuse(f"This {arch.generator}", GENERATORS[arch.generator].misfits(arch, config.size))
+    names = config.names and (config.names if config.direction == "AtoB" else config.names[::-1])
     return ModelSpec(
         method=config.method,
         architecture=arch,
         a=data.a,
         b=data.b,
+        names=names or data.names,
         paired=method.paired,
         two_way=method.two_way,
         direction=config.direction,

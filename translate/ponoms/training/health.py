@@ -27,7 +27,7 @@ def symptoms(
     model: Model, real_a: Shown, real_b: Shown, device: torch.device, finished: bool
 ) -> Iterator[str]:
     """Each names a direction and what is wrong with it, and gives a remedy."""
-    a, b = model.spec.direction.split("to")
+    a, b = model.spec.way()
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
     for reverse, real, other, name in ways[: 1 + model.spec.two_way]:
         generator, source, target = model.generator(reverse).to(device), real.images, other.images

@@ -34,7 +34,7 @@ def preview_output(generator: Generator, real: Shown, style: Style) -> Tensor:
 
 
 def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.device) -> Columns:
-    a, b = model.spec.direction.split("to")
+    a, b = model.spec.way()
     columns = []
     ways = [(False, real_a, a, b), (True, real_b, b, a)]
     for reverse, real, source, target in ways[: 1 + model.spec.two_way]:

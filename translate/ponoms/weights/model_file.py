@@ -1,5 +1,6 @@
 """The model file: generators in safetensors, with all that it takes to use them as metadata."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
+from ponoms.data.side_names import Names
 from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.by_name import ByName
@@ -41,6 +43,7 @@ class ModelSpec(BaseModel):
     architecture: Architecture
     a: Domain = Domain()
     b: Domain = Domain()
+    names: Names | None = None  # of a and b
     paired: bool  # whether it was trained on partners that show the same scene
     two_way: bool = False
     direction: Direction = "AtoB"
@@ -70,6 +73,11 @@ class ModelSpec(BaseModel):
             f"{trait}, shortcut {arch.shortcut}, {self.size} px{picked}"
         )
 
+    def way(self, reverse: bool = False) -> Names:
+        """What it takes and what it makes. Sides without a name go by their letter."""
+        a, b = self.names or self.direction.split("to")
+        return (b, a) if reverse else (a, b)
+
     @property
     def styled(self) -> bool:
         return GENERATORS[self.architecture.generator].style_size > 0
@@ -78,6 +86,12 @@ class ModelSpec(BaseModel):
     def training_scale(self) -> int | None:
         """The shorter side that gives the scale seen in training, if images were resized."""
         return self.size if self.crop == "resize" else None
+
+    def copies_among(self, keys: Iterable[str]) -> dict[str, str]:
+        """The way back has the same frozen encoder as the way there, so a file holds it once."""
+        frozen = self.architecture.encoder == "imagenet"
+        copies = (key for key in keys if frozen and key.startswith("b_to_a.encoder."))
+        return {key: key.replace("b_to_a", "a_to_b") for key in copies}
 
     def make_generators(self) -> ByName[Generator]:
         ways = {"a_to_b": (self.a, self.b), "b_to_a": (self.b, self.a)}
@@ -114,9 +128,11 @@ class Model:
         return (self.spec.b, self.spec.a) if reverse else (self.spec.a, self.spec.b)
 
     def save(self, path: Path, *, half: bool = False) -> None:
+        copies = self.spec.copies_among(self.tensors)
         tensors = {
             key: tensor.half() if half and tensor.ndim > 1 else tensor
             for key, tensor in self.tensors.items()
+            if not (key in copies and torch.equal(tensor, self.tensors[copies[key]]))
         }
         facts = self.spec.model_dump(mode="json")
         write_tensor_file(path, FORMAT, FORMAT_VERSION, tensors, facts)
@@ -130,6 +146,9 @@ class Model:
                 raise ValueError("more blocks than the file could fill")
             with torch.device("meta"):
                 expected = spec.make_generators().state_dict()
+            tensors = {
+                copy: tensors[key] for copy, key in spec.copies_among(expected).items()
+            } | tensors
         except (ValueError, KeyError, TypeError, RuntimeError) as error:
             raise PonomsError(f"{path} is damaged: its description is not valid.") from error
         if {k: t.shape for k, t in expected.items()} != {k: t.shape for k, t in tensors.items()}:
