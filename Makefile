@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --prefer-binary --editable
 
 DATA ?= datasets/facades
 
@@ -8,14 +9,14 @@ DATA ?= datasets/facades
 demo: install
 	$(BIN)/ponoms demo $(ARGS)
 
-test: install
+test: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-gpu-figures: install
+gpu-figures: .venv/.installed-dev
 	test "$(DATA)" != datasets/facades -o -d datasets/facades || $(BIN)/ponoms dataset facades
 	$(BIN)/python benchmarks/gpu_figures.py "$(DATA)" $(ARGS)
 
@@ -23,5 +24,10 @@ install: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+	$(INSTALL) .
 	touch $@
+
+.venv/.installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(INSTALL) ".[dev]"
+	touch $@ .venv/.installed

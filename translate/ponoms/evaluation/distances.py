@@ -2,32 +2,22 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torchmetrics.image.fid import FrechetInceptionDistance
+from torch import Tensor
 
 GROUPS = 20  # of images, for the jackknife
 ROWS_AT_ONCE = 1024
 
 
-class _Given(nn.Identity):
-    """Hands torchmetrics features that are computed already."""
-
-    def __init__(self, num_features: int) -> None:
-        super().__init__()
-        self.num_features = num_features
-
-
 def frechet_distance(fake: Tensor, real: Tensor) -> float:
-    fake, real = fake.double(), real.double()
-    both = torch.cat([fake, real])
-    if len(both) < both.shape[1]:
-        # A rotation changes no distance, and few images span few dimensions: far quicker.
-        basis = torch.linalg.qr(both.T).Q
-        fake, real = fake @ basis, real @ basis
-    metric = FrechetInceptionDistance(_Given(fake.shape[1]))
-    metric.update(fake, real=False)
-    metric.update(real, real=True)
-    return max(float(metric.compute()), 0.0)
+    """With each covariance as RᵀR, the root of their product has the trace ‖R₁R₂ᵀ‖*, the sum of
+    singular values. That needs no matrix root, and is exact with fewer images than features."""
+    means = [x.double().mean(0) for x in (fake, real)]
+    first, second = (
+        torch.linalg.qr((x.double() - mean) / (len(x) - 1) ** 0.5, mode="r").R
+        for x, mean in zip((fake, real), means, strict=True)
+    )
+    squares = sum(part.square().sum() for part in (means[0] - means[1], first, second))
+    return max(float(squares - 2 * torch.linalg.svdvals(first @ second.T).sum()), 0.0)
 
 
 class KernelDistance:
