@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -21,6 +22,13 @@ def _surroundings(tmp_path_factory):
     os.environ["PONOMS_DEVICE"] = "cpu"  # also in child processes
     torch.set_num_threads(1)  # quicker for tiny networks, and the same as in child processes
     show_messages()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """Every run ends with a garbage collection, which need not walk all that was ever imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

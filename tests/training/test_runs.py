@@ -129,7 +129,7 @@ def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch,
 
 
 def test_resuming_after_kill_9_is_exact(pairs, tmp_path, cli):
-    settings = TINY | {"steps": 60, "save_every": 20, "ema": 0.9}
+    settings = TINY | {"steps": 20, "save_every": 5, "ema": 0.9}
     run = tmp_path / "killed"
     command = [sys.executable, "-m", "ponoms", "train", pairs, "--twin", "--out", run]
     with subprocess.Popen([*command, *flags(settings)], env=single_threaded()) as process:
