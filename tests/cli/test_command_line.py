@@ -7,7 +7,9 @@ import pytest
 from helpers import ROOT, TINY, assert_identical, flags, photo, save, state
 
 import ponoms
+from ponoms.cli.train import TOPICS
 from ponoms.networks.dino import REPOSITORY
+from ponoms.settings.training import TrainConfig
 
 
 def python(*arguments, **options):
@@ -22,6 +24,12 @@ def test_help_imports_no_torch():
     result = python("-X", "importtime", "-m", "ponoms", "--help")
     assert "translate" in result.stdout
     assert "torch" not in result.stderr
+
+
+def test_every_setting_has_a_topic_in_the_help_and_the_common_ones_come_first(cli):
+    assert sorted(" ".join(TOPICS.values()).split()) == sorted(TrainConfig.model_fields)
+    text = cli("train", "--help").out
+    assert text.index("Common") < text.index("--no-twin") < text.index("Generator")
 
 
 def test_train_py_runs_the_default_recipe_on_the_sample_from_the_root(tmp_path, hub):
@@ -43,8 +51,10 @@ def test_the_wheel_carries_the_models_and_no_shadowing_packages(tmp_path):
         "ponoms",
         "pono_ms",
     }
-    for file in ("web/page.css", "evaluation/report.html", "models/facades/palette.json"):
-        assert (tmp_path / "site/ponoms" / file).exists()
+    for folder, place in (("translate/ponoms", "ponoms"), ("models", "ponoms/models")):
+        files = [x for x in (ROOT / folder).rglob("*.*") if "__pycache__" not in x.parts]
+        packed = [tmp_path / "site" / place / x.relative_to(ROOT / folder) for x in files]
+        assert [path for path in packed if not path.exists()] == []
     script = "from ponoms.runs.locate import locate; print(locate('facades/ms'))"
     assert str(tmp_path) in python("-c", script, cwd=tmp_path / "site").stdout
 

@@ -9,7 +9,6 @@ import torch
 from helpers import CPU, STYLED, grey_levels_apart, photo, random_model
 from torch import nn
 
-import ponoms
 from ponoms import PonomsError
 from ponoms.inference import tiling
 from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_cpu
@@ -177,7 +176,8 @@ def test_a_stream_repeats_little_and_takes_windows_in_any_order():
 
 @pytest.mark.parametrize("shade", [0, 77, 255])
 def test_a_blank_image_has_one_result_whole_or_tiled(shade):
-    blank, translate = np.full((100, 132, 3), shade, np.uint8), ponoms.load("facades/ms").translate
+    blank = np.full((100, 132, 3), shade, np.uint8)
+    translate = Translator(random_model(width=8, blocks=4), CPU).translate
     assert grey_levels_apart(translate(blank), translate(blank, tile=48)) <= 1
 
 

@@ -24,8 +24,7 @@ class Recipe(BaseModel):
     )
 
     recipe: Literal["fast", "quick", "paper"] = "fast"
-    """fast (default) adds averaging, augmentation and DINOv2 losses; quick gives the most in ten
-    minutes, also without a GPU; paper is as published."""
+    """quick takes ten minutes on any machine; fast (default) and paper are meant for a GPU."""
     shortcut: Shortcut = "ms"
     """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
     generator: GeneratorName = "resnet"
