@@ -7,6 +7,7 @@ from ponoms.basics.errors import PonomsError
 
 def demo(
     *runs: str,
+    names: tuple[str, str] | None = None,
     host: str = "127.0.0.1",
     port: Annotated[int | None, Parameter(validator=validators.Number(gt=0, lt=2**16))] = None,
     auth: Annotated[str | None, Parameter(env_var="PONOMS_AUTH")] = None,
@@ -19,7 +20,9 @@ def demo(
     Parameters
     ----------
     runs
-        Runs, models, or folders that hold runs. The shipped models are always offered too.
+        Runs (also while they train), models, or folders of runs. The shipped pairs follow them.
+    names
+        What to call sides A and B of these runs, as in --names horse zebra.
     host
         The address to listen on.
     port
@@ -38,8 +41,8 @@ def demo(
         raise PonomsError("--auth takes USER:PASSWORD.")
 
     from ponoms.basics.devices import choose_device
-    from ponoms.web.pairs import find_pairs
+    from ponoms.web.offers import find_offers
     from ponoms.web.server import serve
 
-    pairs = find_pairs(list(runs), choose_device(device))
-    serve(pairs, host, port, (user, password) if auth else None, max_megapixels, max_upload_mb)
+    offers = find_offers(list(runs), choose_device(device), names)
+    serve(offers, host, port, (user, password) if auth else None, max_megapixels, max_upload_mb)

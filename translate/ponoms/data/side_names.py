@@ -3,10 +3,17 @@
 import re
 from pathlib import Path
 
+from ponoms.settings.choices import Direction
+
 Names = tuple[str, str]
 
 SPLIT_WORD = r"(?i)^train(ing)?[ _-]?|[ _-]train(ing)?$"
 FROM_ONE_TO_OTHER = r"([^\W\d_]{2,})(?:2|[ _-]to[ _-])([^\W\d_]{2,})(?![^\W_])"
+
+
+def directed(names: Names, direction: Direction) -> Names:
+    """From the data's order to the input first."""
+    return names if direction == "AtoB" else names[::-1]
 
 
 def names_of_folders(a: Path, b: Path) -> Names | None:

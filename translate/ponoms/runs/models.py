@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.runs.locate import locate
+from ponoms.runs.locate import SHIPPED, locate
 from ponoms.runs.log import Rows
 from ponoms.runs.run import CHECKPOINTS, Run
 from ponoms.runs.scores import StoredScores
@@ -20,6 +20,7 @@ from ponoms.weights.model_file import MODEL_FILE, Model
 log = logging.getLogger(__name__)
 
 DEEPEST = 3  # a folder of runs, of seeds, of twins
+GALLERY = ("photo2monet", "horse2zebra", "facades")  # the first works on any photo
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,12 @@ class Siblings:
     models: list[SavedModel]
 
 
-def find_models(name: str | os.PathLike[str]) -> list[Siblings]:
+def find_models(name: str | os.PathLike[str], unsaved: bool = False) -> list[Siblings]:
+    """With `unsaved`, also those that a run has yet to write."""
     place = locate(name)
     if not place.is_dir() or is_foreign_run(place):
         return [Siblings(place.parent if place.name == MODEL_FILE else place, [SavedModel(place)])]
-    if found := [*_below(place, DEEPEST)]:
+    if found := [*_below(place, DEEPEST, unsaved)]:
         return found
     if checkpoints := sorted(place.glob("step-*.safetensors")):
         raise PonomsError(f"{place} holds checkpoints. Name one, such as {checkpoints[-1]}.")
@@ -101,8 +103,15 @@ def choose_model(name: str | os.PathLike[str]) -> SavedModel:
     return chosen
 
 
+def shipped_pairs() -> dict[str, Siblings]:
+    found = sorted(find_models(SHIPPED), key=lambda siblings: GALLERY.index(siblings.place.name))
+    return {siblings.place.name: siblings for siblings in found}
+
+
 def could_be_twins(first: SavedModel, second: SavedModel) -> bool:
     """For models that no run says anything about: one task, without and with PONO-MS."""
+    if not (first.path.exists() and second.path.exists()):
+        return False
     specs = first.model.spec, second.model.spec
     tasks = {(spec.a.channels, spec.b.channels, spec.two_way, spec.styled) for spec in specs}
     return len(tasks) == 1 and first.shortcut == "none" != second.shortcut
@@ -122,21 +131,23 @@ def with_twins_joined(found: list[Siblings]) -> list[Siblings]:
     return [*{siblings.place: siblings for siblings in places.values()}.values()]
 
 
-def _below(folder: Path, depth: int) -> Iterator[Siblings]:
+def _below(folder: Path, depth: int, unsaved: bool) -> Iterator[Siblings]:
     if (folder / MODEL_FILE).is_file():
         yield Siblings(folder, [SavedModel(folder / MODEL_FILE)])
-    elif of_run := _of_run(folder):
+    elif of_run := _of_run(folder, unsaved):
         yield from of_run
     elif depth:
         inner = [path for path in sorted(folder.glob("*")) if path.is_dir()]
-        yield from with_twins_joined([found for path in inner for found in _below(path, depth - 1)])
+        yield from with_twins_joined(
+            [x for path in inner for x in _below(path, depth - 1, unsaved)]
+        )
 
 
-def _of_run(folder: Path) -> list[Siblings]:
+def _of_run(folder: Path, unsaved: bool) -> list[Siblings]:
     """Nothing unless its config can be read: a slip in an edit must not put models out of use."""
     found = []
     with suppress(PonomsError):
         for seed in Run.open(folder).seeds():
-            files = [twin.model_file for twin in seed.twins() if twin.model_file.is_file()]
+            files = [x.model_file for x in seed.twins() if unsaved or x.model_file.is_file()]
             found += [Siblings(seed.folder, [*map(SavedModel, files)])] if files else []
     return found

@@ -18,12 +18,17 @@ from ponoms.weights.model_file import MODEL_FILE
 STATE_FILE = "state.safetensors"
 HELD_OUT_FILE = "held_out.json"
 CHECKPOINTS = "checkpoints"
+PREVIEWS = "previews"
 
 
 def named_sides(config: TrainConfig) -> NamedSides | None:
     if config.a is None or config.b is None:
         return None
     return NamedSides(config.a, config.b, config.val_a, config.val_b)
+
+
+def newest_preview(folder: Path) -> Path | None:
+    return max((folder / PREVIEWS).glob("step-*.png"), default=None)
 
 
 @dataclass(frozen=True)
@@ -103,9 +108,7 @@ class Run:
 
     def preview_file(self, step: int, of_twins: bool = False) -> Path:
         """A twin's own, or the one that it shares, in the run around them."""
-        return (
-            (self.folder.parent if of_twins else self.folder) / "previews" / f"step-{step:07d}.png"
-        )
+        return (self.folder.parent if of_twins else self.folder) / PREVIEWS / f"step-{step:07d}.png"
 
     @property
     def argument(self) -> str:

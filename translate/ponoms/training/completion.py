@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ponoms.basics.errors import PonomsError
+from ponoms.data.side_names import directed
 from ponoms.data.survey import Dataset
 from ponoms.methods.table import METHODS
 from ponoms.networks.dino import PATCH
@@ -48,13 +49,12 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
         )
         against.update(earlier.trained_against)
         _refuse(f"This {arch.generator}", GENERATORS[arch.generator].misfits(arch, config.size))
-    names = config.names and (config.names if config.direction == "AtoB" else config.names[::-1])
     return ModelSpec(
         method=config.method,
         architecture=arch,
         a=data.a,
         b=data.b,
-        names=names or data.names,
+        names=directed(config.names, config.direction) if config.names else data.names,
         paired=method.paired,
         two_way=method.two_way,
         direction=config.direction,

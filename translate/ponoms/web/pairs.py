@@ -1,20 +1,22 @@
-"""The model pairs that the page offers."""
+"""A pair of twins, as the page uses it."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from PIL import ImageColor
 from pydantic import TypeAdapter
 
 from ponoms.basics.errors import PonomsError
+from ponoms.data.domain import Domain
+from ponoms.data.side_names import Names, directed, names_in_title
 from ponoms.inference.translator import Translator
-from ponoms.media.formats import find_images
-from ponoms.runs.locate import SHIPPED
-from ponoms.runs.models import SavedModel, Siblings, could_be_twins, find_models, with_twins_joined
+from ponoms.runs.models import SavedModel
 from ponoms.weights.model_file import ModelSpec
 
 PALETTE = TypeAdapter(dict[str, str])
+
+Palette = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -36,52 +38,34 @@ class Pair:
     """The twin without PONO-MS, then the one with. A single model is a pair of one."""
 
     twins: list[ServedModel]
-    folder: Path  # may hold examples/ and palette.json
+    names: Names  # of what it takes and makes
+    palette: Palette  # a painting starts in the first colour, and the brush in the second
 
     @property
     def spec(self) -> ModelSpec:
         return self.twins[-1].spec
 
-    def slots(self) -> list[ServedModel | None]:
-        """Without and with."""
-        return [
-            next((twin for twin in self.twins if (twin.shortcut == "none") == without), None)
-            for without in (True, False)
-        ]
+    def way(self, reverse: bool) -> Names:
+        return self.names[::-1] if reverse else self.names
 
-    def examples(self) -> list[Path]:
-        return find_images(self.folder / "examples")
-
-    def palette(self) -> dict[str, str]:
-        """Label names and colours. The canvas starts in the first, the brush in the second."""
-        file = self.folder / "palette.json"
-        try:
-            return PALETTE.validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
-        except ValueError as error:
-            example = '{"wall": "#0030ff", "door": "red"}'
-            raise PonomsError(f"{file} must be JSON of labels and colours: {example}") from error
+    def domains(self, reverse: bool) -> tuple[Domain, Domain]:
+        return self.twins[-1].saved.model.domains(reverse)
 
 
-def find_pairs(names: list[str], device: torch.device) -> dict[str, Pair]:
-    """The runs and models in the given places, then the shipped ones."""
-    given = _named([siblings for name in names for siblings in find_models(name)], device)
-    lone = [pair.twins[0] for pair in given.values() if len(pair.twins) == 1]
-    if len(names) == len(lone) == len(given) == 2:  # two runs, one with and one without
-        without, with_ = sorted(lone, key=lambda twin: twin.shortcut != "none")
-        if could_be_twins(without.saved, with_.saved):
-            given = {" and ".join(given): Pair([without, with_], lone[0].saved.path.parent)}
-    shipped = _named(find_models(SHIPPED), device).items()
-    return given | {f"{name} (shipped)" if name in given else name: pair for name, pair in shipped}
+def side_names(saved: SavedModel, given: Names | None) -> Names:
+    """`given` is in the data's order. Models of version 1 have no names, but their data may."""
+    spec, data = saved.model.spec, saved.run and saved.run.config.data
+    of_data = given or (names_in_title(data) if data and not spec.names else None)
+    if of_data:
+        return directed(of_data, spec.direction)
+    return spec.way() if spec.names or spec.two_way else ("input", "output")
 
 
-def _named(found: list[Siblings], device: torch.device) -> dict[str, Pair]:
-    pairs: dict[str, Pair] = {}
-    for siblings in with_twins_joined(found):
-        # The last parts of the path alone, since visitors need not see this machine's folders.
-        parts = siblings.place.absolute().parts
-        name = "/".join(parts[-2:]) if parts[-1].startswith("seed-") else parts[-1]
-        while name in pairs:
-            name += "′"
-        twins = [ServedModel(saved, Translator(saved.model, device)) for saved in siblings.models]
-        pairs[name] = Pair(twins, siblings.place)
-    return pairs
+def read_palette(folder: Path) -> Palette:
+    file = folder / "palette.json"
+    try:
+        named = PALETTE.validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
+        return {label: ImageColor.getrgb(colour)[:3] for label, colour in named.items()}
+    except ValueError as error:
+        example = '{"wall": "#0030ff", "door": "red"}'
+        raise PonomsError(f"{file} must be JSON of labels and colours: {example}") from error

@@ -10,9 +10,9 @@ import gradio as gr
 
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.interrupts import stop_requests
-from ponoms.web.handlers import Handlers
-from ponoms.web.page import Page
-from ponoms.web.pairs import Pair
+from ponoms.web.offers import Offer
+from ponoms.web.page import build_page
+from ponoms.web.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def serve(
-    pairs: dict[str, Pair],
+    offers: dict[str, Offer],
     host: str,
     port: int | None,
     auth: tuple[str, str] | None,
@@ -34,7 +34,10 @@ def serve(
         )
     with tempfile.TemporaryDirectory(prefix="ponoms-page-") as scratch, stop_requests() as stop:
         os.environ["GRADIO_TEMP_DIR"] = scratch
-        blocks = Page(Handlers(pairs, Path(scratch), megapixels)).blocks
+        site = Site(
+            offers, Path(scratch), megapixels, upload_megabytes, shows_data=host in LOOPBACK
+        )
+        blocks = build_page(site, names_are_public=auth is None)
         try:
             _, url, _ = blocks.launch(
                 server_name=host,

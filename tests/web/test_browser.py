@@ -1,0 +1,317 @@
+"""Whatever the page shows belongs to the current choice, or is pending or cleared."""
+
+import base64
+import re
+import shutil
+import zipfile
+from io import BytesIO
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import ROOT, grey_levels_apart, photo, save
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from serving import LIMITS, loose_models, serving
+
+import ponoms
+from ponoms.media.reading import read_picture
+from ponoms.runs.scores import StoredScores
+
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+pytestmark = pytest.mark.skipif(BROWSER is None, reason="no Chromium was found on the PATH")
+
+WALL, DOOR = [0, 48, 255], [0, 208, 255]
+PATIENCE = 120_000  # a busy machine is slow, not wrong
+
+
+class Visitor:
+    def __init__(self, tab, url):
+        self.tab, self.url = tab, url
+        self.results = tab.locator("#results")
+
+    def open(self):
+        self.tab.goto(self.url)
+        self.settled()
+
+    def settled(self):
+        expect(self.results.locator(".live")).to_have_attribute("aria-busy", "false")
+
+    def click(self, role, name):
+        self.tab.get_by_role(role, name=name, exact=True).click()
+
+    def choose(self, pair):
+        self.tab.get_by_label("Model pair").click()
+        self.click("option", pair)
+
+    def give(self, zone, *files):
+        self.tab.locator(f"#{zone} input").set_input_files(files)
+
+    def fetch(self, selector, attribute):
+        self.settled()
+        address = self.results.locator(selector).get_attribute(attribute)
+        return BytesIO(self.tab.request.get(f"{self.url}/{address}").body())
+
+    def shown(self, figure):
+        return np.asarray(Image.open(self.fetch(f"#{figure} img", "src")))
+
+    def download(self, name):
+        expect(self.results.locator(f"a[download='{name}']")).to_be_visible()
+        return self.fetch(f"a[download='{name}']", "href")
+
+    def drag(self, start, end):
+        box = self.tab.locator(".board").bounding_box()
+        for (x, y), press in ((start, self.tab.mouse.down), (end, self.tab.mouse.up)):
+            self.tab.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
+            press()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        yield playwright.chromium.launch(executable_path=BROWSER, args=quiet)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, twin_run):
+    folder = tmp_path_factory.mktemp("page")
+    runs = loose_models(folder / "runs")
+    for twin, value in (("none", 0.1111), ("ms", 0.2222)):
+        StoredScores({"structure": value}, 0, "days", 9, 40, "AtoB").write(runs / "styled" / twin)
+    saved = shutil.ignore_patterns("*.safetensors", "*.jsonl", "*.png")
+    shutil.copytree(twin_run, runs / "unsaved", ignore=saved)
+    with serving(folder, twin_run, runs, *LIMITS) as site:
+        yield site
+
+
+@pytest.fixture
+def visit(browser):
+    contexts, faults = [], []
+
+    def start(url, width=1280, height=800):
+        contexts.append(browser.new_context(viewport={"width": width, "height": height}))
+        tab = contexts[-1].new_page()
+        tab.set_default_timeout(PATIENCE)
+        tab.on("pageerror", faults.append)
+        tab.route(lambda x: not x.startswith(url), lambda x: faults.append(x) or x.abort())
+        return Visitor(tab, url)
+
+    yield start
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def visitor(visit, site):
+    visitor = visit(site.url)
+    visitor.open()
+    return visitor
+
+
+def test_an_own_run_opens_on_a_held_out_image_and_takes_any_file(visitor, twin_run, tmp_path):
+    np.testing.assert_array_equal(visitor.shown("input"), photo(100))
+    (tmp_path / "empty.png").touch()
+    visitor.give("image", tmp_path / "empty.png")
+    expect(visitor.results.get_by_role("alert")).to_have_text("empty.png: the file is empty.")
+    expect(visitor.results.locator("img, a")).to_have_count(0)
+    visitor.choose("facades")
+    expect(visitor.results).to_contain_text(re.compile("the file is empty.*Pixel error", re.S))
+    expect(visitor.tab.get_by_role("tab", name="Paint")).to_be_visible()
+
+    visitor.choose("twins")
+    floats = photo(0, 32, 32).astype(np.float32) / 255
+    tifffile.imwrite(tmp_path / "<b>&.tif", floats, photometric="rgb")
+    visitor.give("image", tmp_path / "<b>&.tif")
+    result = tifffile.imread(visitor.download("b_twins_input-to-output_ms.tif"))
+    assert abs(result - ponoms.load(twin_run / "ms").translate(floats)).max() < 0.004
+    np.testing.assert_array_equal(visitor.shown("input"), photo(0, 32, 32))
+    expect(visitor.results.locator("#input")).to_contain_text("<b>&")
+    expect(visitor.results).not_to_contain_text("Pixel error")
+    expect(visitor.tab.get_by_role("tab", name="Paint")).to_be_hidden()
+    visitor.click("button", "Difference and moment maps")
+    expect(visitor.results.locator("#difference img, #moments img")).to_have_count(2)
+
+
+def test_a_pasted_cut_out_is_shown_as_it_is_downloaded(visitor, tmp_path):
+    alpha = np.tri(32, dtype=np.uint8) * 255
+    png = save(tmp_path / "cut.png", np.dstack([photo(0, 32, 32), alpha])).read_bytes()
+    visitor.tab.context.grant_permissions(["clipboard-write", "clipboard-read"])
+    visitor.tab.evaluate(
+        """async (url) => navigator.clipboard.write(
+            [new ClipboardItem({"image/png": await (await fetch(url)).blob()})])""",
+        f"data:image/png;base64,{base64.b64encode(png).decode()}",
+    )
+    visitor.tab.keyboard.press("Control+V")
+    download = Image.open(visitor.download("image_twins_input-to-output_ms.png"))
+    np.testing.assert_array_equal(visitor.shown("with"), download)
+    np.testing.assert_array_equal(visitor.shown("input")[..., 3], alpha)
+
+
+def test_a_slow_answer_is_pending_and_never_shown_for_a_newer_choice(visitor):
+    held = []
+    visitor.tab.route("**/component_server/", lambda route: held.append(route))
+    visitor.choose("facades")
+    expect(visitor.results.get_by_role("status")).to_be_visible()
+    expect(visitor.results.locator(".content")).to_have_attribute("inert", "")
+    visitor.choose("photo2monet")
+    for route in [*held]:
+        route.continue_()
+    while sum('"photo2monet"' in route.request.post_data for route in held) < 3:  # every section
+        visitor.tab.wait_for_timeout(100)
+    expect(visitor.results.get_by_role("status")).to_be_visible()
+    expect(visitor.results).not_to_contain_text("facades")
+    visitor.tab.unroute_all(behavior="ignoreErrors")
+    expect(visitor.results.locator("#with a")).to_have_attribute(
+        "download", re.compile("photo2monet")
+    )
+
+
+def test_a_lost_login_or_server_clears_the_results(visit, tmp_path):
+    with serving(tmp_path, "--auth", "ada:sesame") as site:
+        visitor = visit(site.url)
+        visitor.tab.goto(site.url)
+        visitor.tab.locator("input[type=text]").fill("ada")
+        visitor.tab.locator("input[type=password]").fill("sesame")
+        visitor.tab.get_by_role("button").first.click()
+        expect(visitor.results.locator("#with img")).to_be_visible()
+        cookies = visitor.tab.context.cookies()
+        visitor.tab.context.clear_cookies()
+        visitor.choose("facades")
+        expect(visitor.results.get_by_role("alert")).to_contain_text("no longer logged in")
+        expect(visitor.results.locator("img, a")).to_have_count(0)
+        visitor.tab.context.add_cookies(cookies)
+        expect(visitor.results).to_contain_text("Pixel error")  # it tries again by itself
+    visitor.choose("photo2monet")
+    expect(visitor.results).to_have_text(re.compile(r"^\s*Working…\s*The server cannot be reached"))
+
+
+def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, tmp_path):
+    visitor.choose("styled")
+    visitor.give("image", save(tmp_path / "a.png", photo(0, 50, 50)))
+    expect(visitor.results.locator(".styles img")).to_have_count(8)
+    expect(visitor.results).to_contain_text(re.compile(r"Structure kept.*0.1111\s*0.2222", re.S))
+    visitor.click("button", "<i>night</i> → day")
+    expect(visitor.results).to_contain_text("No scores are stored")
+    visitor.tab.locator("#style-controls input[type=range]").press("ArrowLeft")
+    expect(visitor.results.locator(".styles img")).to_have_count(6)
+
+    deep = photo(1, 50, 60).astype(np.uint16) * 250
+    tifffile.imwrite(tmp_path / "deep.tif", deep, photometric="rgb")
+    visitor.click("tab", "Files")
+    visitor.give("files", tmp_path / "deep.tif")
+    (tmp_path / "style.png").write_bytes(
+        visitor.download("deep_styled_i-night-i--to-day_ms_style3.png").read()
+    )
+    style = read_picture(tmp_path / "style.png").pixels
+    model = ponoms.load(site.folder / "runs/styled/ms")
+    expected = model.translate(deep, reverse=True, styles=3, resize=40)[2]
+    assert style.dtype == np.uint16
+    assert grey_levels_apart(style, expected) <= 257
+    visitor.give("style-image", tmp_path / "a.png")
+    expect(visitor.results.locator(".styles img")).to_have_count(2)
+
+
+def test_a_painting_is_kept_and_is_never_less_than_the_wall(visitor):
+    def colours():
+        pixels = visitor.shown("input")
+        return [pixels[len(pixels) * row // 10, len(pixels) // 2].tolist() for row in (1, 5)]
+
+    visitor.choose("facades")
+    visitor.click("tab", "Paint")
+    visitor.tab.get_by_text("door", exact=True).click()
+    visitor.drag((0.3, 0.3), (0.7, 0.7))
+    assert colours() == [WALL, DOOR]
+    visitor.choose("twins")
+    expect(visitor.results.locator("#input")).to_contain_text("100")
+    visitor.choose("facades")
+    visitor.click("tab", "Paint")
+    expect(visitor.tab.locator(".board path")).to_have_count(1)
+    visitor.tab.get_by_label("Work at the size of training").uncheck()
+    visitor.download("painting_facades_labels-to-photo_ms.png")
+    assert colours() == [WALL, DOOR]
+    visitor.click("button", "Clear")
+    assert colours() == [WALL, WALL]
+    visitor.click("button", "Undo")
+    assert colours() == [WALL, DOOR]
+    for _ in range(3):
+        visitor.click("button", "Undo")
+    assert colours() == [WALL, WALL]
+    visitor.click("button", "Example")
+    first = Image.open(min((ROOT / "models/facades/examples").iterdir())).convert("RGB")
+    np.testing.assert_array_equal(visitor.shown("input"), first)
+
+
+def test_files_get_a_true_report_and_are_redone_for_a_new_setting(visitor, twin_run, tmp_path):
+    names = ["a.png", "a.tif", "other/a.png"]
+    files = [save(tmp_path / name, photo(number)) for number, name in enumerate(names)]
+    (tmp_path / "heavy.png").write_bytes(bytes(2 << 20))
+    visitor.click("tab", "Files")
+    visitor.give("files", tmp_path / "heavy.png", *files)
+    report = visitor.results.locator("#report")
+    expect(report).to_contain_text("3 translated, 1 failed")
+    expect(report).to_contain_text("heavy.png: it is larger than the limit of 1 MB.")
+    expect(report).to_contain_text("a.png is a.png (2).png in the zip.")
+    visitor.tab.get_by_label("Work at the size of training").uncheck()
+    with zipfile.ZipFile(visitor.download("twins_input-to-output.zip")) as zipped:
+        for number, name in enumerate(["a.png.png", "a.tif.png", "a.png (2).png"]):
+            expected = ponoms.load(twin_run / "ms").translate(photo(number))
+            assert grey_levels_apart(Image.open(zipped.open(f"ms/{name}")), expected) <= 1
+    visitor.give("files", save(tmp_path / "wide.png", np.zeros((800, 800), np.uint8)))
+    expect(report).to_contain_text("0 translated, 1 failed")
+    expect(report).to_contain_text(re.compile(r"over the limit of 0.5 megapixels\.\s*$"))
+    expect(visitor.results.locator("img, a")).to_have_count(0)
+
+
+def test_a_run_is_followed_while_it_trains(visitor, site, twin_run, cli):
+    run = site.folder / "runs/unsaved"
+    visitor.choose("unsaved")
+    expect(visitor.results).to_contain_text("has not saved a model yet")
+    visitor.click("tab", "Training")
+    assert cli("resume", run, "--steps", 10).status == 0
+    expect(visitor.tab.locator("#training")).to_contain_text("Held-out images at step 10")
+    expect(visitor.tab.locator("#curves")).to_be_visible()
+    visitor.click("tab", "Results")
+    expect(visitor.results).to_contain_text("step 10.")
+    assert cli("resume", run, "--steps", 12).status == 0
+    expect(visitor.results).to_contain_text("step 12.")
+    expected = ponoms.load(run / "ms").translate(photo(100), resize=32)
+    assert grey_levels_apart(visitor.shown("with"), expected) <= 1
+
+
+def test_all_is_above_the_fold_and_the_slider_fills_the_screen_aligned(visitor):
+    visitor.choose("facades")
+    visitor.click("tab", "Paint")
+    visitor.download("painting_facades_labels-to-photo_ms.png")
+    visitor.tab.wait_for_function("[...document.images].every(image => image.complete)")
+    for part in (
+        "#with img",
+        "#slider .frame",
+        "#scores",
+        ".more",
+        ".board",
+        "[name=clear]",
+        "#scale",
+    ):
+        expect(visitor.tab.locator(part)).to_be_in_viewport(ratio=1)
+    visitor.results.locator("#slider .full-screen").click()
+    visitor.tab.wait_for_function("document.fullscreenElement")
+    for half in visitor.results.locator("#slider img").all():
+        assert half.bounding_box() == {"x": 0, "y": 0, "width": 1280, "height": 800}
+        expect(half).to_have_css("object-fit", "contain")
+    visitor.tab.mouse.click(320, 400)
+    expect(half).to_have_css("clip-path", re.compile(r"inset\(0px 0px 0px 25"))
+
+
+def test_on_a_phone_the_result_is_large_and_comes_into_view(visit, site):
+    visitor = visit(site.url, 390, 700)
+    visitor.open()
+    visitor.tab.locator("#examples button").nth(1).click()
+    expect(visitor.results.locator("#input")).to_contain_text("101")
+    expect(visitor.results.locator("#without img")).to_be_in_viewport(ratio=1)
+    assert visitor.results.locator("#with img").bounding_box()["width"] > 350
+    assert visitor.tab.evaluate("document.documentElement.scrollWidth") <= 390

@@ -1,0 +1,142 @@
+import os
+import re
+import shutil
+
+import numpy as np
+import pytest
+from helpers import CPU, ROOT, joined_folder, model_file, photo, save, train
+
+import ponoms
+from ponoms.web.api import Api
+from ponoms.web.choice import Choice, Upload
+from ponoms.web.offers import find_offers
+from ponoms.web.painting import Painting
+from ponoms.web.sections.inputs import about_pair, examples, painter
+from ponoms.web.sections.results import results
+from ponoms.web.sections.training import training
+from ponoms.web.site import Site
+from ponoms.web.wording import file_name, plain
+
+
+@pytest.fixture
+def site_of(tmp_path):
+    def make(*places, shows_data=True, names=None):
+        (tmp_path / "scratch").mkdir(exist_ok=True)
+        offers = find_offers([*map(str, places)], CPU, names)
+        return Site(offers, tmp_path / "scratch", 1, 1, shows_data)
+
+    return make
+
+
+def test_the_page_opens_on_monet_and_the_routes_on_facades(site_of):
+    site = site_of()
+    assert list(site.offers) == ["photo2monet", "horse2zebra", "facades"]
+    assert Api(site).default_pair == "facades"
+    assert list(site_of("facades").offers) == ["facades", "photo2monet", "horse2zebra"]
+
+
+def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
+    runs = [model_file(tmp_path / name / "model.safetensors", shortcut=shortcut).parent
+            for name, shortcut in (("new", "ms"), ("old", "none"))]  # fmt: skip
+    site, folders = site_of(*runs), []
+    for age in (0, None, None):
+        with site.request("new and old", False, True) as request:
+            folders.append(request.folder)
+            os.utime(request.folder, None if age is None else (age, age))
+    assert [twin.shortcut for twin in request.pair.twins] == ["none", "ms"]
+    assert [folder.exists() for folder in folders] == [False, True, True]
+
+
+def test_a_runs_images_are_shown_only_on_this_machine(site_of, twin_run):
+    choice = Choice(pair="twins")
+    private, shared = site_of(twin_run), site_of(twin_run, shows_data=False)
+    for number, (name, picture) in zip(
+        range(100, 104), private.examples("twins", False), strict=True
+    ):
+        assert name == str(number)
+        np.testing.assert_array_equal(picture.pixels, photo(number))
+    assert "Held-out images at step 20" in training(private, choice)
+    assert "<img" not in examples(shared, choice) + results(shared, choice)
+    assert training(shared, choice).count("<img") == 1  # the curves
+
+
+def test_a_run_whose_data_is_gone_opens_without_examples(site_of, tmp_path):
+    run = train(joined_folder(tmp_path / "ct2mr"), tmp_path / "run", direction="BtoA")
+    shutil.rmtree(tmp_path / "ct2mr")
+    assert re.search(
+        r"Add an image\s+to translate: mr → ct", results(site_of(run), Choice(pair="run"))
+    )
+
+
+def test_sides_are_named_by_a_flag_too(site_of, twin_run):
+    assert "input → output" in about_pair(site_of(twin_run), Choice(pair="twins"))
+    assert "x → y" in about_pair(site_of(twin_run, names=("x", "y")), Choice(pair="twins"))
+
+
+def test_only_uploads_are_read(site_of, twin_run, tmp_path):
+    site, secret = site_of(twin_run), save(tmp_path / "secret.png", photo())
+    for path in (secret, site.scratch / ".." / "secret.png"):
+        upload = [Upload(name="x.png", path=path)]
+        for given in ({"image": upload}, {"files": upload, "source": "files"}):
+            html = results(site, Choice(pair="twins", **given))
+            assert "x.png: the server no longer has it" in html
+            assert "<img" not in html
+
+
+def test_an_input_far_from_the_training_data_gets_a_note(site_of, twin_run):
+    site = site_of(twin_run)
+    upload = Upload(name="a.png", path=save(site.scratch / "a.png", photo(0, 90, 90)))
+    html = results(site, Choice(pair="twins", image=[upload], training_scale=False))
+    assert "trained on images of about 32 px.</p>" in html
+
+
+def test_a_painting_holds_only_its_labels_colours():
+    shapes = [
+        {"tool": "box", "colour": (9, 9, 9), "points": [(0.5, 0.5), (0.25, 0.25)]},
+        {"tool": "brush", "colour": (200, 0, 0), "points": [(0.1, 0.9), (0.9, 0.7)]},
+    ]
+    pixels = Painting(shapes=shapes).drawn(100, (0, 0, 255), None).pixels
+    assert np.unique(pixels.reshape(-1, 3), axis=0).tolist() == [
+        [0, 0, 255],
+        [9, 9, 9],
+        [200, 0, 0],
+    ]
+    assert np.argwhere(pixels[..., 0] == 9)[[0, -1]].tolist() == [[25, 25], [50, 50]]
+    assert pixels[80, 50, 0] == 200
+
+
+def test_a_palette_of_one_colour_paints_in_that_colour(site_of, tmp_path):
+    model_file(tmp_path / "run/model.safetensors")
+    (tmp_path / "run/palette.json").write_text('{"cell": "red"}')
+    assert 'value="[255, 0, 0]" checked' in painter(site_of(tmp_path / "run"), Choice(pair="run"))
+
+
+@pytest.mark.parametrize(
+    "text", ['{"cell": "red",}', '["red"]', '{"cell": [255, 0, 0]}', '{"cell": "rot"}']
+)
+def test_a_malformed_palette_of_any_pair_is_named_at_the_start(site_of, tmp_path, text):
+    model_file(tmp_path / "run/model.safetensors")
+    (tmp_path / "run/palette.json").write_text(text)
+    with pytest.raises(ponoms.PonomsError, match=r"palette\.json must be JSON of labels"):
+        site_of("facades", tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("It is over 2 megapixels, which --max-megapixels raises", "It is over 2 megapixels."),
+        ("It goes one way only; drop --reverse.", "It goes one way only."),
+        ("Far from 0.5 to 2. Give --input-range. Sorry.", "Far from 0.5 to 2. Sorry."),
+        ("a--b.png: it is empty; try again", "a--b.png: it is empty; try again."),
+    ],
+)  # fmt: skip
+def test_messages_lose_their_flags(message, shown):
+    assert plain(message) == shown
+
+
+def test_names_of_downloads_stay_in_their_folder():
+    assert file_name("../é x", "runs/seed-0", "..") == "é-x_runs-seed-0_image"
+
+
+def test_gradio_leaves_no_stub_in_the_package():
+    assert not [*(ROOT / "translate").rglob("*.pyi")]

@@ -1,0 +1,170 @@
+"""The routes for programs. Their names, arguments and results are public."""
+
+from abc import ABCMeta
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio.component_meta import ComponentMeta
+from PIL import Image
+
+from ponoms.basics.errors import PonomsError
+from ponoms.media.picture import Picture
+from ponoms.media.stills import from_pillow
+from ponoms.runs.locate import SHIPPED
+from ponoms.web.archive import translate_files
+from ponoms.web.choice import MOST_STYLES, Upload
+from ponoms.web.markup import render
+from ponoms.web.request import Request
+from ponoms.web.site import Site
+from ponoms.web.wording import plain
+
+Values = tuple[Any, ...]
+
+
+class _WithoutStub(ComponentMeta):
+    """Gradio's metaclass would write a .pyi file into this package."""
+
+    def __new__(cls, *definition: Any) -> Any:
+        return ABCMeta.__new__(cls, *definition)
+
+
+class UnopenedImage(gr.Image, metaclass=_WithoutStub):
+    """Gradio would open the file with Pillow, and fail where our reader succeeds or explains."""
+
+    def preprocess(self, payload: Any) -> Any:
+        return payload and payload.path
+
+    def get_block_name(self) -> str:
+        return "image"
+
+
+class Api:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        own = (n for n, x in site.offers.items() if x.stamp() and x.folder.parent != SHIPPED)
+        facades = (n for n, x in site.offers.items() if x.folder == SHIPPED / "facades")
+        self.default_pair = next(own, None) or next(facades)
+
+    def add_routes(self, names_are_public: bool) -> None:
+        """Gradio describes the routes, with their choices and defaults, even before a login."""
+        with gr.Column(visible=False):
+            image, style_image = (UnopenedImage(type="filepath", image_mode=None) for _ in "12")
+            painting = gr.ImageEditor(type="filepath", format="png")
+            files = gr.File(file_count="multiple")
+            names = [*self.site.offers]
+            choices = [
+                gr.Dropdown(names, value=self.default_pair) if names_are_public else gr.Textbox(""),
+                gr.Radio(["forward", "reverse"], value="forward"),
+                gr.Checkbox(True),
+            ]
+            codes = [gr.Slider(1, MOST_STYLES, 4, step=1), gr.Number(0, precision=0, minimum=0)]
+            results = [
+                *(_picture(label) for label in ("Input", "Without PONO-MS", "With PONO-MS")),
+                gr.ImageSlider(format="png", type="filepath", label="Without | with"),
+                _picture("Difference"),
+                _picture("Moment maps"),
+                gr.File(file_count="multiple", label="Lossless results"),
+                gr.HTML(label="Times"),
+            ]
+            report = [gr.File(label="All results"), gr.HTML(label="Report")]
+            rows = [gr.Gallery(format="png", label=x) for x in ("Without PONO-MS", "With PONO-MS")]
+            routes: list[tuple[Any, list[Any], list[Any]]] = [
+                (self.translate_painting, [painting, *choices], results),
+                (self.translate_files, [files, *choices], report + results),
+                (self.translate, [image, *choices], results),
+                (self.styles, [image, *choices, *codes, style_image], rows),
+            ]
+            for route, inputs, outputs in routes:
+                gr.Button().click(route, inputs, outputs, api_name=route.__name__)
+
+    def translate(
+        self, image: str | None, pair: str, direction: str, training_scale: bool
+    ) -> Values:
+        """Translate one image with both twins."""
+        with self._request(pair, direction, training_scale) as request:
+            upload = _upload(image)
+            return _compared(request, request.read(upload), Path(upload.name).stem)
+
+    def translate_painting(
+        self, painting: dict[str, Any] | None, pair: str, direction: str, training_scale: bool
+    ) -> Values:
+        """Translate a painted label map."""
+        with self._request(pair, direction, training_scale) as request:
+            upload = _upload((painting or {}).get("composite"))
+            request.read(upload)  # for its limits
+            with Image.open(str(upload.path)) as painted:
+                ground = next(iter(request.pair.palette.values()), "black")
+                canvas = Image.new("RGBA", painted.size, ground)
+                canvas.alpha_composite(painted.convert("RGBA"))
+            return _compared(request, from_pillow(canvas.convert("RGB")), "painting")
+
+    def translate_files(
+        self, files: list[str] | None, pair: str, direction: str, training_scale: bool
+    ) -> Values:
+        """Translate several files into a zip, and show the first."""
+        with self._request(pair, direction, training_scale) as request:
+            archive = translate_files(request, [*map(_upload, files or [""])], "translated")
+            if not archive.done:
+                raise PonomsError(" ".join(archive.failures))
+            first = archive.done[0]
+            shown = _compared(request, request.read(first, first_frame=True), Path(first.name).stem)
+            return str(archive.path), render("report", archive=archive), *shown
+
+    def styles(
+        self,
+        image: str | None,
+        pair: str,
+        direction: str,
+        training_scale: bool,
+        count: int,
+        seed: int,
+        style_image: str | None = None,
+    ) -> Values:
+        """A row of styles from each twin of a MUNIT or DRIT pair, drawn with the same codes."""
+        with self._request(pair, direction, training_scale) as request:
+            if not request.pair.spec.styled:
+                raise PonomsError(f"A {request.pair.spec.method} model has one output per input.")
+            example = request.read(_upload(style_image), as_style=True) if style_image else None
+            picture = request.read(_upload(image))
+            rows = request.styles(picture, "result", int(count), int(seed or 0), example)
+            shown = {row[0].shortcut == "none": [str(x.shown) for x in row] for row in rows}
+            return shown.get(True, []), shown.get(False, [])
+
+    @contextmanager
+    def _request(self, pair: str, direction: str, training_scale: bool) -> Iterator[Request]:
+        try:
+            name, reverse = pair or self.default_pair, direction == "reverse"
+            with self.site.request(name, reverse, training_scale) as request:
+                yield request
+        except PonomsError as error:  # Gradio shows the message as HTML
+            raise gr.Error(escape(plain(error), quote=False), print_exception=False) from error
+
+
+def _picture(label: str) -> gr.Image:
+    return gr.Image(format="png", label=label)
+
+
+def _upload(file: str | None) -> Upload:
+    if not file:
+        raise PonomsError("Choose an image first.")
+    return Upload(name=Path(file).name, path=Path(file))
+
+
+def _compared(request: Request, picture: Picture, stem: str) -> Values:
+    results, source = request.compare(picture, stem), str(request.shown_input(picture))
+    shown = {result.shortcut == "none": str(result.shown) for result in results}
+    difference = request.difference(results)
+    return (
+        source,
+        shown.get(True),
+        shown.get(False),
+        (source, *shown.values())[-2:],
+        difference and str(difference),
+        str(request.moments(picture)),
+        [str(result.download) for result in results],
+        render("timing", results=results),
+    )

@@ -1,0 +1,1 @@
+"""The parts of the page. Each is a function from the current choice to its HTML."""

@@ -1,0 +1,82 @@
+"""Everything that the current input gives, in one piece, so that no part of it can be older."""
+
+from pathlib import PurePath
+from typing import Any
+
+from ponoms.basics.errors import PonomsError
+from ponoms.web.archive import translate_files
+from ponoms.web.choice import Choice, Upload
+from ponoms.web.examples import Named
+from ponoms.web.markup import render
+from ponoms.web.painting import Painting
+from ponoms.web.request import DIFFERENCE_GAIN, Request
+from ponoms.web.sections.scores import scores
+from ponoms.web.site import Site
+from ponoms.web.wording import file_name, plain
+
+
+def results(site: Site, choice: Choice) -> str:
+    with site.request(choice.pair, choice.reverse, choice.training_scale) as request:
+        way = request.pair.way(choice.reverse)
+        origin = choice.pair, "-to-".join(way)
+        shown: dict[str, Any] = {}
+        try:
+            if choice.source == "files":
+                uploads = [*map(site.checked, choice.files)]
+                archive = translate_files(request, uploads, file_name(*origin))
+                shown["archive"] = archive if uploads else None
+                given = _read(request, archive.done, first_frame=True)
+            elif choice.source == "paint":
+                given = _painting(site, choice, request)
+            else:
+                given = _read(request, [*map(site.checked, choice.image)]) or _example(site, choice)
+            if given is not None:
+                shown |= _compared(site, choice, request, given, file_name(given.name, *origin))
+        except PonomsError as error:
+            shown["problem"] = plain(error)
+        return render(
+            "results",
+            **dict.fromkeys(("archive", "problem", "results", "styles")) | shown,
+            choice=choice,
+            way=way,
+            notes=request.notes.messages.values(),
+            scores=scores(request.pair, choice.reverse),
+        )
+
+
+def _read(request: Request, uploads: list[Upload], first_frame: bool = False) -> Named | None:
+    if not uploads:
+        return None
+    return Named(PurePath(uploads[0].name).stem, request.read(uploads[0], first_frame))
+
+
+def _example(site: Site, choice: Choice) -> Named | None:
+    return next(iter(site.examples(choice.pair, choice.reverse)[choice.example :]), None)
+
+
+def _painting(site: Site, choice: Choice, request: Request) -> Named | None:
+    pair, painting = request.pair, choice.paintings.get(choice.pair, Painting())
+    if choice.reverse or not pair.palette:
+        return None
+    grounds = dict(enumerate(x.picture for x in site.examples(choice.pair, reverse=False)))
+    example = None if painting.example is None else grounds.get(painting.example)
+    wall = next(iter(pair.palette.values()))
+    return Named("painting", painting.drawn(pair.spec.size, wall, example))
+
+
+def _compared(
+    site: Site, choice: Choice, request: Request, given: Named, stem: str
+) -> dict[str, Any]:
+    picture, compared = given.picture, request.compare(given.picture, stem)
+    shown = {"name": given.name, "input": request.shown_input(picture), "results": compared}
+    if choice.details:
+        shown |= {
+            "difference": request.difference(compared),
+            "gain": DIFFERENCE_GAIN,
+            "moments": request.moments(picture),
+        }
+    if request.pair.spec.styled:
+        looks = (request.read(site.checked(x), as_style=True) for x in choice.style_image)
+        seed = choice.seed % 2**31
+        shown["styles"] = request.styles(picture, stem, choice.styles, seed, next(looks, None))
+    return shown
