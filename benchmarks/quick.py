@@ -29,10 +29,10 @@ from ponoms.media.writing import write_picture
 Rows = Iterator[list[str]]
 
 SIZE = 128
-# The shipped twins' command, from their card.
-SHIPPED = {"direction": "BtoA", "size": SIZE, "width": 32, "blocks": 6, "batch_size": 2}
-SHIPPED_STEPS = 1700
-FACADES_TO_BEAT = 0.0063  # their kd_resnet50, with PONO-MS
+# The ResNet's run to beat, and the kd_resnet50 that it reaches with PONO-MS.
+RESNET = {"direction": "BtoA", "size": SIZE, "width": 32, "blocks": 6, "batch_size": 2}
+RESNET_STEPS = 1700
+FACADES_TO_BEAT = 0.0063
 TIMED_STEPS = 50
 FACADE_STEPS = 500  # chosen on training pairs that were set aside
 HORSE_STEPS = 800  # 1,600 images
@@ -82,19 +82,19 @@ class Bench:
         yield [f"an image of 256 px ({apart} grey levels apart)", *times, "12×"]
 
     def facades(self, data: Path) -> Rows:
-        """One twin against one twin. The shipped command's time is that of its first steps."""
+        """One twin against one twin. The ResNet's time is that of its first steps."""
         _, short, long = (  # the first fills the caches
-            self.timed(f"shipped-{steps}", data, **SHIPPED, steps=steps)[1]
+            self.timed(f"resnet-{steps}", data, **RESNET, steps=steps)[1]
             for steps in (1, 5, 5 + TIMED_STEPS)
         )
-        before = short + (long - short) / TIMED_STEPS * (SHIPPED_STEPS - 5)
+        before = short + (long - short) / TIMED_STEPS * (RESNET_STEPS - 5)
         run, after = self.timed(
             "facades", data, recipe="quick", direction="BtoA", steps=FACADE_STEPS
         )
         times = [f"{before:.0f} s", f"{after:.0f} s", f"{after / before:.2f}"]
         yield ["facades, CPU time", *times, "under 0.33"]
-        shipped, ours = (scores(model, data, "kd_resnet50")[0] for model in ("facades/ms", run))
-        yield ["facades, kd_resnet50", f"{shipped:.4f}", f"{ours:.4f}", "", "no higher"]
+        (ours,) = scores(run, data, "kd_resnet50")
+        yield ["facades, kd_resnet50", "", f"{ours:.4f}", "", f"at most {FACADES_TO_BEAT}"]
 
     def horses(self, data: Path) -> Rows:
         run, took = self.timed("horses", data, recipe="quick", steps=HORSE_STEPS)

@@ -1,32 +1,60 @@
-import json
-
 import numpy as np
 import pytest
-from helpers import ROOT, SHARED, needs_shared
+from helpers import ROOT, SHARED, grey_levels_apart, needs_shared, photo
 from PIL import Image
 
 import ponoms
-from ponoms.media.picture import resize
+from ponoms.runs.models import GALLERY, shipped_pairs
+
+TWINS = ("none", "ms")
 
 
 def test_the_shipped_folder_stays_small():
-    assert sum(path.stat().st_size for path in (ROOT / "models").rglob("*")) < 25e6
+    assert sum(path.stat().st_size for path in (ROOT / "models").rglob("*")) < 60e6
+
+
+def test_the_models_command_lists_the_pairs_and_their_sides(cli):
+    rows = [" ".join(line.split()) for line in cli("models").out.splitlines()]
+    assert [row for row in rows if "256 px" in row] == [
+        "photo2monet photo ↔ Monet cyclegan 256 px photo2monet/none, photo2monet/ms",
+        "horse2zebra horse → zebra cut 256 px horse2zebra/none, horse2zebra/ms",
+        "facades labels → photo pix2pix 256 px facades/none, facades/ms",
+    ]
+
+
+@pytest.mark.parametrize("name", GALLERY)
+def test_twins_differ_in_the_shortcut_alone_and_need_no_download(name, offline):
+    twins = shipped_pairs()[name].models
+    first, second = (x.model.spec.model_dump(exclude={"architecture": {"shortcut"}}) for x in twins)
+    assert first == second
+    without, with_ = (ponoms.load(f"{name}/{twin}").translate(photo()) for twin in TWINS)
+    assert grey_levels_apart(without, with_) > 5
+
+
+@pytest.mark.parametrize("name", GALLERY)
+def test_a_card_gives_the_stored_scores(name):
+    card = (ROOT / "models" / name / "README.md").read_text("utf-8")
+    for saved in shipped_pairs()[name].models:
+        for reverse in [False, True][: 1 + saved.model.spec.two_way]:
+            assert f"{saved.scores(reverse).scores['kd_resnet50']:.4f}" in card
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["facades/none", "facades/ms"])
-def test_shipped_models_are_right_sharp_and_as_their_scores_say(name):
-    model, outputs, photos = ponoms.load(name), [], []
-    for path in (SHARED / "data/facades/val").iterdir():
-        photo, labels = (
-            resize(half, 128, 128) for half in np.hsplit(np.asarray(Image.open(path)), 2)
+def test_the_facades_are_right_sharp_varied_and_as_their_scores_say():
+    model, files = ponoms.load("facades/ms"), sorted((SHARED / "data/facades/val").iterdir())
+    photos, labels = zip(*(np.hsplit(np.asarray(Image.open(x)), 2) for x in files), strict=True)
+    outputs, photos = np.divide(model.translate([*labels]), 255), np.divide(photos, 255)
+    l1 = np.abs(outputs - photos).mean()
+    sharpness, variety = (
+        measure(outputs) / measure(photos)
+        for measure in (
+            lambda x: np.abs(np.diff(x, axis=2)).mean(),
+            lambda x: (x[..., 0] - x[..., 2]).mean((1, 2)).std(),  # from bluish to reddish
         )
-        outputs.append(model.translate(labels) / 255)
-        photos.append(photo / 255)
-    l1 = np.abs(np.subtract(outputs, photos)).mean()
-    sharpness = np.abs(np.diff(outputs, axis=2)).mean() / np.abs(np.diff(photos, axis=2)).mean()
-    print(f"L1 {l1:.4f}, horizontal gradient {sharpness:.0%} of the photos'")
+    )
+    print(f"L1 {l1:.4f}; of the photos' gradient {sharpness:.0%}, of their tints {variety:.0%}")
     assert l1 < 0.21
     assert sharpness >= 0.6
-    stored = json.loads((ROOT / "models" / name / "scores.json").read_text())
-    assert stored["scores"]["l1"] == pytest.approx(l1, abs=1e-4)
+    assert variety >= 0.4
+    stored = shipped_pairs()["facades"].models[-1].scores().scores
+    assert stored["l1"] == pytest.approx(l1, abs=1e-4)

@@ -1,0 +1,98 @@
+"""Makes the shipped models, and the README's picture of them.
+
+    python scripts/gallery.py train facades    # datasets/facades → runs/facades-128 → -256
+    python scripts/gallery.py ship facades     # → models/facades, in half precision, with scores
+    python scripts/gallery.py picture          # → docs/gallery.jpg
+
+Without a name, all pairs. After an interruption, the same command goes on.
+"""
+
+import argparse
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+import ponoms
+from ponoms.basics.charts import grid
+from ponoms.basics.files import write_atomically
+from ponoms.basics.text_table import text_table
+from ponoms.cli.main import run
+from ponoms.evaluation.comparison import Comparison
+from ponoms.runs.models import GALLERY, find_models
+from ponoms.runs.run import Run
+from ponoms.settings.scoring import ComparisonSettings
+from ponoms.weights.model_file import MODEL_FILE
+
+ROOT = Path(__file__).parents[1]
+MODELS = ROOT / "models"
+SIZES = (128, 256)
+PICTURED = {"photo2monet": ("windmill.jpg", "rocket.jpg"), "facades": ("palace.png", "shops.png")}
+
+
+def command(*arguments: object) -> None:
+    if status := run([*map(str, arguments)]):
+        raise SystemExit(status)
+
+
+def train(name: str) -> None:
+    start: list[object] = []
+    for size in SIZES:
+        out, config = Path(f"runs/{name}-{size}"), MODELS / name / f"train-{size}.toml"
+        if Run.is_in(out):
+            command("resume", out)
+        else:
+            command("train", f"datasets/{name}", "--config", config, "--out", out, *start)
+        start = ["--init", out]
+
+
+def ship(name: str) -> None:
+    """The scores are those of the half-precision files."""
+    (twins,) = find_models(f"runs/{name}-{SIZES[-1]}")
+    for saved in twins.models:
+        saved.model.save(MODELS / name / saved.shortcut / MODEL_FILE, half=True)
+    for reverse in [False, True][: 1 + twins.models[0].model.spec.two_way]:
+        settings = ComparisonSettings(data=Path("datasets", name), reverse=reverse)
+        comparison = Comparison([str(MODELS / name)], settings)
+        for saved, (scores,) in zip(comparison.models, comparison.scores, strict=True):
+            comparison.scorer.stored(scores, saved.model.spec.step).write(
+                saved.path.parent, reverse
+            )
+        (table,) = comparison.tables
+        print(text_table([table.head, *table.cells()]), comparison.sample(), sep="\n")
+
+
+def picture() -> None:
+    columns = []
+    for name, files in PICTURED.items():
+        inputs = [
+            ImageOps.fit(Image.open(MODELS / name / "examples" / file).convert("RGB"), (256, 256))
+            for file in files
+        ]
+        twins = {"without PONO-MS": f"{name}/none", "with PONO-MS": f"{name}/ms"}
+        columns.append((f"{name}: input", [*map(np.asarray, inputs)]))
+        for title, twin in twins.items():
+            translate = ponoms.load(MODELS / twin).translate
+            columns.append((title, [np.asarray(translate(image)) for image in inputs]))
+    content = BytesIO()
+    Image.open(BytesIO(grid(columns))).save(content, "JPEG", quality=90)
+    write_atomically(ROOT / "docs/gallery.jpg", content.getvalue())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("step", choices=["train", "ship", "picture"])
+    parser.add_argument("name", nargs="?", choices=GALLERY)
+    options = parser.parse_args()
+    if options.step == "picture":
+        picture()
+        return
+    for name in [options.name] if options.name else GALLERY:
+        {"train": train, "ship": ship}[options.step](name)
+
+
+if __name__ == "__main__":
+    main()
