@@ -28,7 +28,7 @@ from ponoms.weights.model_file import MODEL_FILE
 ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "models"
 SIZES = (128, 256)
-PICTURED = {"photo2monet": ("dam.jpg", "moose.jpg"), "facades": ("palace.png", "shops.png")}
+PICTURED = {"photo2monet": ("dam.jpg", "moose.jpg"), "facades": ("palace.png", "balconies.png")}
 
 
 def command(*arguments: object) -> None:
