@@ -271,6 +271,13 @@ def test_wrapped_and_compiled_checkpoints_load(tmp_path):
         assert_identical(models[-1], models[0])
 
 
+def test_a_checkpoint_in_the_format_before_torch_1_6_loads(tmp_path):
+    _, tensors = foreign_resnet(3, 3, nn.BatchNorm2d)
+    torch.save(tensors, tmp_path / "new.pth")
+    torch.save(tensors, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    assert_identical(*(ponoms.load(tmp_path / x).model.tensors for x in ("old.pth", "new.pth")))
+
+
 def test_onnx_runtimes_telemetry_is_off_before_it_is_imported():
     script = "import os, sys, ponoms; print(os.environ['ORT_DISABLE_TELEMETRY'], [*sys.modules])"
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
