@@ -215,6 +215,16 @@ def test_lengths_become_steps_and_runs_extend(pairs, tmp_path, cli, monkeypatch)
     assert_identical(state(timed / "ms"), state(train(pairs, tmp_path / "counted", steps=steps)))
 
 
+@pytest.mark.parametrize(("steps", "estimates"), [(1, 0), (3, 1)])
+def test_the_time_is_estimated_once_if_any_is_left(
+    pairs, tmp_path, monkeypatch, caplog, steps, estimates
+):
+    monkeypatch.setattr("ponoms.training.loop.TIMING_SECONDS", 0)
+    caplog.set_level("INFO", "ponoms")
+    train(pairs, tmp_path / "run", steps=steps)
+    assert caplog.text.count("Expect about") == estimates
+
+
 def test_the_rate_falls_over_the_second_half():
     assert [rate_factor(step, 8) for step in range(8)] == [1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
 

@@ -94,7 +94,7 @@ class Loop:
                     twin.step(batch, steps)
                     twin.check_health(steps)
                 bar.update()
-                if not estimated and time.monotonic() - began > TIMING_SECONDS:
+                if not estimated and step < steps and time.monotonic() - began > TIMING_SECONDS:
                     estimated = True
                     self._say_estimate((time.monotonic() - began) / (step - start) * (steps - step))
 
