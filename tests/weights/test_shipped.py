@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import ROOT, SHARED, grey_levels_apart, needs_shared, photo
+from helpers import ROOT, SHARED, grey_levels_apart, model_file, needs_shared, photo
 from PIL import Image
 
 import ponoms
@@ -20,6 +20,13 @@ def test_the_models_command_lists_the_pairs_and_their_sides(cli):
         "horse2zebra horse → zebra cut 256 px horse2zebra/none, horse2zebra/ms",
         "facades labels → photo pix2pix 256 px facades/none, facades/ms",
     ]
+
+
+def test_a_users_model_among_the_shipped_ones_follows_them(tmp_path, monkeypatch):
+    for name in ("a-run", "facades", "photo2monet"):
+        model_file(tmp_path / name / "model.safetensors")
+    monkeypatch.setattr("ponoms.runs.models.SHIPPED", tmp_path)
+    assert list(shipped_pairs()) == ["photo2monet", "facades", "a-run"]
 
 
 @pytest.mark.parametrize("name", GALLERY)

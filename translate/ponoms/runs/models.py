@@ -104,8 +104,9 @@ def choose_model(name: str | os.PathLike[str]) -> SavedModel:
 
 
 def shipped_pairs() -> dict[str, Siblings]:
-    found = sorted(find_models(SHIPPED), key=lambda siblings: GALLERY.index(siblings.place.name))
-    return {siblings.place.name: siblings for siblings in found}
+    """The gallery in its order, then whatever else a user has put beside it."""
+    found = {siblings.place.name: siblings for siblings in find_models(SHIPPED)}
+    return {name: found[name] for name in GALLERY if name in found} | found
 
 
 def could_be_twins(first: SavedModel, second: SavedModel) -> bool:
