@@ -4,7 +4,7 @@ from helpers import ROOT, SHARED, grey_levels_apart, model_file, needs_shared, p
 from PIL import Image
 
 import ponoms
-from ponoms.runs.models import GALLERY, shipped_pairs
+from ponoms.runs.models import GALLERY, choose_model, shipped_pairs
 
 TWINS = ("none", "ms")
 
@@ -47,8 +47,9 @@ def test_a_card_gives_the_stored_scores(name):
 
 
 @needs_shared
-def test_the_facades_are_right_sharp_varied_and_as_their_scores_say():
-    model, files = ponoms.load("facades/ms"), sorted((SHARED / "data/facades/val").iterdir())
+@pytest.mark.parametrize("name", ["facades/none", "facades/ms"])
+def test_the_facades_are_right_sharp_varied_and_as_their_scores_say(name):
+    model, files = ponoms.load(name), sorted((SHARED / "data/facades/val").iterdir())
     photos, labels = zip(*(np.hsplit(np.asarray(Image.open(x)), 2) for x in files), strict=True)
     outputs, photos = np.divide(model.translate([*labels]), 255), np.divide(photos, 255)
     l1 = np.abs(outputs - photos).mean()
@@ -63,5 +64,5 @@ def test_the_facades_are_right_sharp_varied_and_as_their_scores_say():
     assert l1 < 0.21
     assert sharpness >= 0.6
     assert variety >= 0.4
-    stored = shipped_pairs()["facades"].models[-1].scores().scores
+    stored = choose_model(name).scores().scores
     assert stored["l1"] == pytest.approx(l1, abs=1e-4)
