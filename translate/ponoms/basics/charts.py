@@ -1,5 +1,6 @@
 """Line charts and labelled picture grids, as PNG."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 
@@ -56,3 +57,7 @@ def grid(columns: Sequence[tuple[str, Sequence[np.ndarray]]], cell: int = 128) -
     content = BytesIO()
     sheet.save(content, "PNG")
     return content.getvalue()
+
+
+def data_url(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()

@@ -1,11 +1,9 @@
 """The comparison as one self-contained HTML page."""
 
-import base64
-
 import jinja2
 import numpy as np
 
-from ponoms.basics.charts import curves
+from ponoms.basics.charts import curves, data_url
 from ponoms.basics.progress import duration
 from ponoms.evaluation.comparison import Comparison
 from ponoms.evaluation.examples import MAP_CAPTIONS, Example, in_order
@@ -24,7 +22,7 @@ def render_report(comparison: Comparison) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["picture"] = lambda pixels: _data_url(encode(pixels, "png"))
+    environment.filters["picture"] = lambda pixels: data_url(encode(pixels, "png"))
     twins = [arm.label for arm in comparison.arms] == ["none", "ms"] and comparison.arms[0].is_twin
     return environment.get_template("report.html").render(
         comparison=comparison,
@@ -87,7 +85,7 @@ def _curves(comparison: Comparison) -> str | None:
         for name, by_step in values.items():
             points = [(step, float(np.mean(found))) for step, found in sorted(by_step.items())]
             panels.setdefault(name, {})[arm.name] = points
-    return _data_url(curves(panels, "step")) if panels else None
+    return data_url(curves(panels, "step")) if panels else None
 
 
 def _image_groups(comparison: Comparison) -> dict[str, list[Example]]:
@@ -117,7 +115,3 @@ def _image_groups(comparison: Comparison) -> dict[str, list[Example]]:
         ),
     }
     return {heading: found for heading, found in groups.items() if found}
-
-
-def _data_url(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()

@@ -1,6 +1,5 @@
 """The page's templates, which escape whatever comes from a file or a user."""
 
-import base64
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -8,10 +7,6 @@ from urllib.parse import quote
 import jinja2
 
 from ponoms.web.wording import twin_title
-
-
-def data_url(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
 def render(template: str, **values: Any) -> str:

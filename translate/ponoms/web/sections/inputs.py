@@ -1,8 +1,9 @@
 """What the chosen pair does, and the ways to give it an input."""
 
+from ponoms.basics.charts import data_url
 from ponoms.media.writing import encode
 from ponoms.web.choice import Choice
-from ponoms.web.markup import data_url, render
+from ponoms.web.markup import render
 from ponoms.web.painting import BRUSH
 from ponoms.web.request import view
 from ponoms.web.site import Site

@@ -3,11 +3,11 @@
 from functools import lru_cache
 from pathlib import Path
 
-from ponoms.basics.charts import Points, curves
+from ponoms.basics.charts import Points, curves, data_url
 from ponoms.runs.log import read_log, series
 from ponoms.runs.run import newest_preview
 from ponoms.web.choice import Choice
-from ponoms.web.markup import data_url, render
+from ponoms.web.markup import render
 from ponoms.web.site import Site
 from ponoms.web.wording import twin_title
 
