@@ -1,3 +1,4 @@
+import os
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -133,18 +134,6 @@ def test_a_single_model_works(page, tmp_path):
     assert Path(slider[1]).read_bytes() == Path(with_).read_bytes()
 
 
-def test_a_painting_is_laid_on_the_wall(page, tmp_path):
-    strokes = np.zeros((32, 32, 4), np.uint8)
-    strokes[:8] = (255, 0, 0, 255)
-    painting = {
-        "background": None,
-        "layers": [],
-        "composite": handle_file(save(tmp_path / "p.png", strokes)),
-    }
-    source, *_ = page.client.predict(painting, "facades", api_name="/translate_painting")
-    assert np.asarray(Image.open(source))[[0, -1], 0].tolist() == [[255, 0, 0], [0, 48, 255]]
-
-
 def test_the_routes_keep_their_arguments(page):
     routes = page.client.view_api(return_format="dict")["named_endpoints"]
     choices = [("pair", "twins"), ("direction", "forward"), ("training_scale", True)]
@@ -157,7 +146,6 @@ def test_the_routes_keep_their_arguments(page):
         for name, route in routes.items()
     } == {
         "/translate": ([("image", None), *choices], 8),
-        "/translate_painting": ([("painting", None), *choices], 8),
         "/translate_files": ([("files", None), *choices], 10),
         "/styles": ([("image", None), *choices, *codes], 2),
     }
@@ -172,17 +160,73 @@ def test_limits_give_clear_messages(page, tmp_path):
         translate(page.client, save(tmp_path / "a.png", photo()), direction="reverse")
 
 
-def test_no_other_file_is_served_or_read(page):
+def test_no_other_file_is_served(page):
     secret = save(page.folder / "secret.png", photo())
     for path in (secret, page.folder / "runs/single/model.safetensors"):
         assert httpx.get(f"{page.url}/gradio_api/file={path}").status_code == 403
-    data = [{"path": str(secret), "meta": {"_type": "gradio.FileData"}}, "twins", "forward", False]
-    call = f"{page.url}/gradio_api/call/translate"
-    answer = httpx.get(
-        f"{call}/{httpx.post(call, json={'data': data}).json()['event_id']}", timeout=60
-    )
-    assert "event: error" in answer.text
     assert httpx.get(f"{page.url}/config").json()["analytics_enabled"] is False
+
+
+def called(page, route, data):
+    """As a program without Gradio's client would."""
+    call = f"{page.url}/gradio_api/call/{route}"
+    event = httpx.post(call, json={"data": data}).json()["event_id"]
+    return httpx.get(f"{call}/{event}", timeout=300).text
+
+
+META = {"meta": {"_type": "gradio.FileData"}}  # Gradio checks only the paths that come with this
+
+
+@pytest.mark.parametrize("meta", [{}, META])
+def test_no_route_reads_a_file_that_was_not_uploaded(page, meta):
+    secret = save(page.folder / "secret.png", photo())
+    sent = httpx.post(
+        f"{page.url}/gradio_api/upload", files={"files": ("a.png", secret.read_bytes())}
+    )
+    own, choices = {"path": sent.json()[0]} | META, ["styled", "forward", False]
+    calls = [
+        ("translate", lambda file: [file, *choices]),
+        ("translate_files", lambda file: [[file], *choices]),
+        ("styles", lambda file: [file, *choices, 1, 0, None]),
+        ("styles", lambda file: [own, *choices, 1, 0, file]),
+    ]
+    routes = page.client.view_api(return_format="dict")["named_endpoints"]
+    assert {f"/{route}" for route, _ in calls} == routes.keys()
+    uploads = Path(own["path"]).parent
+    for route, data in calls:
+        assert "event: complete" in called(page, route, data(own))
+        for path in (secret, "secret.png", uploads / os.path.relpath(secret, uploads)):
+            assert "event: error" in called(page, route, data({"path": str(path)} | meta))
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ([], None),
+        (["--host", "0.0.0.0", "--no-auth"], None),
+        (["--host", "0.0.0.0", "--auth", "ada:x"], ("ada", "x")),
+    ],
+)
+def test_a_login_that_was_chosen_is_kept(cli, logins, flags, expected):
+    assert cli("demo", *flags).status == 0
+    assert logins == [expected]
+
+
+def test_beyond_this_machine_a_password_is_made_up(cli, logins):
+    printed = [cli("demo", "--host", "0.0.0.0").out for _ in range(2)]
+    assert logins[0] != logins[1]
+    for (user, password), text in zip(logins, printed, strict=True):
+        assert len(password) >= 16
+        assert f"{user} with the password {password} " in text
+
+
+@pytest.fixture
+def logins(monkeypatch):
+    """Those that the command would serve with. Nothing listens."""
+    seen = []
+    monkeypatch.setattr("ponoms.web.offers.find_offers", lambda *_: {})
+    monkeypatch.setattr("ponoms.web.server.serve", lambda *given: seen.append(given[3]))
+    return seen
 
 
 def test_nothing_is_told_or_done_before_a_login(tmp_path, twin_run):

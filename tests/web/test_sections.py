@@ -8,13 +8,14 @@ from helpers import CPU, ROOT, joined_folder, model_file, photo, save, train
 
 import ponoms
 from ponoms.web.api import Api
-from ponoms.web.choice import Choice, Upload
+from ponoms.web.choice import Choice
 from ponoms.web.offers import find_offers
 from ponoms.web.painting import Painting
 from ponoms.web.sections.inputs import about_pair, examples, painter
 from ponoms.web.sections.results import results
 from ponoms.web.sections.training import training
 from ponoms.web.site import Site
+from ponoms.web.uploads import SentFile
 from ponoms.web.wording import file_name, plain
 
 
@@ -75,8 +76,9 @@ def test_sides_are_named_by_a_flag_too(site_of, twin_run):
 
 def test_only_uploads_are_read(site_of, twin_run, tmp_path):
     site, secret = site_of(twin_run), save(tmp_path / "secret.png", photo())
-    for path in (secret, site.scratch / ".." / "secret.png"):
-        upload = [Upload(name="x.png", path=path)]
+    (site.scratch / "link.png").symlink_to(secret)
+    for path in (secret, *(site.scratch / x for x in ("../secret.png", "link.png", "\0"))):
+        upload = [SentFile(name="x.png", path=str(path))]
         for given in ({"image": upload}, {"files": upload, "source": "files"}):
             html = results(site, Choice(pair="twins", **given))
             assert "x.png: the server no longer has it" in html
@@ -85,7 +87,7 @@ def test_only_uploads_are_read(site_of, twin_run, tmp_path):
 
 def test_an_input_far_from_the_training_data_gets_a_note(site_of, twin_run):
     site = site_of(twin_run)
-    upload = Upload(name="a.png", path=save(site.scratch / "a.png", photo(0, 90, 90)))
+    upload = SentFile(name="a.png", path=str(save(site.scratch / "a.png", photo(0, 90, 90))))
     html = results(site, Choice(pair="twins", image=[upload], training_scale=False))
     assert "trained on images of about 32 px.</p>" in html
 

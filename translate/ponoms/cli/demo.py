@@ -1,8 +1,12 @@
+import secrets
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from ponoms.basics.errors import PonomsError
+from ponoms.settings.choices import LOOPBACK
+
+MADE_UP_USER = "ponoms"
 
 
 def demo(
@@ -11,6 +15,7 @@ def demo(
     host: str = "127.0.0.1",
     port: Annotated[int | None, Parameter(validator=validators.Number(gt=0, lt=2**16))] = None,
     auth: Annotated[str | None, Parameter(env_var="PONOMS_AUTH")] = None,
+    no_auth: Annotated[bool, Parameter(negative=())] = False,
     max_megapixels: float = 16,
     max_upload_mb: int = 50,
     device: str = "auto",
@@ -28,7 +33,9 @@ def demo(
     port
         Default: the first free one from 7860.
     auth
-        USER:PASSWORD that visitors must give.
+        USER:PASSWORD that visitors must give. Beyond this machine, one is made up by default.
+    no_auth
+        Let anyone who can reach --host use the page.
     max_megapixels
         Refuse larger images.
     max_upload_mb
@@ -36,13 +43,26 @@ def demo(
     device
         auto, cpu, mps, cuda or cuda:N.
     """
-    user, _, password = (auth or "").partition(":")
-    if auth is not None and not (user and password):
-        raise PonomsError("--auth takes USER:PASSWORD.")
+    login = _login(host, auth, no_auth)
 
     from ponoms.basics.devices import choose_device
     from ponoms.web.offers import find_offers
     from ponoms.web.server import serve
 
     offers = find_offers(list(runs), choose_device(device), names)
-    serve(offers, host, port, (user, password) if auth else None, max_megapixels, max_upload_mb)
+    serve(offers, host, port, login, max_megapixels, max_upload_mb)
+
+
+def _login(host: str, auth: str | None, no_auth: bool) -> tuple[str, str] | None:
+    if auth is not None:
+        user, _, password = auth.partition(":")
+        if no_auth:
+            raise PonomsError("--no-auth contradicts --auth or PONOMS_AUTH; give only one.")
+        if not (user and password):
+            raise PonomsError("--auth takes USER:PASSWORD.")
+        return user, password
+    if no_auth or host in LOOPBACK:
+        return None
+    password = secrets.token_urlsafe(12)
+    print(f"Log in as {MADE_UP_USER} with the password {password} (--auth sets your own).")
+    return MADE_UP_USER, password

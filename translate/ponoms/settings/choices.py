@@ -14,3 +14,4 @@ Flips = Literal["none", "horizontal", "all"]
 Depth = Literal["uint8", "uint16", "int16", "float32"]
 
 MAX_MEGAPIXELS = 1000.0
+LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -9,17 +9,16 @@ from typing import Any
 
 import gradio as gr
 from gradio.component_meta import ComponentMeta
-from PIL import Image
 
 from ponoms.basics.errors import PonomsError
 from ponoms.media.picture import Picture
-from ponoms.media.stills import from_pillow
 from ponoms.runs.locate import SHIPPED
 from ponoms.web.archive import translate_files
-from ponoms.web.choice import MOST_STYLES, Upload
+from ponoms.web.choice import MOST_STYLES
 from ponoms.web.markup import render
 from ponoms.web.request import Request
 from ponoms.web.site import Site
+from ponoms.web.uploads import SentFile, Upload
 from ponoms.web.wording import plain
 
 Values = tuple[Any, ...]
@@ -53,7 +52,6 @@ class Api:
         """Gradio describes the routes, with their choices and defaults, even before a login."""
         with gr.Column(visible=False):
             image, style_image = (UnopenedImage(type="filepath", image_mode=None) for _ in "12")
-            painting = gr.ImageEditor(type="filepath", format="png")
             files = gr.File(file_count="multiple")
             names = [*self.site.offers]
             choices = [
@@ -73,7 +71,6 @@ class Api:
             report = [gr.File(label="All results"), gr.HTML(label="Report")]
             rows = [gr.Gallery(format="png", label=x) for x in ("Without PONO-MS", "With PONO-MS")]
             routes: list[tuple[Any, list[Any], list[Any]]] = [
-                (self.translate_painting, [painting, *choices], results),
                 (self.translate_files, [files, *choices], report + results),
                 (self.translate, [image, *choices], results),
                 (self.styles, [image, *choices, *codes, style_image], rows),
@@ -86,28 +83,15 @@ class Api:
     ) -> Values:
         """Translate one image with both twins."""
         with self._request(pair, direction, training_scale) as request:
-            upload = _upload(image)
+            upload = self._upload(image)
             return _compared(request, request.read(upload), Path(upload.name).stem)
-
-    def translate_painting(
-        self, painting: dict[str, Any] | None, pair: str, direction: str, training_scale: bool
-    ) -> Values:
-        """Translate a painted label map."""
-        with self._request(pair, direction, training_scale) as request:
-            upload = _upload((painting or {}).get("composite"))
-            request.read(upload)  # for its limits
-            with Image.open(str(upload.path)) as painted:
-                ground = next(iter(request.pair.palette.values()), "black")
-                canvas = Image.new("RGBA", painted.size, ground)
-                canvas.alpha_composite(painted.convert("RGBA"))
-            return _compared(request, from_pillow(canvas.convert("RGB")), "painting")
 
     def translate_files(
         self, files: list[str] | None, pair: str, direction: str, training_scale: bool
     ) -> Values:
         """Translate several files into a zip, and show the first."""
         with self._request(pair, direction, training_scale) as request:
-            archive = translate_files(request, [*map(_upload, files or [""])], "translated")
+            archive = translate_files(request, [*map(self._upload, files or [""])], "translated")
             if not archive.done:
                 raise PonomsError(" ".join(archive.failures))
             first = archive.done[0]
@@ -128,11 +112,18 @@ class Api:
         with self._request(pair, direction, training_scale) as request:
             if not request.pair.spec.styled:
                 raise PonomsError(f"A {request.pair.spec.method} model has one output per input.")
-            example = request.read(_upload(style_image), as_style=True) if style_image else None
-            picture = request.read(_upload(image))
+            example = (
+                request.read(self._upload(style_image), as_style=True) if style_image else None
+            )
+            picture = request.read(self._upload(image))
             rows = request.styles(picture, "result", int(count), int(seed or 0), example)
             shown = {row[0].shortcut == "none": [str(x.shown) for x in row] for row in rows}
             return shown.get(True, []), shown.get(False, [])
+
+    def _upload(self, file: str | None) -> Upload:
+        if not file:
+            raise PonomsError("Choose an image first.")
+        return self.site.upload(SentFile(name=Path(file).name, path=file))
 
     @contextmanager
     def _request(self, pair: str, direction: str, training_scale: bool) -> Iterator[Request]:
@@ -146,12 +137,6 @@ class Api:
 
 def _picture(label: str) -> gr.Image:
     return gr.Image(format="png", label=label)
-
-
-def _upload(file: str | None) -> Upload:
-    if not file:
-        raise PonomsError("Choose an image first.")
-    return Upload(name=Path(file).name, path=Path(file))
 
 
 def _compared(request: Request, picture: Picture, stem: str) -> Values:

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from ponoms.basics.errors import PonomsError
-from ponoms.web.choice import Upload
 from ponoms.web.request import Request, UnusableUpload
+from ponoms.web.uploads import Upload
 
 MOST_FILES = 200
 

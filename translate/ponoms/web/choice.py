@@ -1,19 +1,13 @@
 """A visitor's current input and choices. The browser holds them, and sends them with every call."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from ponoms.web.painting import Painting
+from ponoms.web.uploads import SentFile
 
 MOST_STYLES = 8
-
-
-class Upload(BaseModel):
-    name: str  # as it is on the visitor's machine
-    path: Path | None = None
-    problem: str = ""  # why it has no path; with neither, it is on its way
 
 
 class Choice(BaseModel):
@@ -21,12 +15,12 @@ class Choice(BaseModel):
     reverse: bool = False
     training_scale: bool = True
     source: Literal["image", "paint", "files"] = "image"
-    image: list[Upload] = []  # if there is none, the example
+    image: list[SentFile] = []  # if there is none, the example
     example: Annotated[int, Field(ge=0)] = 0
     paintings: dict[str, Painting] = {}  # by pair
-    files: list[Upload] = []
+    files: list[SentFile] = []
     styles: Annotated[int, Field(ge=1, le=MOST_STYLES)] = 4
     seed: int = 0
-    style_image: list[Upload] = []
+    style_image: list[SentFile] = []
     details: bool = False
     saves: int = 0  # how often the run has saved while it was shown

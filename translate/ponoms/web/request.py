@@ -21,8 +21,8 @@ from ponoms.media.placement import Placement
 from ponoms.media.reading import open_source
 from ponoms.media.source import FrameSource, Limit, megapixels
 from ponoms.media.writing import encode, write_picture
-from ponoms.web.choice import Upload
 from ponoms.web.pairs import Pair, ServedModel
+from ponoms.web.uploads import Upload
 from ponoms.web.wording import plain
 
 LARGEST_SHOWN = 1024

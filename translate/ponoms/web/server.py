@@ -10,13 +10,12 @@ import gradio as gr
 
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.interrupts import stop_requests
+from ponoms.settings.choices import LOOPBACK
 from ponoms.web.offers import Offer
 from ponoms.web.page import build_page
 from ponoms.web.site import Site
 
 log = logging.getLogger(__name__)
-
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def serve(
@@ -28,15 +27,10 @@ def serve(
     upload_megabytes: int,
 ) -> None:
     """Until a signal to stop. Uploads and results live in one folder, which goes with it."""
-    if host not in LOOPBACK and auth is None:
-        log.warning(
-            "Anyone who can reach %s can use the page; --auth USER:PASSWORD stops that.", host
-        )
     with tempfile.TemporaryDirectory(prefix="ponoms-page-") as scratch, stop_requests() as stop:
-        os.environ["GRADIO_TEMP_DIR"] = scratch
-        site = Site(
-            offers, Path(scratch), megapixels, upload_megabytes, shows_data=host in LOOPBACK
-        )
+        folder = Path(scratch).resolve()
+        os.environ["GRADIO_TEMP_DIR"] = str(folder)
+        site = Site(offers, folder, megapixels, upload_megabytes, shows_data=host in LOOPBACK)
         blocks = build_page(site, names_are_public=auth is None)
         try:
             _, url, _ = blocks.launch(

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.web.choice import Upload
 from ponoms.web.examples import Named, find_examples
 from ponoms.web.offers import Offer
 from ponoms.web.request import Request
+from ponoms.web.uploads import SentFile, Upload
 
 KEEP_SECONDS = 3600
 
@@ -21,7 +21,7 @@ KEEP_SECONDS = 3600
 @dataclass
 class Site:
     offers: dict[str, Offer]
-    scratch: Path
+    scratch: Path  # without links in it
     megapixels: float
     upload_megabytes: int
     shows_data: bool  # whether visitors may see images of the runs' own data
@@ -40,12 +40,8 @@ class Site:
             self._examples[name, reverse] = find_examples(offer, reverse, self.shows_data)
         return self._examples[name, reverse]
 
-    def checked(self, upload: Upload) -> Upload:
-        """A visitor can name any path, so only those of uploads are let through."""
-        path = upload.path and upload.path.resolve()
-        if path is None or (path.is_relative_to(self.scratch.resolve()) and path.is_file()):
-            return upload
-        return Upload(name=upload.name, problem="the server no longer has it; add it again")
+    def upload(self, sent: SentFile) -> Upload:
+        return Upload(sent, self.scratch)
 
     @contextmanager
     def request(self, name: str, reverse: bool, training_scale: bool) -> Iterator[Request]:

@@ -5,13 +5,14 @@ from typing import Any
 
 from ponoms.basics.errors import PonomsError
 from ponoms.web.archive import translate_files
-from ponoms.web.choice import Choice, Upload
+from ponoms.web.choice import Choice
 from ponoms.web.examples import Named
 from ponoms.web.markup import render
 from ponoms.web.painting import Painting
 from ponoms.web.request import DIFFERENCE_GAIN, Request
 from ponoms.web.sections.scores import scores
 from ponoms.web.site import Site
+from ponoms.web.uploads import Upload
 from ponoms.web.wording import file_name, plain
 
 
@@ -22,14 +23,14 @@ def results(site: Site, choice: Choice) -> str:
         shown: dict[str, Any] = {}
         try:
             if choice.source == "files":
-                uploads = [*map(site.checked, choice.files)]
+                uploads = [*map(site.upload, choice.files)]
                 archive = translate_files(request, uploads, file_name(*origin))
                 shown["archive"] = archive if uploads else None
                 given = _read(request, archive.done, first_frame=True)
             elif choice.source == "paint":
                 given = _painting(site, choice, request)
             else:
-                given = _read(request, [*map(site.checked, choice.image)]) or _example(site, choice)
+                given = _read(request, [*map(site.upload, choice.image)]) or _example(site, choice)
             if given is not None:
                 shown |= _compared(site, choice, request, given, file_name(given.name, *origin))
         except PonomsError as error:
@@ -76,7 +77,7 @@ def _compared(
             "moments": request.moments(picture),
         }
     if request.pair.spec.styled:
-        looks = (request.read(site.checked(x), as_style=True) for x in choice.style_image)
+        looks = (request.read(site.upload(x), as_style=True) for x in choice.style_image)
         seed = choice.seed % 2**31
         shown["styles"] = request.styles(picture, stem, choice.styles, seed, next(looks, None))
     return shown

@@ -1,0 +1,38 @@
+"""Visitors' files. A visitor can name any path, so none is read before it has been checked here."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+
+class SentFile(BaseModel):
+    """What a browser or a program says that it has sent."""
+
+    name: str  # as it is on the visitor's machine
+    path: str | None = None
+    problem: str = ""  # why it has no path; with neither, it is on its way
+
+
+class Upload:
+    """Has either a path inside the folder of uploads, or a problem."""
+
+    def __init__(self, sent: SentFile, uploads: Path) -> None:
+        self.name, self.problem = sent.name, sent.problem
+        self._path = _file_within(uploads, sent.path) if sent.path else None
+        if sent.path and self._path is None:
+            self.problem = "the server no longer has it; add it again"
+
+    @property
+    def path(self) -> Path | None:
+        return self._path
+
+
+def _file_within(folder: Path, claimed: str) -> Path | None:
+    # By its text first: on Windows, merely resolving a network path calls its host.
+    if not Path(claimed).is_relative_to(folder):
+        return None
+    try:
+        path = Path(claimed).resolve()
+        return path if path.is_relative_to(folder) and path.is_file() else None
+    except (OSError, ValueError):  # too long, or with a null byte
+        return None
