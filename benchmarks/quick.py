@@ -23,8 +23,9 @@ import ponoms
 from ponoms.basics.text_table import text_table
 from ponoms.data.domain import Domain
 from ponoms.inference.translator import Translator
-from ponoms.media.picture import Picture
-from ponoms.media.writing import write_picture
+from ponoms.media.image import HeldImage
+from ponoms.media.raster import Raster
+from ponoms.media.registry import write_image
 
 Rows = Iterator[list[str]]
 
@@ -51,7 +52,7 @@ class Bench:
 
     def translating(self) -> Rows:
         image, data = skimage.data.astronaut()[::2, ::2].copy(), self.scratch / "photos"
-        write_picture(data / "joined.png", Picture(np.hstack([image, ~image])))
+        write_image(data / "joined.png", HeldImage.of(Raster(np.hstack([image, ~image]))))
         resnet, light = (
             Translator.open(run, "cpu")
             for run in (
@@ -63,7 +64,7 @@ class Bench:
 
         def plain(generator: torch.nn.Module) -> np.ndarray:
             output = generator(torch.from_numpy(Domain().encode(image))[None])
-            return Domain().decode(output[0].numpy(), "uint8")
+            return Domain().decode(output[0].numpy())
 
         def gmac(generator: torch.nn.Module) -> str:
             with FlopCounterMode(display=False) as counter:

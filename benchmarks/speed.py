@@ -30,18 +30,12 @@ from ponoms.basics.files import write_atomically
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.text_table import text_table
 from ponoms.data.batches import Batches
-from ponoms.inference.destinations import plan_tasks
-from ponoms.inference.folders import FolderJob
-from ponoms.inference.job import Job, Options
-from ponoms.inference.ledger import Ledger
 from ponoms.inference.translator import Translator
-from ponoms.media.formats import find_images
+from ponoms.media.registry import find_images
 from ponoms.methods.base import FAST
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.runs.log import read_log
-from ponoms.runs.models import SavedModel
 from ponoms.runs.run import Run
-from ponoms.settings.choices import MAX_MEGAPIXELS
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.completion import model_spec
@@ -109,7 +103,9 @@ class Bench:
     def plain_step(self, **settings: object) -> float:
         config, data = self.prepared(**settings)
         torch.backends.cudnn.benchmark = True
-        learner = Learner(config, model_spec(config, data), Judges(), self.world, fused=False)
+        learner = Learner(
+            config, model_spec(config, data), FrozenNetworks(), self.world, fused=False
+        )
         learner.begin_step(0, 1)
         step = Step(learner, Acceleration())
         pairs = PlainPairs([source.path for source in data.train.a], config.size)
@@ -119,8 +115,8 @@ class Bench:
 
     def fast_step(self, **settings: object) -> FastStep:
         config, data = self.prepared(**settings)
-        judges = Judges.for_recipe(config, self.world.device)
-        twin = LiveRun(Run(self.scratch, config), data, judges, self.world, None)
+        frozen = FrozenNetworks.for_recipe(config, self.world.device)
+        twin = LiveRun(Run(self.scratch, config), data, frozen, self.world, None)
         loop = Loop([twin], config)
         with (
             loop.accelerated(choose_acceleration(config, self.world.device), check=False) as fast,
@@ -186,17 +182,15 @@ class Bench:
                 output = plain_translation(generator, Image.open(file))
                 Image.fromarray(output).save(outputs / file.name)
 
-        job = Job(Translator(model, self.world.device).network(), Options())
-        tasks = plan_tasks(files[0].parent, outputs, job.suffix_for, None)
         model.save(saved := self.scratch / "model.safetensors")
-        ledger = Ledger(outputs, SavedModel(saved), False, job.options)
-        ours = partial(FolderJob(job, ledger, True, MAX_MEGAPIXELS).run, tasks)
+        translator = Translator.open(saved, str(self.world.device))
+        ours = partial(ponoms.translate, translator, files[0].parent, out=outputs, overwrite=True)
         times = [self.seconds(work, 1) / len(files) for work in (plain, ours)]
         yield "Translating a folder, per file", against(*times)
 
     def model_and_inputs(self, count: int) -> tuple[Model, list[Path]]:
         config, data = self.prepared(method="pix2pix")
-        model = Learner(config, model_spec(config, data), Judges(), World(CPU)).model(0)
+        model = Learner(config, model_spec(config, data), FrozenNetworks(), World(CPU)).model(0)
         inputs = Path(tempfile.mkdtemp(dir=self.scratch))
         for source in data.train.a[:count]:
             image = halves_of(source.path)[0].resize((config.size,) * 2)

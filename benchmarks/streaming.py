@@ -25,7 +25,8 @@ import torch
 
 from ponoms.basics.text_table import text_table
 from ponoms.inference.translator import Translator
-from ponoms.media.reading import open_source
+from ponoms.media.image import Region
+from ponoms.media.registry import open_image
 from ponoms.networks.architecture import Architecture
 from ponoms.weights.model_file import Model, ModelSpec
 
@@ -92,7 +93,7 @@ class Bench:
         yield ["from the whole-image result", f"{self.error(source, output, side)} grey levels"]
         ours, network = (cost.seconds - start_up) / side**2, float(np.mean(bare))
         yield ["a pixel, against the bare network", _ratio(ours, network)]
-        spec = ModelSpec(method="pix2pix", architecture=Architecture(), crop="native")
+        spec = ModelSpec(method="pix2pix", architecture=Architecture(), paired=True, crop="native")
         Model(spec, spec.make_generators().state_dict()).save(resnet := self.scratch / "resnet")
         cost = self.translated(self.slide(RESNET_SIDE), "--tile", "512", model=resnet)[1]
         yield [
@@ -114,10 +115,10 @@ class Bench:
         """At the two far corners, where bands meet, and at random."""
         starts = np.random.default_rng(0).integers(side - 1024, size=(12, 2)) // 16 * 16
         worst = 0
-        with open_source(source) as before, open_source(output) as after:
+        with open_image(source) as before, open_image(output) as after:
             for corner in [(0, 0), (side - 1024,) * 2, (min(4608, side - 1024),) * 2, *starts]:
                 rows, columns = (range(start, start + 1024) for start in corner)
-                pixels, found = (x.frame(0).window((rows, columns)).pixels for x in (before, after))
+                pixels, found = (x.read(Region(0, (rows, columns))).pixels for x in (before, after))
                 inner = tuple(
                     slice(MARGIN * (span.start > 0), 1024 - MARGIN * (span.stop < side))
                     for span in (rows, columns)
@@ -145,8 +146,8 @@ class Bench:
 
 
 def change(clip: Path) -> float:
-    with open_source(clip) as source:
-        frames = (frame.whole().pixels.astype(np.float32) for frame in source.frames())
+    with open_image(clip) as image:
+        frames = (image.read(Region(n)).pixels.astype("f4") for n in range(image.header.planes))
         return float(np.mean([np.abs(b - a).mean() for a, b in itertools.pairwise(frames)]))
 
 

@@ -1,6 +1,8 @@
 """Small data, models and runs for the tests."""
 
 import os
+import re
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -12,10 +14,14 @@ import torch
 from PIL import Image
 
 import ponoms
+from ponoms.basics.errors import PonomsError, as_flag
 from ponoms.data.batches import Batch
 from ponoms.data.domain import Domain
+from ponoms.media.image import HeldImage
+from ponoms.media.raster import Raster
+from ponoms.media.registry import read_image, write_image
 from ponoms.methods import table
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino
 from ponoms.networks.architecture import Architecture
 from ponoms.settings.training import TrainConfig
@@ -44,6 +50,14 @@ class Trap:
         return os.mkdir, (str(self.folder),)
 
 
+@contextmanager
+def refused(pattern):
+    """With an error that the command line would word like this."""
+    with pytest.raises(PonomsError) as caught:
+        yield
+    assert re.search(pattern, caught.value.worded(as_flag))
+
+
 def flags(settings):
     return [part for k, v in settings.items() for part in (f"--{k.replace('_', '-')}", str(v))]
 
@@ -63,6 +77,16 @@ def save(path, pixels, **options):
         path, **options
     )
     return path
+
+
+def write(path, pixels, alpha=None, format="png"):
+    """With our own writer, for what Pillow cannot save."""
+    write_image(path, HeldImage.of(Raster(pixels, alpha), format))
+    return path
+
+
+def read(path):
+    return read_image(path).raster
 
 
 def joined_folder(root, train=8, val=4):
@@ -96,7 +120,8 @@ def random_model(generator="resnet", seed=0, spec=None, **architecture):
     arch = Architecture(
         **{"generator": generator, "width": 4, "blocks": 1, "levels": 4} | architecture
     )
-    spec = ModelSpec(**{"method": "pix2pix", "architecture": arch, "size": 40} | (spec or {}))
+    facts = {"method": "pix2pix", "architecture": arch, "size": 40} | (spec or {})
+    spec = ModelSpec(**{"paired": facts["method"] == "pix2pix"} | facts)
     torch.manual_seed(seed)
     tensors = spec.make_generators().state_dict()
     for tensor in tensors.values():
@@ -110,7 +135,7 @@ def model_file(path, *arguments, **options):
     return path
 
 
-def make_learner(method, world=None, judges=None, bands=(3, 3), **settings):
+def make_learner(method, world=None, frozen=None, bands=(3, 3), **settings):
     size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
     config = complete(TrainConfig.checked(TINY | size | settings), method)
     spec = model_spec(
@@ -118,7 +143,7 @@ def make_learner(method, world=None, judges=None, bands=(3, 3), **settings):
         SimpleNamespace(a=Domain(channels=bands[0]), b=Domain(channels=bands[1]), names=None),
     )
     world = world or World(CPU)
-    return Learner(config, spec, judges or Judges.for_recipe(config, world.device), world)
+    return Learner(config, spec, frozen or FrozenNetworks.for_recipe(config, world.device), world)
 
 
 def batch_for(learner, seed=0):
@@ -135,7 +160,7 @@ def photos_for(learner, seed=0):
     return Batch(*torch.from_numpy(np.stack(images)).chunk(2))
 
 
-def random_judges():
+def random_frozen_networks():
     """A short DINOv2 with random weights, for tests in which only the operations matter."""
 
     def freeze(network, *arguments):
@@ -144,7 +169,7 @@ def random_judges():
         network.eval().requires_grad_(False)
 
     with mock.patch.multiple(dino, hub_weights=lambda *_: {}, load_frozen=freeze):
-        return Judges(dino.Dino(28, blocks=4))
+        return FrozenNetworks(dino.Dino(28, blocks=4))
 
 
 def gradients(learner):

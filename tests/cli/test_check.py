@@ -58,7 +58,7 @@ def test_every_failure_is_reported_and_the_trials_go_on(check, monkeypatch):
 
 
 def test_a_card_too_old_for_the_build_is_named(old_card, check):
-    with pytest.raises(PonomsError, match=r"GTX 1080, sm_61.*no kernel image.*sm_75.*--device cpu"):
+    with pytest.raises(PonomsError, match=r"GTX 1080, sm_61.*no kernel image.*sm_75.*device='cpu'"):
         choose_device()
     result = check()
     assert result.status == 1

@@ -9,10 +9,10 @@ from helpers import photo, save
 from ponoms import PonomsError
 from ponoms.data.batches import Batches
 from ponoms.data.cache import ImageCache
-from ponoms.data.layouts import find_layout
-from ponoms.data.sides import SideOptions
-from ponoms.data.splits import Source
-from ponoms.data.survey import survey
+from ponoms.data.dataset import survey
+from ponoms.data.discovery import find_layout
+from ponoms.data.samples import Sample
+from ponoms.data.statistics import SideOptions
 
 
 def fill(root, folder, names=range(6), **shape):
@@ -86,7 +86,7 @@ def test_pairs_go_by_name_and_orphans_and_bad_files_are_named(tmp_path, caplog):
 def test_ambiguous_and_absent_partners_are_errors(tmp_path):
     fill(tmp_path, "A", ["a.png"])
     fill(tmp_path, "B", ["b.png"])
-    with pytest.raises(PonomsError, match="--method cyclegan"):
+    with pytest.raises(PonomsError, match=r"method=.cyclegan"):
         surveyed(tmp_path)
     fill(tmp_path, "A", ["a.jpg"])
     with pytest.raises(PonomsError, match=r"a\.jpg.*a\.png"):
@@ -134,12 +134,12 @@ def test_an_epoch_shows_each_image_once_and_native_crops_keep_the_scale(pairs):
 
 
 def test_the_cache_decodes_once_and_notices_changes(tmp_path, monkeypatch):
-    source, cache = Source(save(tmp_path / "a.bmp", photo(1)), "a"), ImageCache(None)
+    source, cache = Sample(save(tmp_path / "a.bmp", photo(1)), "a"), ImageCache(None)
     cache.facts(source)
     with monkeypatch.context() as patch:
-        patch.setattr("ponoms.data.decoding.open_source", None)
-        np.testing.assert_array_equal(cache.picture(source).pixels, photo(1))
+        patch.setattr("ponoms.data.samples.open_image", None)
+        np.testing.assert_array_equal(cache.raster(source).pixels, photo(1))
     before = source.path.stat()
     save(source.path, photo(2))  # the same size
     os.utime(source.path, ns=(before.st_atime_ns, before.st_mtime_ns + 1))
-    np.testing.assert_array_equal(cache.picture(source).pixels, photo(2))
+    np.testing.assert_array_equal(cache.raster(source).pixels, photo(2))

@@ -8,11 +8,11 @@ from PIL import Image
 
 import ponoms
 from ponoms import PonomsError
-from ponoms.data.previewing import preview_images
-from ponoms.runs.run import Run
+from ponoms.runs.held_out import HeldOut
 from ponoms.settings.training import TrainConfig
 from ponoms.training.completion import model_spec
 from ponoms.training.preparation import prepare
+from ponoms.training.previews import preview_images
 
 
 def prepared(data, **settings):
@@ -66,7 +66,7 @@ def test_other_names_get_a_command_for_each_direction_and_it_works(tmp_path, cli
     run = tmp_path / "run"
     command = [run if word == "RUN" else word for word in shlex.split(second)[1:]]
     assert cli(*command, *flags(TINY), "--steps", 1, "--twin").status == 0
-    assert (Run.open(run).held_out().origin == "offered") == ("split" in place)
+    assert (HeldOut.read(run / "held_out.json").origin == "offered") == ("split" in place)
     moved = shutil.move(data, tmp_path / "moved")
     assert cli("resume", run, "--data", moved, "--steps", 2).status == 0
     assert cli("evaluate", run, moved, "--metrics", "l1").status == 0
@@ -87,7 +87,7 @@ def test_images_are_halved_only_on_evidence(tmp_path):
         save(
             tmp_path / f"portraits/{number}.png", np.hstack([photo(n, 40, 30) for n in (number, 9)])
         )
-    with pytest.raises(PonomsError, match=r"do not look like joined.*--joined"):
+    with pytest.raises(PonomsError, match=r"do not look like joined.*joined=True"):
         prepared(tmp_path / "photos")
     assert prepared(tmp_path / "photos", joined=True)[1].train.joined
     assert prepared(tmp_path / "portraits")[1].train.joined
@@ -118,7 +118,7 @@ def test_of_a_few_large_images_regions_are_held_out_and_previews_show_content(tm
         save(tmp_path / f"data/{side}/0.png", image)
     config, data = prepared(tmp_path / "data")
     assert config.crop == "native"
-    trained, held = (data.cache.picture(split.a[0]) for split in (data.train, data.held_out))
+    trained, held = (data.cache.raster(split.a[0]) for split in (data.train, data.held_out))
     assert (trained.size, held.size, trained.pixels.any()) == ((200, 390), (200, 130), False)
     assert all(side.images[0].std() > 0.2 for side in preview_images(data, 32, 6))
     run = train(tmp_path / "data", tmp_path / "run", twin=True)

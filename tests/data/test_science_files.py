@@ -7,13 +7,12 @@ import pytest
 import pyvips
 import rasterio
 import tifffile
-from helpers import SHARED, grey_levels_apart, model_file, needs_shared, photo, save, train
+from helpers import SHARED, grey_levels_apart, model_file, needs_shared, photo, read, save, train
 from PIL import Image
 
 import ponoms
 from ponoms import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.media.reading import read_picture
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -40,7 +39,7 @@ def test_palettes_under_any_codec(tmp_path, compression):
     tifffile.imwrite(
         tmp_path / "a.tif", classes, colormap=colours, compression=compression, tile=(64, 64)
     )
-    np.testing.assert_array_equal(read_picture(tmp_path / "a.tif").pixels, np.eye(3)[classes] * 255)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").pixels, np.eye(3)[classes] * 255)
 
 
 @pytest.mark.parametrize(
@@ -51,19 +50,19 @@ def test_other_kinds_of_tiff_are_as_pillow_shows_them(tmp_path, mode, compressio
     image.save(
         tmp_path / "a.tif", compression=compression, **{"quality": 100} if mode == "RGB" else {}
     )
-    assert grey_levels_apart(read_picture(tmp_path / "a.tif").pixels, image.convert("RGB")) <= 4
+    assert grey_levels_apart(read(tmp_path / "a.tif").pixels, image.convert("RGB")) <= 4
 
 
 def test_white_as_zero_lab_and_premultiplied_alpha(tmp_path):
     tifffile.imwrite(tmp_path / "white.tif", ~RGB[..., 0], photometric="miniswhite")
-    np.testing.assert_array_equal(read_picture(tmp_path / "white.tif").pixels, RGB[..., :1])
+    np.testing.assert_array_equal(read(tmp_path / "white.tif").pixels, RGB[..., :1])
     pyvips.Image.new_from_array(RGB, interpretation="srgb").colourspace("labs").tiffsave(
         tmp_path / "lab.tif"
     )
-    assert grey_levels_apart(read_picture(tmp_path / "lab.tif").pixels / 257, RGB) <= 2
+    assert grey_levels_apart(read(tmp_path / "lab.tif").pixels / 257, RGB) <= 2
     faded = np.dstack([RGB // 3, np.full_like(RGB[..., 0], 85)])
     tifffile.imwrite(tmp_path / "faded.tif", faded, extrasamples=["assocalpha"])
-    assert grey_levels_apart(read_picture(tmp_path / "faded.tif").pixels, RGB) <= 2
+    assert grey_levels_apart(read(tmp_path / "faded.tif").pixels, RGB) <= 2
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
@@ -73,7 +72,7 @@ def test_colour_profiles_are_honoured(tmp_path, name):
     srgb.icc_transform("p3", input_profile="srgb").write_to_file(tmp_path / name, **options)
     with Image.open(tmp_path / name) as image:
         assert np.abs(np.asarray(image).astype(int) - RGB).mean() > 4
-    assert np.abs(read_picture(tmp_path / name).pixels.astype(int) - RGB).mean() < 1.5
+    assert np.abs(read(tmp_path / name).pixels.astype(int) - RGB).mean() < 1.5
 
 
 @pytest.mark.parametrize(("ink", "paper"), [(0, 255), (255, 0)])
@@ -93,9 +92,7 @@ def test_channels_as_pages_are_bands_and_the_pixel_size_stays(tmp_path, translat
     )
     options = {"metadata": {"axes": "CYX"} | stated, "resolution": (4, 2), dialect: True}
     tifffile.imwrite(tmp_path / "a.tif", channels, photometric="minisblack", **options)
-    np.testing.assert_array_equal(
-        np.moveaxis(read_picture(tmp_path / "a.tif").pixels, 2, 0), channels
-    )
+    np.testing.assert_array_equal(np.moveaxis(read(tmp_path / "a.tif").pixels, 2, 0), channels)
     output = translated(tmp_path / "a.tif", a=Domain(channels=4), b=Domain(channels=2))
     with tifffile.TiffFile(output) as file:
         assert (file.series[0].axes, file.series[0].shape) == ("CYX", (2, 40, 40))
@@ -162,23 +159,23 @@ def test_three_unrelated_bands_are_not_rgb(tmp_path):
 
 @needs_shared
 def test_the_shared_files_show_what_they_hold():
-    original = read_picture(SCIENCE / "tfw.tif").pixels.astype(int)
+    original = read(SCIENCE / "tfw.tif").pixels.astype(int)
     for name in ("ycbcr_j2k.tif", "p3.jpg"):
-        assert np.abs(read_picture(SCIENCE / name).pixels - original).mean() < 3, name
+        assert np.abs(read(SCIENCE / name).pixels - original).mean() < 3, name
     with rasterio.open(SCIENCE / "cog_jpeg_128.tif") as file:
         theirs = file.read().transpose(1, 2, 0).astype(int)
-    assert np.abs(read_picture(SCIENCE / "cog_jpeg_128.tif").pixels - theirs).mean() < 1.5
+    assert np.abs(read(SCIENCE / "cog_jpeg_128.tif").pixels - theirs).mean() < 1.5
     for path in SCIENCE.glob("landcover*"):
         with rasterio.open(path) as file:
             colours = np.array([file.colormap(1)[n][:3] for n in range(256)])[file.read(1)]
-        np.testing.assert_array_equal(read_picture(path).pixels, colours)
+        np.testing.assert_array_equal(read(path).pixels, colours)
 
 
 @needs_shared
 @pytest.mark.parametrize("name", ["crs_accent", "rpc", "tfw", "mask", "dem_nodata"])
 def test_the_shared_maps_keep_their_place_and_their_gaps(translated, name):
     path = SCIENCE / f"{name}.tif"
-    output = translated(path, b=Domain(channels=1, depth="float32", high=(9,)))
+    output = translated(path, b=Domain(channels=1, dtype="float32", high=(9,)))
     with rasterio.open(path) as before, rasterio.open(output) as after:
         for fact in ("crs", "transform", "rpcs"):
             assert getattr(after, fact) == getattr(before, fact)

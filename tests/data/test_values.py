@@ -26,11 +26,10 @@ import ponoms
 from ponoms import PonomsError
 from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
-from ponoms.data.facts import measure
-from ponoms.data.sides import SideOptions, domain_of
+from ponoms.data.statistics import SideOptions, domain_of, measure
 from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.inference.translator import Translator
-from ponoms.media.picture import Picture
+from ponoms.media.raster import Raster
 from ponoms.methods.adversary import Adversary
 from ponoms.settings.training import TrainConfig
 from ponoms.training.preparation import prepare
@@ -38,8 +37,8 @@ from ponoms.training.step import Acceleration, Step
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
-MR = Domain(channels=1, depth="uint16", low=(0,), high=(2550,))
-CT = Domain(channels=1, depth="int16", low=(-1000,), high=(1550,))
+MR = Domain(channels=1, dtype="uint16", low=(0,), high=(2550,))
+CT = Domain(channels=1, dtype="int16", low=(-1000,), high=(1550,))
 GREY = photo(bands=1)[..., 0]
 COUNTS = GREY.astype(np.uint16) * 10
 
@@ -49,7 +48,7 @@ def translator(a, b):
 
 
 def side(images, **options):
-    return domain_of([measure(Picture(np.atleast_3d(x))) for x in images], SideOptions(**options))
+    return domain_of([measure(Raster(np.atleast_3d(x))) for x in images], SideOptions(**options))
 
 
 def test_outputs_have_the_targets_type_and_units():
@@ -81,7 +80,7 @@ def test_isolated_extremes_do_not_set_the_range(caplog, files, size):
         images[number][5 : 5 + size, 5 : 5 + size] = 65535
     domain = side(images)
     assert (domain.low, domain.high) == ((COUNTS.min(),), (COUNTS.max(),))
-    assert "(65535 to 65535) were left out" in caplog.text
+    assert "(65535 to 65535) that were left out" in caplog.text
 
 
 @pytest.mark.parametrize(("files", "size"), [([0], 5), ([0, 3], 2), (range(6), 1)])
@@ -179,7 +178,7 @@ def test_the_marker_changes_no_range_weight_or_score(tmp_path, cli):
 
 @pytest.mark.parametrize(("marker", "declared"), MARKERS)
 @pytest.mark.parametrize(
-    "target", [CT, Domain(channels=1, high=(3,)), Domain(depth="float32", high=(9,))]
+    "target", [CT, Domain(channels=1, high=(3,)), Domain(dtype="float32", high=(9,))]
 )
 def test_gaps_are_declared_in_the_output_and_do_not_spread(tmp_path, cli, marker, declared, target):
     model = model_file(tmp_path / "m", spec={"a": MR, "b": target})

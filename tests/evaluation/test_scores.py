@@ -105,7 +105,7 @@ def test_missing_weights_are_reported_or_by_name_an_error(twin_run, pairs, tmp_p
     scores, result = scores_of(cli, tmp_path, twin_run / "ms", pairs)
     assert [name for name in scores if "_" not in name] == ["l1", "psnr", "ssim", "pearson"]
     for network in ("alexnet", "inception", "dino", "resnet50"):
-        assert f"--{network}-weights FILE" in result.out
+        assert f"--{network}-weights" in result.out
     asked = cli("evaluate", twin_run / "ms", pairs, "--metrics", "l1,fid")
     assert asked.status == 1
     assert "fid is unavailable" in asked.err

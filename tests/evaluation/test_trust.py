@@ -11,14 +11,14 @@ from PIL import Image
 
 import ponoms
 from ponoms import PonomsError
+from ponoms.data.discovery import find_layout
 from ponoms.data.domain import Domain
-from ponoms.data.layouts import find_layout
 from ponoms.data.pairing import shows_same_scenes
 from ponoms.evaluation.examples import Examples
 from ponoms.evaluation.finding_test_sets import find_test_set
 from ponoms.evaluation.outputs import InputAsOutput
 from ponoms.evaluation.pixel_scores import pixel_score
-from ponoms.evaluation.test_sets import Choice
+from ponoms.evaluation.test_sets import Selection
 
 
 def spots(seed):
@@ -132,7 +132,7 @@ def test_typical_images_are_middling_and_unlike_each_other(tmp_path):
         )
     spec = ponoms.load(model_file(tmp_path / "m")).model.spec
     shown = {"": InputAsOutput(Domain(), Domain())}
-    examples = Examples(find_test_set(tmp_path, spec, Choice()), [*range(15)], shown)
+    examples = Examples(find_test_set(tmp_path, spec, Selection()), [*range(15)], shown)
     assert sorted(examples.typical(np.arange(15.0), 3)) == [5, 7, 9]
 
 
@@ -155,7 +155,7 @@ def test_files_that_are_numbered_alike_are_pairs_only_by_their_content(tmp_path,
         save(tmp_path / f"A/{number}.png", spots(number))
         save(tmp_path / f"B/{number}.png", ~spots(number + 99 * (not same)))
     run = train(tmp_path, tmp_path / "run", steps=1)
-    assert ("pix2pix will do much better" in caplog.text) == same
+    assert ("will do much better" in caplog.text) == same
     train(tmp_path, tmp_path / "paired", steps=1, method="pix2pix")
     assert ("only numbered alike" in caplog.text) != same
     command = ["evaluate", run, tmp_path, "--split", "train", "--metrics", "l1"]
@@ -180,7 +180,7 @@ def test_the_shared_sets_show_whether_they_are_pairs(tmp_path):
 
 
 def test_a_model_tells_what_it_takes_and_translates_a_list(tmp_path):
-    side = Domain(channels=2, depth="uint16", low=(5,), high=(4095,))
+    side = Domain(channels=2, dtype="uint16", low=(5,), high=(4095,))
     model = ponoms.load(model_file(tmp_path / "m", spec={"b": side}))
     assert (model.input.bands, model.output.range, model.scale) == (3, ((5, 4095),) * 2, 40)
     assert "(RGB, uint8, 0 to 255) → (2 bands, uint16, 5 to 4095)" in repr(model)

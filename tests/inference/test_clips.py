@@ -103,12 +103,12 @@ def test_the_network_sees_frames_upright_in_batches_and_in_one_style(
     monkeypatch.setattr(Network, "run", lambda s, *given: calls.append(given) or run(s, *given))
     translated(source, "--styles", 1, model=model_file(tmp_path / "m.safetensors", "munit"))
     assert [len(call[0]) for call in calls] == [3, 3, 2]
-    assert np.abs(calls[0][0][0].pixels - np.rot90(FRAMES[0]).astype(int)).mean() < 8
-    assert len({call[3].numpy().tobytes() for call in calls}) == 1
+    assert np.abs(Domain().decode(calls[0][0][0]) - np.rot90(FRAMES[0]).astype(int)).mean() < 8
+    assert len({call[1].numpy().tobytes() for call in calls}) == 1
 
 
 def test_a_clip_becomes_a_stack_where_video_would_lose_the_units(tmp_path, translated):
-    model = model_file(tmp_path / "m", spec={"b": Domain(channels=1, depth="uint16", high=(4095,))})
+    model = model_file(tmp_path / "m", spec={"b": Domain(channels=1, dtype="uint16", high=(4095,))})
     with tifffile.TiffFile(translated(video(tmp_path / "a.mp4", "libx264"), model=model)) as file:
         assert (file.series[0].axes, file.series[0].shape) == ("TYX", (8, 48, 64))
         assert file.imagej_metadata["finterval"] == 0.1

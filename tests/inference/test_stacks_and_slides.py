@@ -1,5 +1,6 @@
 """Stacks, slides and large maps, read back by tifffile's own parsers and by rasterio."""
 
+import math
 import signal
 from types import SimpleNamespace
 
@@ -13,8 +14,8 @@ from rasterio.enums import Resampling
 import ponoms
 from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
-from ponoms.inference.stream import Stream
-from ponoms.media import tiff
+from ponoms.inference.tiling.stream import Stream
+from ponoms.media.image import FIRST_PLANE, Image
 from ponoms.settings.training import TrainConfig
 from ponoms.training.preparation import prepare
 
@@ -38,14 +39,16 @@ def translated(tmp_path, cli):
 @pytest.fixture
 def windows(monkeypatch):
     """Makes small files count as large, and lists the areas that are read."""
-    areas, read = [], tiff.TiffSource.read
-    monkeypatch.setattr(tiff, "MOST_MEGAPIXELS_HELD", 0.07)
+    areas, read = [], Image.read
+    for module in ("image", "formats.tiff.reading"):
+        monkeypatch.setattr(f"ponoms.media.{module}.MOST_MEGAPIXELS_HELD", 0.07)
 
-    def watched(source, index, window):
-        areas.append(len(window[0]) * len(window[1]))
-        return read(source, index, window)
+    def watched(image, region=FIRST_PLANE):
+        raster = read(image, region)
+        areas.append(math.prod(raster.size))
+        return raster
 
-    monkeypatch.setattr(tiff.TiffSource, "read", watched)
+    monkeypatch.setattr(Image, "read", watched)
     return areas
 
 
@@ -131,7 +134,7 @@ def test_an_array_with_its_bands_last_is_not_a_stack_of_rows(tmp_path, translate
 def test_one_reading_of_the_units_holds_for_all_planes(tmp_path, translated):
     counts = planes(5).astype(np.uint16) * 10
     counts[1] = counts[1] / 2000  # by itself, this could be a picture on the scale of 0 to 1
-    side, outputs = Domain(channels=1, depth="uint16", high=(2550,)), []
+    side, outputs = Domain(channels=1, dtype="uint16", high=(2550,)), []
     for values in (counts, counts + np.float32(0.01)):
         tifffile.imwrite(tmp_path / "a.tif", values)
         outputs.append(tifffile.imread(translated(tmp_path / "a.tif", a=side, b=side)[0]))

@@ -10,13 +10,13 @@ from helpers import CPU, STYLED, grey_levels_apart, photo, random_model
 from torch import nn
 
 from ponoms import PonomsError
-from ponoms.inference import tiling
 from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_cpu
 from ponoms.inference.network import Network
-from ponoms.inference.stream import Stream
+from ponoms.inference.tiling import layerwise
+from ponoms.inference.tiling.stream import Stream
 from ponoms.inference.translator import Translator
 from ponoms.layers.norms import NORMS
-from ponoms.media.picture import slices
+from ponoms.media.raster import slices
 
 # Brighter on one side, so that no tile has the statistics of the whole.
 IMAGE = (photo(height=75, width=101) / 255 * np.linspace(0.1, 1, 101)[:, None]).astype(np.float32)
@@ -124,13 +124,13 @@ def maps(monkeypatch):
     """Every scratch file that was opened, and the most bytes that they held at once."""
     seen = SimpleNamespace(files=[], peak=0)
 
-    class Watched(tiling.StoredMap):
+    class Watched(layerwise.StoredMap):
         def write(self, *arguments):
             super().write(*arguments)
             seen.files += {self.file} - set(seen.files)
             seen.peak = max(seen.peak, sum(f.seek(0, 2) for f in seen.files if not f.closed))
 
-    monkeypatch.setattr(tiling, "StoredMap", Watched)
+    monkeypatch.setattr(layerwise, "StoredMap", Watched)
     return seen
 
 
@@ -139,8 +139,8 @@ def test_large_images_are_tiled_unasked_within_the_space_that_was_checked(monkey
     whole = translator.translate(IMAGE)
     assert not maps.files
     monkeypatch.setattr("ponoms.inference.network.HOST_MEMORY_BUDGET", 1000)
-    require = tiling.require_space
-    monkeypatch.setattr(tiling, "require_space", lambda f, n: (require(f, n), checked.append(n)))
+    require = layerwise.require_space
+    monkeypatch.setattr(layerwise, "require_space", lambda f, n: (require(f, n), checked.append(n)))
     assert 255 * grey_levels_apart(translator.translate(IMAGE), whole) < 0.05
     assert checked == [maps.peak]
     assert all(file.closed for file in maps.files)
@@ -183,7 +183,7 @@ def test_a_blank_image_has_one_result_whole_or_tiled(shade):
 
 def test_too_little_scratch_space_is_refused_first(monkeypatch, maps):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(PonomsError, match="--scratch"):
+    with pytest.raises(PonomsError, match="`scratch`"):
         Translator(random_model(), CPU).translate(IMAGE, tile=32)
     assert not maps.files
 

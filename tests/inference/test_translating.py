@@ -13,7 +13,9 @@ from helpers import (
     needs_shared,
     photo,
     random_model,
+    read,
     save,
+    write,
 )
 from PIL import Image
 
@@ -22,9 +24,8 @@ from ponoms import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.inference.network import Network
 from ponoms.inference.translator import Translator
-from ponoms.media.picture import Picture, change_depth
-from ponoms.media.reading import read_picture
-from ponoms.media.writing import write_picture
+from ponoms.media.raster import change_dtype
+from ponoms.media.registry import read_image
 
 RGB = photo(width=50)
 
@@ -65,48 +66,47 @@ def test_the_api_returns_the_kind_that_it_is_given(model, tmp_path):
 
 def test_outputs_keep_path_name_format_size_depth_and_alpha(model, tmp_path, cli):
     inputs = {
-        "sub/deep 写真 [1].png": Picture(
-            change_depth(RGB, "uint16"), RGB[..., 0].astype(np.uint16)
-        ),
-        "float.TIF": Picture(change_depth(RGB, "float32"), format="tiff"),
-        "png_named.jpg": Picture(RGB),
-        "lossless.webp": Picture(RGB, RGB[..., 1], "webp"),
-        "plain.bmp": Picture(RGB, format="bmp"),
-        "photo.jpeg": Picture(RGB, format="jpeg"),
+        "sub/deep 写真 [1].png": (change_dtype(RGB, "uint16"), RGB[..., 0].astype("u2"), "png"),
+        "float.TIF": (change_dtype(RGB, "float32"), None, "tiff"),
+        "png_named.jpg": (RGB, None, "png"),
+        "lossless.webp": (RGB, RGB[..., 1], "webp"),
+        "plain.bmp": (RGB, None, "bmp"),
+        "photo.jpeg": (RGB, None, "jpeg"),
     }
-    for name, picture in inputs.items():
-        write_picture(tmp_path / "in" / name, picture)
+    for name, content in inputs.items():
+        write(tmp_path / "in" / name, *content)
     assert cli("translate", model, tmp_path / "in", "--out", tmp_path / "out").status == 0
     assert names(tmp_path / "out") == sorted(inputs)
     expected = ponoms.load(model).translate(RGB)
-    for name, picture in inputs.items():
-        output = read_picture(tmp_path / "out" / name)
-        assert (output.format, output.pixels.dtype) == (picture.format, picture.pixels.dtype)
+    for name, (pixels, alpha, format) in inputs.items():
+        image = read_image(tmp_path / "out" / name)
+        output = image.raster
+        assert (image.header.format, output.pixels.dtype) == (format, pixels.dtype)
         assert output.pixels.shape == RGB.shape
-        np.testing.assert_array_equal(output.alpha, picture.alpha)
-        if picture.format != "jpeg":
-            assert grey_levels_apart(change_depth(output.pixels, "uint8"), expected) <= 1
+        np.testing.assert_array_equal(output.alpha, alpha)
+        if format != "jpeg":
+            assert grey_levels_apart(change_dtype(output.pixels, "uint8"), expected) <= 1
 
 
 def test_a_models_range_maps_units_in_and_out(tmp_path, cli):
     sides = {
-        "a": Domain(depth="uint16", low=(100,), high=(4180,)),
-        "b": Domain(depth="float32", low=(-20,), high=(80,)),
+        "a": Domain(dtype="uint16", low=(100,), high=(4180,)),
+        "b": Domain(dtype="float32", low=(-20,), high=(80,)),
     }
     model = model_file(tmp_path / "m.safetensors", spec=sides)
-    unit = Translator(random_model(), CPU).translate(change_depth(RGB, "float32"))
-    write_picture(tmp_path / "a.png", Picture(RGB.astype(np.uint16) * 16 + 100))
+    unit = Translator(random_model(), CPU).translate(change_dtype(RGB, "float32"))
+    write(tmp_path / "a.png", RGB.astype(np.uint16) * 16 + 100)
     command = ["translate", model, tmp_path / "a.png", "--out", tmp_path / "out"]
     assert cli(*command).status == 0
     np.testing.assert_allclose(tifffile.imread(tmp_path / "out/a.tif"), unit * 100 - 20, atol=0.01)
     assert "lose the units" in cli(*command, "--format", "png").err
-    assert grey_levels_apart(read_picture(tmp_path / "out/a.png").pixels, unit * 65535) < 2
+    assert grey_levels_apart(read(tmp_path / "out/a.png").pixels, unit * 65535) < 2
 
 
 def test_unlike_inputs_get_one_warning_that_names_the_flag(model, tmp_path, cli):
     twelve_bits = photo(height=60, width=60).astype(np.uint16) * 16
     for name in "ab":
-        write_picture(tmp_path / f"in/{name}.png", Picture(twelve_bits))
+        write(tmp_path / f"in/{name}.png", twelve_bits)
     command = ["translate", model, tmp_path / "in", "--out", tmp_path / "out", "--overwrite"]
     warned = cli(*command).err
     assert (warned.count("--resize 40"), warned.count("--input-range")) == (1, 1)
@@ -145,7 +145,7 @@ def test_plans_that_would_lose_a_file_are_refused_before_writing(model, tmp_path
     (tmp_path / "link").symlink_to(folder)
     for source, out in ((folder, folder), (folder / "a.png", folder), (folder, tmp_path / "link")):
         assert cli("translate", model, source, "--out", out, "--overwrite").status == 1
-    np.testing.assert_array_equal(read_picture(folder / "a.png").pixels, RGB)
+    np.testing.assert_array_equal(read(folder / "a.png").pixels, RGB)
 
 
 @pytest.mark.parametrize("norm", ["instance", "batch", "bcn"])
@@ -158,7 +158,7 @@ def test_a_result_does_not_depend_on_its_batch_or_queue(tmp_path, cli, monkeypat
     run = Network.run
     monkeypatch.setattr(Network, "batch_limit", lambda *_: 4)
     monkeypatch.setattr(Network, "run", lambda s, x, *a: batches.append(len(x)) or run(s, x, *a))
-    monkeypatch.setattr("ponoms.inference.folders.MOST_MEGAPIXELS_QUEUED", 0.001)
+    monkeypatch.setattr("ponoms.inference.runner.MOST_MEGAPIXELS_QUEUED", 0.001)
     assert cli("translate", model, tmp_path / "in", "--out", tmp_path / "out").status == 0
     assert batches == [4, 1, 1, 2]
     for number, expected in enumerate(alone):
@@ -176,7 +176,7 @@ def test_reverse_uses_the_other_generator_and_domain(tmp_path, cli):
     source = save(tmp_path / "a.png", RGB)
     for bands, extra in ((3, []), (1, ["--reverse"])):
         assert cli("translate", model, source, "--out", tmp_path / str(bands), *extra).status == 0
-        assert read_picture(tmp_path / f"{bands}/a.png").pixels.shape == (40, 50, bands)
+        assert read(tmp_path / f"{bands}/a.png").pixels.shape == (40, 50, bands)
 
 
 @pytest.mark.parametrize("kind", STYLED)

@@ -89,7 +89,7 @@ def test_the_critic_and_the_perceptual_loss(hub):
     method, (a, b), terms, losses = watch(
         "pix2pix", recipe="fast", diff_augment=False, dino_size=28
     )
-    fake, real = method.judges.dino(method.generators.a_to_b(a)), method.judges.dino(b)
+    fake, real = method.frozen.dino(method.generators.a_to_b(a)), method.frozen.dino(b)
     head = torch.nn.Sequential(*method.adversaries.b.critic)
     on_fake, on_real = [head(fake[:, 4])], [head(real[:, 4])]
     cosine = (fake * real).sum(-1) / (fake.norm(dim=-1) * real.norm(dim=-1))
@@ -163,7 +163,7 @@ def test_self_similarity(hub, name):
     method, (a, b), terms, losses = watch(name, content="self_similarity", dino_size=42)
 
     def cosines(x):
-        patches = method.judges.dino(x)[0, 4, 1:]
+        patches = method.frozen.dino(x)[0, 4, 1:]
         centred = patches - patches.mean(0)
         return cosine_similarity(centred[:, None], centred[None], dim=2)
 

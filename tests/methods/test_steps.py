@@ -9,7 +9,7 @@ from helpers import (
     batch_for,
     gradients,
     make_learner,
-    random_judges,
+    random_frozen_networks,
 )
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
@@ -108,7 +108,7 @@ class Recording(TorchDispatchMode):
 def test_a_step_is_fit_for_a_cuda_graph(method, recipe, optimizer):
     learner = make_learner(
         method,
-        judges=random_judges(),
+        frozen=random_frozen_networks(),
         recipe=recipe,
         optimizer=optimizer,
         batch_size=1,

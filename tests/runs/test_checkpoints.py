@@ -5,9 +5,9 @@ import pytest
 from helpers import assert_identical, photo, save, train
 
 from ponoms.runs.log import read_log
+from ponoms.runs.models import read_model
 from ponoms.runs.scores import StoredScores
 from ponoms.training.held_out_scorer import HeldOutScorer
-from ponoms.weights.model_file import Model
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def test_a_checkpoint_is_the_model_of_its_step_and_serves_as_one(kept, pairs, tm
     assert names == ["best", "step-0000002", "step-0000004"]
     early = kept / "ms/checkpoints/step-0000002.safetensors"
     short = train(pairs, tmp_path / "short", steps=2, lr=2e-3)  # at the same rate so far
-    assert_identical(Model.read(early).tensors, Model.read(short / "model.safetensors").tensors)
+    assert_identical(read_model(early).tensors, read_model(short / "model.safetensors").tensors)
     image = save(tmp_path / "a.png", photo())
     assert cli("translate", early, image, "--out", tmp_path / "out").status == 0
     assert "Name one" in cli("translate", early.parent, image, "--out", tmp_path / "out").err
@@ -38,8 +38,8 @@ def test_the_best_is_kept_across_a_resume(pairs, tmp_path, cli, monkeypatch, sco
     monkeypatch.setattr(HeldOutScorer, "__call__", scripted)
     run = train(pairs, tmp_path, steps=3, save_every=1, score=score)
     assert cli("resume", run, "--steps", 4).status == 0
-    assert Model.read(run / "checkpoints/best.safetensors").spec.step == step
-    assert Model.read(run / "model.safetensors").spec.picked is None
+    assert read_model(run / "checkpoints/best.safetensors").spec.step == step
+    assert read_model(run / "model.safetensors").spec.picked is None
 
 
 def test_scores_of_a_picked_checkpoint_say_so_wherever_it_is(kept, pairs, tmp_path, cli):
@@ -60,4 +60,4 @@ def test_compare_keeps_to_last_weights_unless_asked(kept, twin_run, tmp_path, cl
     assert "with PONO-MS (picked)" in cli("compare", run, *command, "--best").out
     assert "Picked checkpoints" in report.read_text()
     assert (run / "ms/scores.json").read_text() == stored
-    assert "train with --score" in cli("compare", twin_run, *command, "--best").err
+    assert "Train with --score" in cli("compare", twin_run, *command, "--best").err

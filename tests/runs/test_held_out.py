@@ -25,9 +25,9 @@ def grown(tmp_path):
 @pytest.fixture
 def scored(cli, tmp_path, monkeypatch):
     def run(command, *arguments):
-        names, read = set(), test_sets.read_source
+        names, read = set(), test_sets.read_sample
         with monkeypatch.context() as patch:
-            patch.setattr(test_sets, "read_source", lambda s, *a: names.add(s.name) or read(s, *a))
+            patch.setattr(test_sets, "read_sample", lambda s, *a: names.add(s.name) or read(s, *a))
             out = ["--out", tmp_path / "report.html"] * (command == "compare")
             result = cli(command, *arguments, "--metrics", "l1", *out)
         return names, result

@@ -10,10 +10,9 @@ from helpers import ROOT, TINY, assert_identical, flags, photo, save, single_thr
 
 import ponoms
 from ponoms import PonomsError
-from ponoms.runs.models import find_models
+from ponoms.runs.models import find_models, read_model
 from ponoms.runs.run import Run
 from ponoms.training.live_run import LiveRun
-from ponoms.weights.model_file import Model
 
 
 @pytest.fixture
@@ -79,17 +78,17 @@ def test_a_version_1_run_refuses_such_an_edit_too(tmp_path, cli):
 )
 def test_a_broken_model_is_rewritten_from_the_state(run, cli, harm):
     path = run / "none/model.safetensors"
-    expected = Model.read(path)
+    expected = read_model(path)
     path.write_bytes(harm(path.read_bytes())) if harm else path.unlink()
     result = cli("resume", run)
     assert (result.status, result.err.count("rewritten")) == (0, 1)
-    assert Model.read(path).spec == expected.spec
-    assert_identical(Model.read(path).tensors, expected.tensors)
+    assert read_model(path).spec == expected.spec
+    assert_identical(read_model(path).tensors, expected.tensors)
 
 
 def test_a_finished_run_says_at_what_rate_it_goes_on(run, cli):
     assert "Nothing is left to do" in cli("resume", run).out
-    assert "at a rate of 0.0008 (of --lr 0.002)" in cli("resume", run, "--steps", 25).out
+    assert "at a rate of 0.0008 (of 0.002 at first)" in cli("resume", run, "--steps", 25).out
     assert Run.open(run / "ms").log()[-1]["step"] == 25
 
 
@@ -107,7 +106,7 @@ def test_files_that_go_mid_run_are_named_and_training_goes_on(pairs, tmp_path, m
     run = train(data, tmp_path / "run", steps=20, score="l1")
     assert caplog.text.count("train/3.png: No such file") == 1
     assert "goes unscored" in caplog.text
-    assert Model.read(run / "model.safetensors").spec.step == 20
+    assert read_model(run / "model.safetensors").spec.step == 20
 
 
 @pytest.mark.parametrize("error", ["the disk is gone", "a bug"])
@@ -117,7 +116,7 @@ def test_any_error_saves_first(pairs, tmp_path, monkeypatch, cli, error):
         after_step(patch, 2, lambda: 1 / 0 if error == "a bug" else shutil.rmtree(data))
         with pytest.raises((PonomsError, ZeroDivisionError)):
             train(data, tmp_path / "run", steps=4)
-    assert Model.read(tmp_path / "run/model.safetensors").spec.step == 2
+    assert read_model(tmp_path / "run/model.safetensors").spec.step == 2
     assert cli("resume", tmp_path / "run", "--data", pairs).status == 0
     assert_identical(state(tmp_path / "run"), state(train(pairs, tmp_path / "whole", steps=4)))
 
@@ -140,11 +139,11 @@ def test_resuming_on_other_data_prints_the_range_that_it_uses(tmp_path, cli):
                 tmp_path / f"{name}/{number}.png", photo(number, 40, 80, 1).astype(np.uint16) * gain
             )
     run = train(tmp_path / "dim", tmp_path / "run")
-    trained = Model.read(run / "model.safetensors").spec.a
+    trained = read_model(run / "model.safetensors").spec.a
     result = cli("resume", run, "--data", tmp_path / "bright", "--steps", 3)
     assert f"Input: A ({trained})" in result.out
     assert "keeps its own range" in result.err
-    assert Model.read(run / "model.safetensors").spec.a == trained
+    assert read_model(run / "model.safetensors").spec.a == trained
 
 
 def test_a_config_file_expands_home_and_explains_backslashes(pairs, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from torch import nn
 from ponoms.layers import BatchChannelNorm2d, pono, swap_norms
 from ponoms.study.backbones import BACKBONES, SMALLEST_SIZES, make_backbone
 from ponoms.study.byol import Byol
-from ponoms.study.config import NORMS, Arm
+from ponoms.study.config import NORMS, Variant
 from ponoms.study.feeding import Feeder
 from ponoms.study.labelled import load_labelled
 from ponoms.study.trial import Trial, rate_factor
@@ -149,7 +149,7 @@ def test_named_sets_come_through_torchvision(name, monkeypatch):
 @pytest.mark.parametrize("arch", sorted(BACKBONES.keys() - {"densenet"}))
 def test_every_architecture_has_only_the_chosen_norm(arch):
     size = SMALLEST_SIZES.get(arch, 32)
-    network, features = make_backbone(arch, Arm("bcn", False, 2), 5, size)
+    network, features = make_backbone(arch, Variant("bcn", False, 2), 5, size)
     assert network(torch.randn(2, 5, size, size)).shape == (2, features)
     kinds = [type(module) for module in network.modules()]
     assert kinds.count(BatchChannelNorm2d) == kinds.count(nn.BatchNorm2d)  # its own batch branch
@@ -160,7 +160,7 @@ def test_every_architecture_has_only_the_chosen_norm(arch):
 def test_arms_start_equal_and_pono_precedes_block_and_shortcut():
     def built(norm, with_pono):
         torch.manual_seed(0)
-        return make_backbone("resnet14", Arm(norm, with_pono, 2), 3, 32)[0]
+        return make_backbone("resnet14", Variant(norm, with_pono, 2), 3, 32)[0]
 
     convs = [[p for p in built(norm, True).parameters() if p.ndim == 4] for norm in NORMS]
     assert all(all(map(torch.equal, convs[0], other)) for other in convs[1:])

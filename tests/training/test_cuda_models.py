@@ -13,7 +13,7 @@ import pytest
 import torch
 import torchgen
 import yaml
-from helpers import METHODS, batch_for, make_learner, random_judges, train
+from helpers import METHODS, batch_for, make_learner, random_frozen_networks, train
 from pretend_cuda import RaceFinder, tensors_in
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.autograd.graph import get_gradient_edge
@@ -74,15 +74,15 @@ def fake_cuda(monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*capturable=True")
 @pytest.mark.parametrize(("method", "recipe"), RECIPES)
 def test_a_step_on_cuda_never_waits_for_the_host(method, recipe, fake_cuda):
-    judges = random_judges()
+    frozen = random_frozen_networks()
     with fake_cuda:
-        judges.dino.to(CUDA).prepare_for_bfloat16()
+        frozen.dino.to(CUDA).prepare_for_bfloat16()
         with mock.patch.object(FakeTensor, "__bool__", lambda _: True):  # Adam checks its rate
-            learner = make_learner(method, world.World(CUDA), judges, recipe=recipe, blocks=1)
+            learner = make_learner(method, world.World(CUDA), frozen, recipe=recipe, blocks=1)
         size = learner.config.size
         batch = [torch.empty(learner.samples_per_step, 3, size, size, device=CUDA) for _ in "ab"]
         with Calls() as seen:
-            Step(learner, Acceleration(batch_passes=True, bf16=True))(*batch, valid=batch[0][:, :1])
+            Step(learner, Acceleration(batch_passes=True, bf16=True))(*batch, mask=batch[0][:, :1])
     waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
     assert [op for op, *_ in seen.calls if waits.intersection(op.tags)] == []
     assert [op for op, _, tensors in seen.calls if not all(x.is_cuda for x in tensors)] == []
@@ -130,7 +130,9 @@ def runs_on_mps():
 
 @pytest.mark.parametrize(("method", "recipe"), RECIPES)
 def test_every_operation_of_a_step_exists_on_mps(method, recipe, runs_on_mps):
-    learner = make_learner(method, judges=random_judges(), recipe=recipe, size=64, batch_size=1)
+    learner = make_learner(
+        method, frozen=random_frozen_networks(), recipe=recipe, size=64, batch_size=1
+    )
     with Calls() as seen:
         Step(learner, Acceleration(batch_passes=True))(*batch_for(learner))
     names = {op.name().removeprefix("aten::") for op, *_ in seen.calls}
@@ -150,7 +152,7 @@ def test_only_cuda_gets_its_batches_in_the_background(kind, in_background):
 
 @pytest.mark.parametrize(("method", "recipe"), RECIPES)
 def test_the_two_streams_do_not_race(method, recipe, pretend_cuda, monkeypatch):
-    learner = make_learner(method, judges=random_judges(), recipe=recipe, batch_size=1)
+    learner = make_learner(method, frozen=random_frozen_networks(), recipe=recipe, batch_size=1)
     step = Step(learner, Acceleration(batch_passes=True, streams=True))
     with RaceFinder(pretend_cuda, monkeypatch) as finder:
         for seed in (0, 1):
@@ -184,7 +186,9 @@ def test_nothing_compiles_late_and_no_node_of_autograd_outlives_a_step(method, r
     monkeypatch.setattr(
         torch, "compile", lambda f, **o: compile(f, backend=backend, fullgraph=True, **o)
     )
-    learner = make_learner(method, judges=random_judges(), recipe=recipe, blocks=1, batch_size=1)
+    learner = make_learner(
+        method, frozen=random_frozen_networks(), recipe=recipe, blocks=1, batch_size=1
+    )
     weights = [p for p in learner.method.parameters() if p.requires_grad]
     nodes = [get_gradient_edge(weight).node for weight in weights]
     for node in nodes:

@@ -8,19 +8,19 @@ from helpers import (
     needs_shared,
     photo,
     random_model,
+    refused,
     save,
     state,
     train,
 )
 
 import ponoms
-from ponoms import PonomsError
 from ponoms.networks.colour import with_bands
 from ponoms.networks.generators import make_generator
 from ponoms.networks.rebanding import load_with_other_bands
+from ponoms.runs.models import read_model
 from ponoms.runs.run import Run
 from ponoms.training.learner import warm_up_factor
-from ponoms.weights.model_file import Model
 
 STILL = {"recipe": "paper", "steps": 1, "lr": 1e-9}
 
@@ -38,7 +38,7 @@ def tuned(pairs, tmp_path):
 
 
 def weights(run):
-    return Model.read(run / "model.safetensors").tensors
+    return read_model(run / "model.safetensors").tensors
 
 
 def discriminator(run):
@@ -58,8 +58,8 @@ def test_a_shipped_name_brings_its_architecture_and_what_it_was_trained_against(
     run = tuned("facades/none", size=32)
     before, after = (ponoms.load(model).translate(photo()) for model in ("facades/none", run))
     assert grey_levels_apart(before, after) <= 1
-    assert Model.read(run / "model.safetensors").spec.trained_against == ("dino",)
-    assert "trained with --direction BtoA" in caplog.text
+    assert read_model(run / "model.safetensors").spec.trained_against == ("dino",)
+    assert "trained with `direction='BtoA'`" in caplog.text
 
 
 @needs_shared
@@ -72,9 +72,9 @@ def test_a_reference_checkpoint_can_be_the_start(tuned, name):
 
 def test_the_generators_wait_for_fresh_discriminators(twin_run, tuned, tmp_path):
     start = tmp_path / "alone.safetensors"
-    Model.read(twin_run / "ms/model.safetensors").save(start)
+    read_model(twin_run / "ms/model.safetensors").save(start)
     run = tuned(start, steps=20, lr=1e-3, keep_every=1)
-    first, second, third = (Model.read(p).tensors for p in sorted(run.glob("checkpoints/*"))[:3])
+    first, second, third = (read_model(p).tensors for p in sorted(run.glob("checkpoints/*"))[:3])
     assert_identical(first, weights(twin_run / "ms"))
     assert_identical(second, first)
     assert any(not torch.equal(third[key], first[key]) for key in first)
@@ -132,7 +132,7 @@ def test_other_bands_act_like_mixing_before_and_after(kind, bands, monkeypatch):
     ],
 )
 def test_what_contradicts_the_model_is_refused(twin_run, tuned, tmp_path, start, settings, message):
-    with pytest.raises(PonomsError, match=message):
+    with refused(message):
         tuned(twin_run / start, **settings)
     assert not (tmp_path / "tuned").exists()
 
@@ -140,5 +140,5 @@ def test_what_contradicts_the_model_is_refused(twin_run, tuned, tmp_path, start,
 def test_a_styled_model_brings_its_method(pairs, tuned, tmp_path):
     start = train(pairs, tmp_path / "start", method="drit", size=64, steps=1)
     torch.testing.assert_close(weights(tuned(start)), weights(start))
-    with pytest.raises(PonomsError, match="--method cut contradicts"):
+    with refused("--method cut contradicts"):
         tuned(start, "other", method="cut")

@@ -1,16 +1,15 @@
 import pytest
 import safetensors.torch
 import torch
-from helpers import CPU, assert_identical, photo, save, state
+from helpers import CPU, assert_identical, photo, refused, save, state
 
 import ponoms
-from ponoms import PonomsError
 from ponoms.networks import dino, light_encoder
+from ponoms.runs.models import read_model
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.completion import complete
 from ponoms.training.preparation import prepare
-from ponoms.weights.model_file import Model
 
 SMALL = {"recipe": "quick", "size": 32, "width": 8, "dino_size": 28, "device": "cpu", "steps": 2}
 
@@ -60,7 +59,7 @@ def test_the_method_for_unpaired_folders(tmp_path, recipe, method):
     ],
 )
 def test_what_does_not_go_together_is_refused(method, settings, message):
-    with pytest.raises(PonomsError, match=message):
+    with refused(message):
         completed(method, **settings)
 
 
@@ -98,7 +97,7 @@ def test_the_encoder_stays_frozen_and_the_model_file_holds_it(quick, hub, reques
     run, weights = quick("run"), light_encoder.imagenet_encoder(hub(light_encoder.REPOSITORY))
     request.getfixturevalue("offline")
     assert_identical(
-        Model.read(run / "model.safetensors").generator().encoder.state_dict(), weights
+        read_model(run / "model.safetensors").generator().encoder.state_dict(), weights
     )
     assert ponoms.load(run).translate(photo(height=37)).shape == (37, 40, 3)
     image = save(tmp_path / "image.png", photo(height=64, width=64))
@@ -107,10 +106,10 @@ def test_the_encoder_stays_frozen_and_the_model_file_holds_it(quick, hub, reques
 
 def test_missing_and_wrong_encoder_weights_are_named(pairs, tmp_path, offline):
     settings = {"data": pairs, "out": tmp_path / "run", "recipe": "paper", "generator": "light"}
-    with pytest.raises(PonomsError, match=r"--resnet18-weights FILE.*--encoder scratch"):
+    with refused(r"--resnet18-weights.*--encoder scratch"):
         ponoms.train(settings | {"encoder": "imagenet"})
     wrong = tmp_path / "wrong.safetensors"
     safetensors.torch.save_file({"conv1.weight": torch.ones(1)}, wrong)
-    with pytest.raises(PonomsError, match="--resnet18-weights does not hold"):
+    with refused("--resnet18-weights does not hold"):
         ponoms.train(settings | {"encoder": "imagenet", "resnet18_weights": wrong})
     assert not (tmp_path / "run").exists()

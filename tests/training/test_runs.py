@@ -23,6 +23,7 @@ from helpers import (
     flags,
     make_learner,
     photo,
+    refused,
     save,
     single_threaded,
     state,
@@ -31,19 +32,19 @@ from helpers import (
 from PIL import Image
 
 import ponoms
-from ponoms import PonomsError
+from ponoms.basics.errors import as_flag
 from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.networks.dino import REPOSITORY
 from ponoms.runs.claims import claimed
 from ponoms.runs.log import read_log
+from ponoms.runs.models import read_model
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.learner import rate_factor
 from ponoms.training.live_run import LiveRun
-from ponoms.training.loop import quicker_flags
+from ponoms.training.loop import quicker
 from ponoms.training.saving import Save
 from ponoms.training.step import Acceleration, Step
-from ponoms.weights.model_file import Model
 
 STATEFUL = {"dropout": True, "ema": 0.9, "diff_augment": True, "norm": "bcn"}
 
@@ -71,7 +72,7 @@ def test_a_run_holds_its_files_and_has_learnt(twin_run):
     for twin in ("none", "ms"):
         run = twin_run / twin
         assert config_of(run)["shortcut"] == twin
-        assert Model.read(run / "model.safetensors").spec.architecture.shortcut == twin
+        assert read_model(run / "model.safetensors").spec.architecture.shortcut == twin
         first, last = read_log(run)
         assert (last["step"], last["images"]) == (20, 20)
         assert last["l1"] < first["l1"]
@@ -160,9 +161,9 @@ def test_a_full_disk_keeps_the_last_save(pairs, tmp_path, cli, monkeypatch):
 
     with monkeypatch.context() as patch:
         at_step(patch, 4, fill_the_disk)
-        with pytest.raises(PonomsError, match=r"full.*: No space left.*ponoms resume"):
+        with refused(r"full.*: No space left.*ponoms resume"):
             train(pairs, tmp_path / "full", steps=4, save_every=2)
-    assert Model.read(tmp_path / "full/model.safetensors").spec.step == 2
+    assert read_model(tmp_path / "full/model.safetensors").spec.step == 2
     assert cli("resume", tmp_path / "full").status == 0
     assert_identical(state(tmp_path / "full"), state(train(pairs, tmp_path / "whole", steps=4)))
 
@@ -176,10 +177,10 @@ def test_non_finite_numbers_stop_the_run_and_keep_the_last_save(
         poisoned_at,
         lambda t: next(t.learner.method.parameters()).data.fill_(torch.nan),
     )
-    with pytest.raises(PonomsError, match=f"{kind} is not finite at step 4.*step 2 is kept"):
+    with refused(f"{kind} is not finite at step 4.*step 2 is kept"):
         train(pairs, tmp_path, steps=6, save_every=2)
     assert all(tensor.isfinite().all() for tensor in state(tmp_path).values())
-    assert Model.read(tmp_path / "model.safetensors").spec.step == 2
+    assert read_model(tmp_path / "model.safetensors").spec.step == 2
 
 
 def test_running_out_of_memory_names_the_flags(pairs, tmp_path, monkeypatch):
@@ -187,14 +188,14 @@ def test_running_out_of_memory_names_the_flags(pairs, tmp_path, monkeypatch):
         raise torch.OutOfMemoryError("CUDA")
 
     monkeypatch.setattr(Pix2Pix, "step", too_large)
-    with pytest.raises(PonomsError, match="--batch-size, --size or --width"):
+    with refused("--batch-size, --size or --width"):
         train(pairs, tmp_path)
 
 
 def test_nothing_that_exists_is_overwritten(pairs, twin_run, cli):
-    with pytest.raises(PonomsError, match="ponoms resume"):
+    with refused("ponoms resume"):
         train(pairs, twin_run)
-    with pytest.raises(PonomsError, match="not an empty folder"):
+    with refused("not an empty folder"):
         train(pairs, pairs)
     with claimed(twin_run / "ms"):
         assert "Another process" in cli("resume", twin_run).err
@@ -241,7 +242,7 @@ def test_the_model_holds_the_moving_average():
 
 
 def test_missing_weights_stop_the_fast_recipe_before_it_starts(pairs, tmp_path, offline):
-    with pytest.raises(PonomsError, match=r"--dino-weights FILE.*--recipe paper"):
+    with refused(r"--dino-weights.*--recipe paper"):
         train(pairs, tmp_path / "run", recipe="fast")
     assert not (tmp_path / "run").exists()
 
@@ -276,10 +277,13 @@ def test_tensorboard_and_scores_follow_the_run(pairs, tmp_path):
 
 
 def test_the_hint_for_slow_runs_leads_to_quick_or_names_what_it_makes_smaller():
-    assert quicker_flags(TrainConfig(method="cyclegan")) == "--recipe quick"
+    assert quicker(TrainConfig(method="cyclegan")).worded(as_flag) == "--recipe quick"
     munit = TrainConfig(method="munit")
-    assert quicker_flags(munit) == "--size 64 --width 16 --blocks 4 --minutes 5"
-    assert quicker_flags(munit.changed(size=64, width=32, blocks=2)) == "--width 16 --minutes 5"
+    assert quicker(munit).worded(as_flag) == "--size 64 --width 16 --blocks 4 --minutes 5"
+    assert (
+        quicker(munit.changed(size=64, width=32, blocks=2)).worded(as_flag)
+        == "--width 16 --minutes 5"
+    )
 
 
 def test_resuming_takes_an_edited_rate_and_loss_weight(pairs, tmp_path, cli):

@@ -2,10 +2,9 @@
 
 import pytest
 import torch
-from helpers import METHODS, assert_identical, make_learner, photos_for, state, train
+from helpers import METHODS, assert_identical, make_learner, photos_for, refused, state, train
 from pretend_cuda import Graph
 
-from ponoms import PonomsError
 from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.training import acceleration, self_check
 from ponoms.training.acceleration import accelerated
@@ -84,7 +83,7 @@ def test_a_miscompiled_region_is_blamed_on_compiling(monkeypatch, caplog, change
     found = faults([make_learner("pix2pix")], Acceleration(batch_passes=True, compile=True))
     assert found.keys() == {"compile"}
     assert symptom in found["compile"]
-    assert "going on without (--no-compile)" in caplog.text
+    assert "going on without (`compile=False`)" in caplog.text
 
 
 def test_a_fault_behind_layers_that_start_at_zero_is_found(monkeypatch):
@@ -162,7 +161,7 @@ def test_running_out_of_memory_between_two_streams_is_not_hidden(monkeypatch, pr
 def test_a_device_that_does_not_recover_stops_the_run_with_the_flag(monkeypatch, pretend_cuda):
     fail_in_capture(monkeypatch, pretend_cuda, RuntimeError("illegal memory access"))
     monkeypatch.setattr(acceleration, "failure_of", lambda _: "illegal memory access")
-    with pytest.raises(PonomsError, match=r"illegal memory access.*again with --no-cuda-graph"):
+    with refused(r"illegal memory access.*again with --no-cuda-graph"):
         faults([graphable("pix2pix")], Acceleration(graph=True), check=False)
 
 

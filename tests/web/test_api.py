@@ -10,14 +10,12 @@ import pytest
 import tifffile
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
-from helpers import grey_levels_apart, photo, save
+from helpers import grey_levels_apart, photo, read, save, write
 from PIL import Image
 from serving import LIMITS, loose_models, serving
 
 import ponoms
-from ponoms.media.picture import Picture
-from ponoms.media.reading import read_picture
-from ponoms.media.writing import write_picture
+from ponoms.media.raster import Raster
 
 
 def connect(url, downloads, **options):
@@ -66,9 +64,9 @@ def test_twenty_clients_each_get_their_own_result(page, twin_run, tmp_path):
 
 
 def test_downloads_are_lossless_deep_and_free_of_metadata(page, twin_run, tmp_path):
-    deep = Picture(photo().astype(np.uint16) * 257, photo(1)[..., 0].astype(np.uint16))
-    write_picture(tmp_path / "deep.png", deep)
-    result = read_picture(Path(translate(page.client, tmp_path / "deep.png")[6][1]))
+    deep = Raster(photo().astype(np.uint16) * 257, photo(1)[..., 0].astype(np.uint16))
+    write(tmp_path / "deep.png", deep.pixels, deep.alpha)
+    result = read(Path(translate(page.client, tmp_path / "deep.png")[3][1]))
     assert (
         grey_levels_apart(result.pixels, ponoms.load(twin_run / "ms").translate(deep.pixels)) <= 1
     )
@@ -76,23 +74,21 @@ def test_downloads_are_lossless_deep_and_free_of_metadata(page, twin_run, tmp_pa
     exif = Image.Exif()
     exif[0x013B] = "a private name"
     shown = translate(page.client, save(tmp_path / "tagged.jpg", photo(), exif=exif))
-    for path in (*shown[:3], *shown[6]):
+    for path in (*shown[:3], *shown[3]):
         assert Path(path).read_bytes().startswith(b"\x89PNG")
         assert b"a private name" not in Path(path).read_bytes()
 
 
-def test_several_files_give_a_zip_and_failures_stay_text(page, tmp_path):
+def test_several_files_give_a_zip_and_the_failures(page, tmp_path):
     files = [save(tmp_path / name, photo()) for name in ("a.png", "a.tif")]
     (tmp_path / "bad&.png").write_text("oops")
     uploads = [handle_file(path) for path in (*files, tmp_path / "bad&.png")]
-    archive, report, *_ = page.client.predict(uploads, api_name="/translate_files")
+    archive, failures = page.client.predict(uploads, api_name="/translate_files")
     with zipfile.ZipFile(archive) as zipped:
         assert sorted(zipped.namelist()) == [
-            f"{twin}/a.{kind}.png" for twin in ("ms", "none") for kind in ("png", "tif")
+            f"{twin}/a.{kind}.{kind}" for twin in ("ms", "none") for kind in ("png", "tif")
         ]
-    assert "2 translated, 1 failed" in report
-    assert "not an image" in report
-    assert "&." not in report
+    assert [text.partition(": ")[2] for text in failures] == ["not an image file."]
 
 
 def test_stacks_and_short_clips_are_taken_within_the_limits(page, twin_run, tmp_path):
@@ -101,10 +97,10 @@ def test_stacks_and_short_clips_are_taken_within_the_limits(page, twin_run, tmp_
         frames[0].save(tmp_path / name, save_all=True, append_images=frames[1:])
     tifffile.imwrite(tmp_path / "long.tif", np.zeros((30, 500, 500), "u1"), compression="zlib")
     uploads = [handle_file(tmp_path / name) for name in ("stack.tif", "clip.gif", "long.tif")]
-    archive, report, *_ = page.client.predict(
+    archive, failures = page.client.predict(
         uploads, "twins", "forward", False, api_name="/translate_files"
     )
-    assert "long.tif: it has 30 frames, and the limit at its size is 20" in report
+    assert failures == ["long.tif: it has 30 frames, and the limit at its size is 20."]
     with zipfile.ZipFile(archive) as zipped:
         assert Image.open(zipped.open("none/clip.gif")).n_frames == 3
         expected = [*map(ponoms.load(twin_run / "ms").translate, frames)]
@@ -121,17 +117,13 @@ def test_styles_use_the_same_codes_as_the_api(page, tmp_path):
         for twin, row in zip(("none", "ms"), rows, strict=True):
             model = ponoms.load(page.folder / "runs/styled" / twin)
             expected = np.reshape(model.translate(photo(), reverse=True, **same), (-1, 40, 40, 3))
-            assert (
-                grey_levels_apart([np.asarray(Image.open(x["image"])) for x in row], expected) <= 1
-            )
+            assert grey_levels_apart([np.asarray(Image.open(x)) for x in row], expected) <= 1
 
 
 def test_a_single_model_works(page, tmp_path):
-    _, without, with_, slider, difference, *_ = translate(
-        page.client, save(tmp_path / "a.png", photo()), "single"
-    )
-    assert (without, difference) == (None, None)
-    assert Path(slider[1]).read_bytes() == Path(with_).read_bytes()
+    _, without, with_, files = translate(page.client, save(tmp_path / "a.png", photo()), "single")
+    assert without is None
+    np.testing.assert_array_equal([np.asarray(Image.open(x)) for x in files], [Image.open(with_)])
 
 
 def test_the_routes_keep_their_arguments(page):
@@ -145,8 +137,8 @@ def test_the_routes_keep_their_arguments(page):
         )
         for name, route in routes.items()
     } == {
-        "/translate": ([("image", None), *choices], 8),
-        "/translate_files": ([("files", None), *choices], 10),
+        "/translate": ([("image", None), *choices], 4),
+        "/translate_files": ([("files", None), *choices], 2),
         "/styles": ([("image", None), *choices, *codes], 2),
     }
 

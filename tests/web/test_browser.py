@@ -9,13 +9,12 @@ from io import BytesIO
 import numpy as np
 import pytest
 import tifffile
-from helpers import ROOT, grey_levels_apart, photo, save
+from helpers import ROOT, grey_levels_apart, photo, read, save
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import LIMITS, loose_models, serving
 
 import ponoms
-from ponoms.media.reading import read_picture
 from ponoms.runs.scores import StoredScores
 
 BROWSER = next(
@@ -204,10 +203,10 @@ def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, 
     tifffile.imwrite(tmp_path / "deep.tif", deep, photometric="rgb")
     visitor.click("tab", "Files")
     visitor.give("files", tmp_path / "deep.tif")
-    (tmp_path / "style.png").write_bytes(
-        visitor.download("deep_styled_i-night-i--to-day_ms_style3.png").read()
+    (tmp_path / "style.tif").write_bytes(
+        visitor.download("deep_styled_i-night-i--to-day_ms_style3.tif").read()
     )
-    style = read_picture(tmp_path / "style.png").pixels
+    style = read(tmp_path / "style.tif").pixels
     model = ponoms.load(site.folder / "runs/styled/ms")
     expected = model.translate(deep, reverse=True, styles=3, resize=40)[2]
     assert style.dtype == np.uint16
@@ -258,7 +257,7 @@ def test_files_get_a_true_report_and_are_redone_for_a_new_setting(visitor, twin_
     expect(report).to_contain_text("a.png is a.png (2).png in the zip.")
     visitor.tab.get_by_label("Work at the size of training").uncheck()
     with zipfile.ZipFile(visitor.download("twins_input-to-output.zip")) as zipped:
-        for number, name in enumerate(["a.png.png", "a.tif.png", "a.png (2).png"]):
+        for number, name in enumerate(["a.png.png", "a.tif.tif", "a.png (2).png"]):
             expected = ponoms.load(twin_run / "ms").translate(photo(number))
             assert grey_levels_apart(Image.open(zipped.open(f"ms/{name}")), expected) <= 1
     visitor.give("files", save(tmp_path / "wide.png", np.zeros((800, 800), np.uint8)))

@@ -7,6 +7,7 @@ import pytest
 from helpers import CPU, ROOT, joined_folder, model_file, photo, save, train
 
 import ponoms
+from ponoms.basics.errors import Message, Phrase
 from ponoms.web.api import Api
 from ponoms.web.choice import Choice
 from ponoms.web.offers import find_offers
@@ -16,7 +17,7 @@ from ponoms.web.sections.results import results
 from ponoms.web.sections.training import training
 from ponoms.web.site import Site
 from ponoms.web.uploads import SentFile
-from ponoms.web.wording import file_name, plain
+from ponoms.web.wording import file_name, for_visitor
 
 
 @pytest.fixture
@@ -44,18 +45,18 @@ def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
         with site.request("new and old", False, True) as request:
             folders.append(request.folder)
             os.utime(request.folder, None if age is None else (age, age))
-    assert [twin.shortcut for twin in request.pair.twins] == ["none", "ms"]
+    assert [twin.saved.shortcut for twin in request.pair.twins] == ["none", "ms"]
     assert [folder.exists() for folder in folders] == [False, True, True]
 
 
 def test_a_runs_images_are_shown_only_on_this_machine(site_of, twin_run):
     choice = Choice(pair="twins")
     private, shared = site_of(twin_run), site_of(twin_run, shows_data=False)
-    for number, (name, picture) in zip(
+    for number, (name, image) in zip(
         range(100, 104), private.examples("twins", False), strict=True
     ):
         assert name == str(number)
-        np.testing.assert_array_equal(picture.pixels, photo(number))
+        np.testing.assert_array_equal(image.raster.pixels, photo(number))
     assert "Held-out images at step 20" in training(private, choice)
     assert "<img" not in examples(shared, choice) + results(shared, choice)
     assert training(shared, choice).count("<img") == 1  # the curves
@@ -126,14 +127,12 @@ def test_a_malformed_palette_of_any_pair_is_named_at_the_start(site_of, tmp_path
 @pytest.mark.parametrize(
     ("message", "shown"),
     [
-        ("It is over 2 megapixels, which --max-megapixels raises", "It is over 2 megapixels."),
-        ("It goes one way only; drop --reverse.", "It goes one way only."),
-        ("Far from 0.5 to 2. Give --input-range. Sorry.", "Far from 0.5 to 2. Sorry."),
-        ("a--b.png: it is empty; try again", "a--b.png: it is empty; try again."),
+        (Message("It is too large", Phrase("{max_megapixels} raises it.")), "It is too large."),
+        (Message("a --b {c}.png: empty", "Try again"), "a --b {c}.png: empty. Try again."),
     ],
 )  # fmt: skip
-def test_messages_lose_their_flags(message, shown):
-    assert plain(message) == shown
+def test_a_visitor_gets_no_remedy_that_names_a_setting(message, shown):
+    assert for_visitor(message) == shown
 
 
 def test_names_of_downloads_stay_in_their_folder():

@@ -31,6 +31,7 @@ import ponoms
 from ponoms import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.runs.models import read_model
 from ponoms.weights import exporting
 from ponoms.weights.model_file import FORMAT, FORMAT_VERSION, Model
 from ponoms.weights.tensor_file import write_tensor_file
@@ -47,7 +48,7 @@ def test_models_of_every_version_give_their_stored_outputs(name):
 
 
 def test_models_of_every_version_know_whether_they_were_paired():
-    specs = [Model.read(path).spec for path in FORMATS.rglob("model.safetensors")]
+    specs = [read_model(path).spec for path in FORMATS.rglob("model.safetensors")]
     assert {spec.paired for spec in specs} == {True, False}
     assert all(spec.paired == (spec.method == "pix2pix") for spec in specs)
 
@@ -57,7 +58,7 @@ def test_a_run_of_every_version_resumes(tmp_path, cli, name, model):
     run = shutil.copytree(FORMATS / name, tmp_path / name)
     assert cli("resume", run, "--steps", 41).status == 0
     before, after = (
-        Model.read(folder / model / "model.safetensors") for folder in (FORMATS / name, run)
+        read_model(folder / model / "model.safetensors") for folder in (FORMATS / name, run)
     )
     assert (before.spec.step, after.spec.step) == (40, 41)
     assert 0 < max((after.tensors[k] - t).abs().max() for k, t in before.tensors.items()) < 0.01
@@ -66,7 +67,7 @@ def test_a_run_of_every_version_resumes(tmp_path, cli, name, model):
 def test_batch_norm_trained_at_batch_one_uses_each_images_statistics(pairs, tmp_path):
     for size, own in ((1, True), (2, False)):
         run = train(pairs, tmp_path / str(size), norm="batch", batch_size=size)
-        model, x = Model.read(run / "model.safetensors"), torch.rand(1, 3, 32, 32)
+        model, x = read_model(run / "model.safetensors"), torch.rand(1, 3, 32, 32)
         as_in_training = model.spec.make_generators()
         as_in_training.load_state_dict(model.tensors)
         assert torch.allclose(model.generator()(x), as_in_training.a_to_b(x), atol=1e-5) == own
@@ -114,7 +115,7 @@ def test_a_model_that_claims_an_absurd_size_is_refused(tmp_path, claim):
         ponoms.load(tmp_path / "m.safetensors")
 
 
-def test_hub_names_are_fetched_but_mistyped_paths_are_not(tmp_path, monkeypatch):
+def test_only_names_that_start_with_hf_go_to_the_hub(tmp_path, monkeypatch):
     model, asked = model_file(tmp_path / "m.safetensors"), []
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download",
@@ -122,9 +123,9 @@ def test_hub_names_are_fetched_but_mistyped_paths_are_not(tmp_path, monkeypatch)
     )
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine").mkdir()
-    for name in ("someone/zebras", "hf://someone/zebras/ms", "hf://runs/first@v2/ms"):
+    for name in ("hf://someone/zebras", "hf://someone/zebras/ms", "hf://runs/first@v2/ms"):
         ponoms.load(name)
-    for name in ("mine/typo", "runs/first"):
+    for name in ("mine/typo", "someone/zebras"):
         with pytest.raises(PonomsError, match=f"does not exist in {tmp_path}"):
             ponoms.load(name)
     assert asked == [
@@ -209,7 +210,7 @@ def test_a_foreign_cyclegan_run_imports_both_ways(tmp_path, cli, norm):
         networks[name], tensors = foreign_resnet(*channels, norm)
         torch.save(tensors, tmp_path / f"latest_net_{name}.pth")
     assert cli("import", tmp_path, "--out", tmp_path / "m.safetensors").status == 0
-    model = Model.read(tmp_path / "m.safetensors")
+    model = read_model(tmp_path / "m.safetensors")
     assert model.domains() == (Domain(channels=1), Domain(channels=3))
     for name, x in (("G_A", torch.rand(1, 1, 24, 32)), ("G_B", torch.rand(1, 3, 24, 32))):
         ours = model.generator(reverse=name == "G_B")(x)
@@ -237,10 +238,7 @@ def test_onnx_matches_the_translator_at_any_size(tmp_path, cli, kind, options):
         inputs = {"image": Domain().encode(image)[None], "style": np.zeros((1, 8), np.float32)}
         (output,) = session.run(None, {x.name: inputs[x.name] for x in session.get_inputs()})
         assert (
-            grey_levels_apart(
-                Domain().decode(output[0], "uint8"), ponoms.load(model).translate(image)
-            )
-            <= 1
+            grey_levels_apart(Domain().decode(output[0]), ponoms.load(model).translate(image)) <= 1
         )
 
 
@@ -256,7 +254,7 @@ def test_an_export_that_differs_is_not_written(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="it reads Linux's memory map")
 def test_a_model_that_is_in_use_does_not_hold_its_file(tmp_path):
-    model = Model.read(model_file(tmp_path / "held.safetensors"))
+    model = read_model(model_file(tmp_path / "held.safetensors"))
     assert model.tensors
     assert "held.safetensors" not in Path("/proc/self/maps").read_text()
 
@@ -295,4 +293,4 @@ def test_a_frozen_encoder_that_both_ways_share_is_stored_once(tmp_path, alike):
     model.save(tmp_path / "model.safetensors")
     stored = safetensors.torch.load_file(tmp_path / "model.safetensors")
     assert ("b_to_a.encoder.conv1.weight" in stored) != alike
-    assert_identical(Model.read(tmp_path / "model.safetensors").tensors, model.tensors)
+    assert_identical(read_model(tmp_path / "model.safetensors").tensors, model.tensors)

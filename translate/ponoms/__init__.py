@@ -1,6 +1,6 @@
 """Image-to-image translation with Positional Normalization and Moment Shortcuts.
 
-Public: `load`, `train`, `evaluate`, `compare`, `PonomsError` and `ponoms.layers`.
+Public: `load`, `translate`, `train`, `evaluate`, `compare`, `PonomsError` and `ponoms.layers`.
 All else is internal.
 """
 
@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 from ponoms.basics.errors import PonomsError
 
 if TYPE_CHECKING:
+    from ponoms.inference.folders import Report
     from ponoms.inference.translator import Translator
 
-__all__ = ["PonomsError", "compare", "evaluate", "load", "train"]
+__all__ = ["PonomsError", "compare", "evaluate", "load", "train", "translate"]
 
 # These libraries call home unless told otherwise before their import.
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
@@ -30,6 +31,30 @@ def load(model: str | os.PathLike[str], *, device: str = "auto") -> Translator:
     from ponoms.inference.translator import Translator
 
     return Translator.open(model, device)
+
+
+def translate(
+    model: str | os.PathLike[str] | Translator,
+    input: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str],
+    **flags: Any,
+) -> Report:
+    """What `ponoms translate` does, with its flags as keywords.
+
+    If any file fails or is stale, the others are translated, and then a `PonomsError` is raised
+    that has the `report`.
+    """
+    from ponoms.basics.files import in_home
+    from ponoms.inference.translator import Translator
+    from ponoms.settings.translation import TranslationSettings
+
+    settings = TranslationSettings.checked(flags)
+    if not isinstance(model, Translator):
+        model = Translator.open(model, settings.device)
+    report = model.translate_folder(in_home(Path(input)), in_home(Path(out)), settings)
+    report.raise_if_incomplete()
+    return report
 
 
 def train(config: Mapping[str, Any] | str | os.PathLike[str]) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.errors import Phrase, PonomsError, first_line
 
 
 def choose_device(name: str = "auto", card: int | None = None) -> torch.device:
@@ -26,15 +26,23 @@ def choose_device(name: str = "auto", card: int | None = None) -> torch.device:
         name = f"cuda:{card}"
     kind, _, index = name.partition(":")
     if kind not in present or not (index or "0").isdecimal():
-        raise PonomsError(f"--device {name} is unknown; use auto, cpu, mps, cuda or cuda:N.")
+        raise PonomsError(
+            Phrase("{device} is unknown.", device=name), "Use auto, cpu, mps, cuda or cuda:N."
+        )
     if int(index or 0) >= present[kind]:
-        raise PonomsError(f"--device {name} is not available on this machine; use --device auto.")
+        raise PonomsError(
+            Phrase("{device} is not available on this machine.", device=name),
+            Phrase("Use {device}.", device="auto"),
+        )
     device = torch.device(name)
     if kind == "cuda" and (failure := failure_of(device)):
         raise PonomsError(
             f"torch {torch.__version__} cannot use {describe(device)}: {failure}. It is built for "
-            f"{', '.join(torch.cuda.get_arch_list())}. Install a build for this card and driver "
-            "from pytorch.org, or use --device cpu."
+            f"{', '.join(torch.cuda.get_arch_list())}.",
+            Phrase(
+                "Install a build for this card and driver from pytorch.org, or use {device}.",
+                device="cpu",
+            ),
         )
     return device
 

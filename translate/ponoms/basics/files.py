@@ -1,6 +1,7 @@
 """Atomic writes and the cache folder."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,27 +14,31 @@ PARTIAL_FILES = ".ponoms-*.part"
 
 @contextmanager
 def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a hidden path to write to; it replaces `path` only if the block succeeds.
+    """Yield a hidden path for a file or a folder; it replaces `path` only on success.
 
     `durable` also guards against power loss, which is too slow for files that are cheap to remake.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(PARTIAL_FILES.replace("*", uuid.uuid4().hex))
+    partial, old = (path.with_name(PARTIAL_FILES.replace("*", uuid.uuid4().hex)) for _ in range(2))
     try:
         yield partial
         if durable:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
+        if partial.is_dir() and path.is_dir():  # no folder can replace one that has files
+            path.replace(old)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
+        for folder in filter(Path.is_dir, (partial, old)):
+            shutil.rmtree(folder)
         partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
     with atomic(path, durable=durable) as partial:
-        # A file's name need not be valid text.
+        # A file's name need not be mask text.
         partial.write_bytes(
             content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
         )

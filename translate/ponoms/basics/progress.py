@@ -6,10 +6,12 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ponoms.basics.errors import as_flag, worded
+
 log = logging.getLogger("ponoms")
 
 
-def progress_bar(total: int, title: str, unit: str, **options: Any) -> tqdm:
+def progress_bar(total: int, title: str, unit: str, hidden: bool = False, **options: Any) -> tqdm:
     """Silent where warnings are, as on all ranks but the first; sparse in a log file."""
     terminal = sys.stderr.isatty()
     return tqdm(
@@ -19,21 +21,23 @@ def progress_bar(total: int, title: str, unit: str, **options: Any) -> tqdm:
         dynamic_ncols=True,
         mininterval=0.2 if terminal else 10,
         delay=0 if options.get("leave", True) else 2,
-        disable=not log.isEnabledFor(logging.WARNING),
+        disable=hidden or not log.isEnabledFor(logging.WARNING),
         **options,
     )
 
 
 class _AboveBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage() if record.args else worded(record.msg, as_flag)
         if record.levelno >= logging.WARNING:
-            tqdm.write(f"warning: {record.getMessage()}", sys.stderr)
+            tqdm.write(f"warning: {text}", sys.stderr)
         else:
-            tqdm.write(record.getMessage(), sys.stdout)
+            tqdm.write(text, sys.stdout)
             sys.stdout.flush()
 
 
 def show_messages() -> None:
+    """In the command line's words."""
     log.handlers = [_AboveBars()]
     log.setLevel(logging.INFO)
 

@@ -9,11 +9,12 @@ import skimage.data
 import torch
 
 from ponoms.basics.devices import choose_device, describe
+from ponoms.basics.errors import as_flag
 from ponoms.checkup.machine import unusable_card
 from ponoms.data.batches import Batches
-from ponoms.data.sample import SAMPLE
+from ponoms.data.builtin import SAMPLE
 from ponoms.inference.translator import Translator
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
 from ponoms.settings.training import TrainConfig
@@ -50,17 +51,17 @@ class Trials:
 
     def downloads(self) -> Iterator[Finding]:
         try:
-            hub_weights(dino.REPOSITORY, None, dino.FLAG)
+            hub_weights(dino.REPOSITORY, None, dino.FILE_SETTING)
             yield Finding("DINOv2", "found")
         except WeightsUnavailable as error:
             self.config = self.config.changed(recipe="paper")
-            yield Finding("DINOv2", f"{error}. The trials below use --recipe paper")
+            yield Finding("DINOv2", f"{error.worded(as_flag)} The trials below use --recipe paper")
 
     def accelerations(self) -> Iterator[Finding]:
         with joined_world(self.config.device) as world:
             config, data = prepare(self.config.changed(compile=world.device.type == "cuda"))
-            judges = Judges.for_recipe(config, world.device)
-            learner = Learner(config, model_spec(config, data), judges, world)
+            frozen = FrozenNetworks.for_recipe(config, world.device)
+            learner = Learner(config, model_spec(config, data), frozen, world)
             source, count = Batches(data, config.size, config.flips, 0, False), config.batch_size
             batches = [source.take(first, count) for first in (0, count)]
             wanted, plain_step = (
@@ -88,7 +89,7 @@ class Trials:
         with torch.no_grad():
             source, target = model.model.domains()
             plain = model.model.generator()(torch.from_numpy(source.encode(image))[None])
-        expected = target.decode(plain[0].numpy(), "uint8").astype(int)
+        expected = target.decode(plain[0].numpy()).astype(int)
         apart = np.abs(expected - np.asarray(model.translate(image))).max()
         text = f"{apart} grey levels from the plain network on the CPU"
         yield Finding("Translating", text, failed=apart > MOST_GREY_LEVELS_APART)

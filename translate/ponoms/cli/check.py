@@ -3,7 +3,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import PonomsError, as_flag
 
 
 def check(*, device: str = "auto") -> None:
@@ -35,7 +35,11 @@ def check(*, device: str = "auto") -> None:
                     failed += [finding.subject] if finding.failed else []
             except Exception as error:  # whatever it is, the report must hold it
                 failed.append(trial.__name__.replace("_", " ").capitalize())
-                cause = error if isinstance(error, PonomsError) else traceback.format_exc()
+                cause = (
+                    error.worded(as_flag)
+                    if isinstance(error, PonomsError)
+                    else traceback.format_exc()
+                )
                 _say(failed[-1], f"FAILED: {cause}")
                 if trial == trials.device:
                     break

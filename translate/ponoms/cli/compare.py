@@ -3,6 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ponoms.basics.errors import as_flag, worded
 from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
 from ponoms.cli.flags import require_suffix
@@ -46,7 +47,8 @@ def compare(
     comparison = Comparison(list(runs), settings or ComparisonSettings())
     for table in comparison.tables:
         print(f"{table.answer()}\n\n{text_table([table.head, *table.cells()])}\n\n{table.scope}")
-    print(f"{comparison.sample()} {comparison.weights()}", *comparison.notes(), sep="\n")
+    notes = (worded(note, as_flag) for note in comparison.notes())
+    print(f"{comparison.sample()} {comparison.weights()}", *notes, sep="\n")
     comparison.warn()
     comparison.store_scores()
     write_atomically(out, render_report(comparison))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import PonomsError, as_flag, worded
 from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
 from ponoms.cli.flags import require_suffix
@@ -49,7 +49,7 @@ def evaluate(
     from ponoms.runs.models import choose_model
 
     result = Assessment(choose_model(model) if data else None, data or Path(model), settings)
-    sample, *notes = result.notes()
+    sample, *notes = (worded(note, as_flag) for note in result.notes())
     print(sample, text_table(result.table()), *notes, sep="\n")
     result.warn()
     if json is not None:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import PonomsError, as_flag, worded
 from ponoms.basics.interrupts import Stopped
 from ponoms.basics.progress import show_messages
 from ponoms.cli import (
@@ -27,7 +27,7 @@ from ponoms.cli import (
     translate,
 )
 from ponoms.cli.terminal import guard_output
-from ponoms.settings.training import explain
+from ponoms.settings.base import explain
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     train.train,
@@ -65,10 +65,10 @@ def run(arguments: Sequence[str]) -> int:
         app(list(arguments), print_error=False, exit_on_error=False)
     except CycloptsError as error:
         cause = error.__cause__ or error.__context__
-        message = explain(cause) if isinstance(cause, ValidationError) else str(error)
+        message = worded(explain(cause) if isinstance(cause, ValidationError) else error, as_flag)
         return _fail(f"error: {' '.join(message.split())}", 2)
     except PonomsError as error:
-        return _fail(f"error: {error}", 1)
+        return _fail(f"error: {error.worded(as_flag)}", 1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"error: {place}{error.strerror or error}", 1)

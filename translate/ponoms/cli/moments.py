@@ -44,14 +44,15 @@ def moments(
 
     from ponoms.evaluation.moments import backbone_taps, draw_moments, generator_taps, load_backbone
     from ponoms.inference.translator import Translator
-    from ponoms.media.picture import resize_shorter_side
-    from ponoms.media.reading import read_picture
+    from ponoms.media.image import ReadOptions
+    from ponoms.media.raster import resize_shorter_side
+    from ponoms.media.registry import read_image
 
     network = Translator.open(model).network(reverse) if model else None
-    picture = read_picture(image, stack=network is not None and network.source.stack)
-    pixels, at_most = picture.pixels, min(*picture.size, BACKBONE_SIDE)
+    held = read_image(image, ReadOptions(stack=network is not None and network.source.stack))
+    pixels, at_most = held.raster.pixels, min(*held.header.size, BACKBONE_SIDE)
     if network is not None:
-        pixels = network.source.taken_from(picture).pixels
+        pixels = network.source.raster_of(held).pixels
         pixels = resize_shorter_side(pixels, resize or network.spec.training_scale or at_most)
         figure = draw_moments(pixels, generator_taps(network, pixels), network.source)
     else:

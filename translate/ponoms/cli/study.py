@@ -24,7 +24,7 @@ def study(
         The study's folder. The same command goes on with an interrupted study.
     """
     config = (flags or StudyConfig()).model_copy(update={"data": data})
-    config.arms()  # refuses bad names before torch is imported
+    config.variants()  # refuses bad names before torch is imported
 
     from ponoms.study.studies import run_study
 

@@ -13,19 +13,20 @@ from pathlib import Path
 
 import numpy as np
 
+from ponoms.basics.errors import FileError
 from ponoms.basics.files import cache_folder, write_atomically
-from ponoms.data.decoding import chosen_bands, facts_of, halves, planes, read_source, sampled_facts
-from ponoms.data.domain import Reading
-from ponoms.data.facts import ImageFacts
-from ponoms.data.splits import Source
-from ponoms.media.picture import Picture
-from ponoms.media.source import UnreadableImage
+from ponoms.data.domain import Reading, chosen_bands
+from ponoms.data.samples import Sample, halves, kept_open, opened, read_sample
+from ponoms.data.statistics import ImageFacts, measure
+from ponoms.media.image import Header, Region, naming
+from ponoms.media.raster import Raster, spread_windows, stacked
 from ponoms.settings.choices import Crop
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 PLAIN = Reading()
 KEEP_SECONDS = 30 * 24 * 3600
 REMEMBERED_ENTRIES = 2**14
+MEASURED_SIDE, MEASURED_A_SIDE = 256, 12  # the windows that stand for a large image
 
 
 class ImageCache:
@@ -41,28 +42,29 @@ class ImageCache:
         """The papers resize to 286 and crop 256."""
         return ImageCache(round(size * 286 / 256) if crop == "resize" else None)
 
-    def facts(self, source: Source, reading: Reading = PLAIN) -> ImageFacts:
-        entry = self._entry(source, reading).with_suffix(".json")
+    def facts(self, sample: Sample, reading: Reading = PLAIN) -> ImageFacts:
+        entry = self._entry(sample, reading).with_suffix(".json")
         # All planes of a stack are stored at once, by the first thread to ask for one.
-        with self._locks.setdefault(source.path, threading.Lock()):
+        with self._locks.setdefault(sample.path, threading.Lock()):
             try:
                 facts = json.loads(entry.read_bytes())
             except (FileNotFoundError, ValueError):
-                self._fill(source, reading)
+                self._fill(sample, reading)
                 facts = json.loads(entry.read_bytes())
-        return ImageFacts(**facts[source.half or 0])
+        return ImageFacts(**facts[sample.half or 0])
 
-    def picture(self, source: Source, reading: Reading = PLAIN) -> Picture:
-        if source.size_by_window:
-            return chosen_bands(read_source(source, reading), source, reading)
-        return _part(self._stored(source, reading), source)
+    def raster(self, sample: Sample, reading: Reading = PLAIN) -> Raster:
+        if sample.large_size:
+            with naming(sample.path):
+                return chosen_bands(read_sample(sample, reading).raster, reading.bands)
+        return _part(self._stored(sample, reading), sample)
 
     def pair(
-        self, a: Source, b: Source, readings: tuple[Reading, Reading]
-    ) -> tuple[Picture, Picture]:
+        self, a: Sample, b: Sample, readings: tuple[Reading, Reading]
+    ) -> tuple[Raster, Raster]:
         """The halves of a joined file are opened once."""
         if a.half is None or (a.path, a.plane, readings[0]) != (b.path, b.plane, readings[1]):
-            return self.picture(a, readings[0]), self.picture(b, readings[1])
+            return self.raster(a, readings[0]), self.raster(b, readings[1])
         stored = self._stored(a, readings[0])
         return _part(stored, a), _part(stored, b)
 
@@ -72,56 +74,75 @@ class ImageCache:
                 if path.stat().st_mtime < time.time() - KEEP_SECONDS:
                     path.unlink()
 
-    def _stored(self, source: Source, reading: Reading) -> list[Picture]:
+    def _stored(self, sample: Sample, reading: Reading) -> list[Raster]:
         """Mapped rather than read, so that a crop of a large scene costs only the crop."""
-        entry = self._entry(source, reading)
+        entry = self._entry(sample, reading)
         try:
-            return _pictures(_mapped(entry))
+            return _rasters(_mapped(entry))
         except (FileNotFoundError, ValueError, EOFError):
-            self._fill(source, reading)
-            return _pictures(_mapped(entry))
+            self._fill(sample, reading)
+            return _rasters(_mapped(entry))
 
-    def _entry(self, source: Source, reading: Reading) -> Path:
+    def _entry(self, sample: Sample, reading: Reading) -> Path:
         try:
-            stat = source.path.stat()
+            stat = sample.path.stat()
         except OSError as error:
-            raise UnreadableImage(source.path, str(error.strerror)) from error
+            raise FileError.of(sample.path, error) from error
         version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-        key = (CACHE_VERSION, source.path.absolute(), *version, source.half is None, source.plane)
+        key = (CACHE_VERSION, sample.path.absolute(), *version, sample.half is None, sample.plane)
         return _entry_in(self.folder, (*key, self.shorter_side, reading))
 
-    def _fill(self, source: Source, reading: Reading) -> None:
-        if source.size_by_window:
-            self._store_facts(source, reading, [sampled_facts(source, reading)])
+    def _fill(self, sample: Sample, reading: Reading) -> None:
+        if sample.large_size:
+            self._store_facts(sample, reading, [_facts_of_windows(sample, reading)])
             return
-        number, side = 0, self.shorter_side
-        for number, plane in enumerate(planes(source, reading, side)):
-            own = replace(source, plane=None if source.plane is None else number)
-            parts, content = halves(plane, source), BytesIO()
-            small = [chosen_bands(x, own, reading).at_scale(side, reading.labels) for x in parts]
-            np.save(content, _record(small))
-            write_atomically(self._entry(own, reading), content.getvalue(), durable=False)
-            scale = small[0].size[0] / plane.size[0]
-            self._store_facts(own, reading, [facts_of(x, own, reading, scale) for x in parts])
-        if number < (source.plane or 0):
-            raise UnreadableImage(source.path, "it has lost some of its planes")
+        with opened(sample, reading, self.shorter_side) as image:
+            for number in range(image.header.planes):
+                plane = replace(sample, plane=None if sample.plane is None else number)
+                self._store(plane, reading, image.read(Region(number)), image.header)
 
-    def _store_facts(self, source: Source, reading: Reading, facts: list[ImageFacts]) -> None:
-        entry = self._entry(source, reading).with_suffix(".json")
+    def _store(self, sample: Sample, reading: Reading, raster: Raster, header: Header) -> None:
+        with naming(sample.path):
+            parts = [chosen_bands(half, reading.bands) for half in halves(raster, sample)]
+        small, content = [x.at_scale(self.shorter_side, reading.labels) for x in parts], BytesIO()
+        np.save(content, _record(small))
+        write_atomically(self._entry(sample, reading), content.getvalue(), durable=False)
+        scale = small[0].size[0] / raster.size[0]
+        self._store_facts(sample, reading, [_facts(x, header, reading, scale) for x in parts])
+
+    def _store_facts(self, sample: Sample, reading: Reading, facts: list[ImageFacts]) -> None:
+        entry = self._entry(sample, reading).with_suffix(".json")
         write_atomically(entry, json.dumps([*map(asdict, facts)]), durable=False)
 
 
-def _record(parts: list[Picture]) -> np.ndarray:
-    """Parts × 1 × height × width × bands; where there are gaps, a second layer is the mask."""
+def _facts(raster: Raster, header: Header, reading: Reading, scale: float = 1) -> ImageFacts:
+    facts = measure(raster, header.is_rgb and reading.bands is None)
+    metres = header.grid.metres_per_pixel
+    return replace(facts, file_bands=header.channels, metres_per_pixel=metres and metres / scale)
+
+
+def _facts_of_windows(sample: Sample, reading: Reading) -> ImageFacts:
+    image = kept_open(sample, reading)
+    height, width = size = image.header.size
+    windows = spread_windows(size, MEASURED_SIDE, MEASURED_A_SIDE)
+    together = stacked([image.read(Region(sample.plane or 0, window)) for window in windows])
+    with naming(sample.path):
+        facts = _facts(chosen_bands(together, reading.bands), image.header, reading)
+    share = facts.data_share * (1 if together.mask is None else 0.999)  # some may lie elsewhere
+    return replace(facts, height=height, width=width, data_share=share)
+
+
+def _record(parts: list[Raster]) -> np.ndarray:
+    """Parts × 1 × height × width × bands; where there is no-data, a second layer is the mask."""
     layers = [
-        [x.pixels] if x.valid is None else [x.pixels, x.valid[..., None] * np.ones_like(x.pixels)]
+        [x.pixels] if x.mask is None else [x.pixels, x.mask[..., None] * np.ones_like(x.pixels)]
         for x in parts
     ]
     return np.array(layers)
 
 
-def _pictures(record: np.ndarray) -> list[Picture]:
-    return [Picture(x[0], valid=x[1, ..., 0] if len(x) > 1 else None) for x in record]
+def _rasters(record: np.ndarray) -> list[Raster]:
+    return [Raster(x[0], mask=x[1, ..., 0] if len(x) > 1 else None) for x in record]
 
 
 # Naming an entry and parsing its header take longer than cropping it.
@@ -143,8 +164,8 @@ def _mapped(entry: Path) -> np.ndarray:
     return np.ndarray(shape, dtype, content, offset, strides)
 
 
-def _part(stored: list[Picture], source: Source) -> Picture:
-    picture = stored[source.half or 0]
+def _part(stored: list[Raster], sample: Sample) -> Raster:
+    raster = stored[sample.half or 0]
     return (
-        picture.window(source.part_of(picture.size)) if source.region or source.window else picture
+        raster.window(sample.window_in(raster.size)) if sample.portion or sample.window else raster
     )

@@ -4,15 +4,20 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+import torch
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
+from torch.nn import functional
 
 from ponoms.basics.errors import PonomsError
-from ponoms.media.picture import Picture, full_scale, quantise
+from ponoms.media.image import Header, HeldImage
+from ponoms.media.raster import Raster, full_scale, quantise
+from ponoms.settings.choices import DTYPES
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-DEPTHS = {np.dtype(code).name for code in np.typecodes["AllInteger"] + np.typecodes["Float"]}
 UNIT_OVERSHOOT = 2  # floats up to this are taken for the scale of 0 to 1
 MOST_COUNTS = 2**24  # integers beyond this are taken for the full scale of their type
+MOST_BLANK_SPREAD = 0.08  # of the range
+GRAIN = 4  # pixels a side that are averaged first, since even glass has noise
 
 
 class Reading(NamedTuple):
@@ -24,20 +29,28 @@ class Reading(NamedTuple):
     level: int = 0  # of a pyramid
 
 
-def with_chosen_bands(picture: Picture, bands: tuple[int, ...] | None) -> Picture:
+def chosen_bands(raster: Raster, bands: tuple[int, ...] | None) -> Raster:
     if bands is None:
-        return picture
-    if max(bands) > picture.bands:
-        raise PonomsError(f"it has {picture.bands} bands, so there is no band {max(bands)}")
-    return replace(picture, pixels=picture.pixels[..., [band - 1 for band in bands]], colour=False)
+        return raster
+    if max(bands) > raster.channels:
+        raise PonomsError(f"it has {raster.channels} bands, so there is no band {max(bands)}")
+    return replace(raster, pixels=raster.pixels[..., [band - 1 for band in bands]])
+
+
+def bands_text(count: int) -> str:
+    return "1 band" if count == 1 else f"{count} bands"
 
 
 class Domain(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
 
     channels: int = Field(default=3, gt=0)
-    depth: str = "uint8"
-    # The values that become -1 and 1 in files of that depth: one for all bands, or one for each.
+    dtype: str = Field(
+        default="uint8",
+        validation_alias=AliasChoices("dtype", "depth"),
+        serialization_alias="depth",
+    )
+    # The values that become -1 and 1 in files of that dtype: one for all bands, or one for each.
     low: tuple[float, ...] = (0.0,)
     high: tuple[float, ...] = (255.0,)
     colour: bool = True  # False for three bands that are not red, green and blue
@@ -52,7 +65,7 @@ class Domain(BaseModel):
     def _range_is_usable(self) -> Self:
         if not all(low < high for low, high in zip(self.low, self.high, strict=True)):
             raise ValueError("a range must go from a lower to a higher value")
-        if len(self.low) not in (1, self.channels) or self.depth not in DEPTHS:
+        if len(self.low) not in (1, self.channels) or self.dtype not in DTYPES:
             raise ValueError("the range or the number type does not fit")
         return self
 
@@ -60,7 +73,7 @@ class Domain(BaseModel):
         rgb = {3: "RGB"} if self.colour else {}
         bands = ({1: "grey"} | rgb).get(self.channels, f"{self.channels} bands")
         labels = f", {len(self.labels)} labels" if self.labels else ""
-        return f"{bands}, {self.depth}, {min(self.low):g} to {max(self.high):g}{labels}"
+        return f"{bands}, {self.dtype}, {min(self.low):g} to {max(self.high):g}{labels}"
 
     @property
     def reading(self) -> Reading:
@@ -69,26 +82,27 @@ class Domain(BaseModel):
     @property
     def has_units(self) -> bool:
         """Whether its numbers mean something, beyond shades from black to white."""
-        measured = {*zip(self.low, self.high, strict=True)} != {full_scale(self.depth)}
-        return measured or self.labels is not None or np.dtype(self.depth).kind == "i"
+        measured = {*zip(self.low, self.high, strict=True)} != {full_scale(self.dtype)}
+        return measured or self.labels is not None or np.dtype(self.dtype).kind == "i"
 
-    def misfit(self, bands: int, colour: bool = True) -> str | None:
+    def takes(self, bands: int, is_rgb: bool = True) -> bool:
         """Grey and RGB stand in for each other, but no plane does for three unrelated bands."""
-        rgb = colour if bands == 3 else self.colour
-        if bands == self.channels or ({bands, self.channels} == {1, 3} and rgb):
-            return None
-        return f"has {bands} band{'s' * (bands > 1)}"
+        is_colour = is_rgb if bands == 3 else self.colour
+        return bands == self.channels or ({bands, self.channels} == {1, 3} and is_colour)
 
-    def taken_from(self, picture: Picture) -> Picture:
+    def taken_from(self, raster: Raster, header: Header) -> Raster:
         """With the bands that were chosen in training, unless it has those alone."""
-        if picture.bands == self.file_bands:
-            picture = with_chosen_bands(picture, self.bands)
-        self._check_bands(picture.bands, picture.colour)
-        return picture
+        is_whole = raster.channels == self.file_bands
+        raster = chosen_bands(raster, self.bands) if is_whole else raster
+        self._check_bands(raster.channels, header.is_rgb and not is_whole)
+        return raster
+
+    def raster_of(self, image: HeldImage) -> Raster:
+        return self.taken_from(image.raster, image.header)
 
     def shares_units_with(self, pixels: np.ndarray) -> bool:
         """If not, the full scale of their type stands for the range."""
-        own, other = np.dtype(self.depth), pixels.dtype
+        own, other = np.dtype(self.dtype), pixels.dtype
         if own == other or own.kind == other.kind == "f":
             return True
         if other.kind == "f":
@@ -98,28 +112,26 @@ class Domain(BaseModel):
             # Usually the same picture at another depth; but small measurements fit in both.
             small = own.kind != "f" and max(*self.high, pixels.max()) <= 255
             return bool(self.has_units and small)
-        return (
-            self.has_units
-            if own.kind == "f"
-            else bool(own.itemsize > 2 or pixels.max() < MOST_COUNTS)
-        )
+        if own.kind == "f":
+            return self.has_units
+        return bool(own.itemsize > 2 or pixels.max() < MOST_COUNTS)
 
-    def can_keep_units_in(self, depth: str) -> bool:
-        own, other = np.dtype(self.depth), np.dtype(depth)
+    def can_keep_units_in(self, dtype: str) -> bool:
+        own, other = np.dtype(self.dtype), np.dtype(dtype)
         if own == other or own.kind == other.kind == "f":
             return True
         if other.kind == "f" or not self.has_units:
             return self.has_units
-        (black, white), low, high = full_scale(depth), min(self.low), max(self.high)
+        (black, white), low, high = full_scale(dtype), min(self.low), max(self.high)
         return black <= low and high <= white and (own.kind != "f" or high - low >= 255)
 
-    def in_type(self, depth: str, same_units: bool) -> "Domain":
+    def in_type(self, dtype: str, same_units: bool) -> "Domain":
         """For pixels of another number type."""
         if same_units:
-            return self.model_copy(update={"depth": depth})
-        low, high = full_scale(depth)
+            return self.model_copy(update={"dtype": dtype})
+        low, high = full_scale(dtype)
         other = self.model_copy(
-            update={"depth": depth, "low": (low,), "high": (high,), "labels": None}
+            update={"dtype": dtype, "low": (low,), "high": (high,), "labels": None}
         )
         if self.labels is None:
             return other
@@ -128,11 +140,12 @@ class Domain(BaseModel):
 
     def of(self, pixels: np.ndarray) -> "Domain":
         """The domain in which to read these pixels."""
-        depth = pixels.dtype.name
-        return self if depth == self.depth else self.in_type(depth, self.shares_units_with(pixels))
+        dtype = pixels.dtype.name
+        return self if dtype == self.dtype else self.in_type(dtype, self.shares_units_with(pixels))
 
-    def encode(self, pixels: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
-        """From height × width × bands to float32 channels × height × width. Gaps become 0."""
+    def encode(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """From height × width × bands to float32 channels × height × width in [-1, 1].
+        No-data becomes 0."""
         self._check_bands(pixels.shape[2])
         low, high = (limit[..., None, None] for limit in self.of(pixels)._limits())
         values = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
@@ -146,27 +159,33 @@ class Domain(BaseModel):
         if pixels.dtype.kind == "f":  # one NaN would spread through every norm
             np.nan_to_num(values, copy=False, nan=-1.0)
         values.clip(-1, 1, out=values)
-        return values if valid is None else values * valid.astype(bool)
+        return values if mask is None else values * mask.astype(bool)
 
-    def decode(self, values: np.ndarray, depth: str | None = None) -> np.ndarray:
-        if depth not in (None, self.depth):
-            return self.in_type(str(depth), self.can_keep_units_in(str(depth))).decode(values)
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """The way back, to its own dtype."""
         values = values.transpose(1, 2, 0)
         if self.labels is not None:
-            return np.array(self.labels, self.depth)[_nearest(values, self._encoded_labels().T)]
+            return np.array(self.labels, self.dtype)[_nearest(values, self._encoded_labels().T)]
         low, high = self._limits()
-        return quantise((values + 1) * ((high - low) / 2) + low, self.depth)
+        return quantise((values + 1) * ((high - low) / 2) + low, self.dtype)
+
+    def blank_colour(self, raster: Raster) -> np.ndarray | None:
+        """The one colour of empty glass, encoded; None if anything stands out, be it one cell."""
+        values = torch.from_numpy(self.encode(raster.pixels, raster.mask))
+        grains = functional.avg_pool2d(values, GRAIN, ceil_mode=True).flatten(1).numpy()
+        return grains.mean(1) if np.ptp(grains, 1).max() <= 2 * MOST_BLANK_SPREAD else None
 
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array(self.low, np.float32), np.array(self.high, np.float32)
 
     def _encoded_labels(self) -> np.ndarray:
         """Channels × labels."""
-        return self.encode(np.array(self.labels, self.depth)[None])[:, 0]
+        return self.encode(np.array(self.labels, self.dtype)[None])[:, 0]
 
-    def _check_bands(self, bands: int, colour: bool = True) -> None:
-        if misfit := self.misfit(bands, colour):
-            raise PonomsError(f"the image {misfit}, but the model takes {self.channels}")
+    def _check_bands(self, bands: int, is_rgb: bool = True) -> None:
+        if not self.takes(bands, is_rgb):
+            has = bands_text(bands)
+            raise PonomsError(f"the image has {has}, but the model takes {self.channels}")
 
 
 def displayable(values: np.ndarray) -> np.ndarray:
@@ -176,10 +195,8 @@ def displayable(values: np.ndarray) -> np.ndarray:
 
 def _nearest(values: np.ndarray, points: np.ndarray) -> np.ndarray:
     """For each pixel the index of the nearest point, without a map for each point at once."""
-    least, chosen = (
-        np.full(values.shape[:2], np.inf, np.float32),
-        np.zeros(values.shape[:2], np.uint8),
-    )
+    least = np.full(values.shape[:2], np.inf, np.float32)
+    chosen = np.zeros(values.shape[:2], np.uint8)
     for index, point in enumerate(points):
         distance = np.square(values - point).sum(2)
         chosen[distance < least] = index

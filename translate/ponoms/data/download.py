@@ -8,7 +8,7 @@ import zipfile
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
-from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.errors import Phrase, PonomsError, first_line
 from ponoms.basics.progress import progress_bar
 
 PUBLISHER = "https://efrosgans.eecs.berkeley.edu"
@@ -28,7 +28,9 @@ def fetch_dataset(name: str, parent: Path, mirror: str = PUBLISHER) -> Path:
         raise PonomsError(f"There is no data set {name!r}. Choose from: {', '.join(ARCHIVES)}.")
     folder = parent / name
     if folder.exists():
-        raise PonomsError(f"{folder} exists already. Remove it, or choose another --out.")
+        raise PonomsError(
+            f"{folder} exists already.", Phrase("Remove it, or choose another {out}.")
+        )
     parent.mkdir(parents=True, exist_ok=True)
     url = f"{mirror.rstrip('/')}/{ARCHIVES[name]}"
     with tempfile.TemporaryDirectory(prefix=".ponoms-", dir=parent) as scratch:
@@ -53,7 +55,8 @@ def _download(url: str, path: Path) -> None:
                 raise ConnectionError("the connection closed early")
     except (OSError, HTTPException, ValueError) as error:
         raise PonomsError(
-            f"Could not download {url} ({first_line(error)}). Try again, or name a --mirror."
+            f"Could not download {url} ({first_line(error)}).",
+            Phrase("Try again, or name a {mirror}."),
         ) from error
 
 
@@ -75,4 +78,6 @@ def _check(members: list[tuple[str, int, bool]], folder: Path) -> None:
             raise PonomsError(f"The archive is unsafe: {name!r} is a link or leaves its folder.")
     needed = sum(size for _, size, _ in members)
     if needed > shutil.disk_usage(folder).free:
-        raise PonomsError(f"Unpacking needs {needed / 1e9:.1f} GB; choose an --out with room.")
+        raise PonomsError(
+            f"Unpacking needs {needed / 1e9:.1f} GB.", Phrase("Choose an {out} with room.")
+        )

@@ -1,18 +1,18 @@
 """Telling from their content whether files of the same name show the same scene."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.decoding import read_source
 from ponoms.data.domain import Reading
-from ponoms.data.samples import in_planes, in_windows
-from ponoms.data.splits import Source, Split
-from ponoms.media.picture import resize
+from ponoms.data.samples import Sample, planes_of, read_sample
+from ponoms.data.splits import Split
+from ponoms.media.raster import resize
 
-READINGS = Reading(), Reading()
+PLAIN = Reading()
 MOST_COMPARED, SIDE = 24, 64
 FEWEST_FOR_A_TEST, FEWEST_TO_DENY = 4, 12
 SURE, DOUBTFUL = 4.0, 2.5  # standard errors by which partners are more alike than strangers
@@ -40,17 +40,17 @@ def _edges_of_partners(split: Split) -> list[tuple[np.ndarray, np.ndarray]]:
         return []
     step, found = len(pairs.a) // MOST_COMPARED + 1, []
     for a, b in zip(pairs.a[::step], pairs.b[::step], strict=True):
-        planes = in_planes(Split([a], [b], ""), READINGS, paired=False, shorter_side=None)
-        middle = Split([planes.a[len(planes.a) // 2]], [planes.b[len(planes.b) // 2]], "")
-        windows = in_windows(middle, READINGS, paired=True)
-        with suppress(PonomsError, ValueError):  # a bad file, or a misfit: others name those
+        of_a, of_b = planes_of(a, PLAIN), planes_of(b, PLAIN)
+        middle = replace(pairs, a=[of_a[len(of_a) // 2]], b=[of_b[len(of_b) // 2]])
+        windows = middle.in_windows((PLAIN, PLAIN))
+        with suppress(PonomsError, ValueError):  # the survey names a bad file
             found.append((_edges(windows.a[0]), _edges(windows.b[0])))
     return found
 
 
-def _edges(source: Source) -> np.ndarray:
+def _edges(sample: Sample) -> np.ndarray:
     """Their strength, which is the same for a negative, less its slow changes; of length 1."""
-    pixels = read_source(source, Reading()).pixels
+    pixels = read_sample(sample, PLAIN).raster.pixels
     small = np.nan_to_num(
         resize(pixels[..., :8].astype(np.float32), SIDE, SIDE), posinf=0, neginf=0
     )

@@ -1,92 +1,132 @@
-"""From files to samples: each plane of a stack, and windows of slides and large maps."""
+"""A sample is one image to train or score on: a file, or a plane, a half or a window of it."""
 
-import logging
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from ponoms.data.decoding import read_source
+from ponoms.basics.errors import FileError, PonomsError
 from ponoms.data.domain import Reading
-from ponoms.data.splits import Source, Split
-from ponoms.media.picture import Picture, Window
-from ponoms.media.reading import Extent, extent_of
-from ponoms.media.source import Limit, UnreadableImage, spread_windows
-from ponoms.settings.choices import MAX_MEGAPIXELS
+from ponoms.media.image import HeldImage, Image, Limit, ReadOptions, Region, naming
+from ponoms.media.raster import Raster, Size, Window, spread_windows
+from ponoms.media.registry import format_of, open_image
 
-log = logging.getLogger(__name__)
-
-Readings = tuple[Reading, Reading]
-
+MOST_KEPT_OPEN = 64
 HELD_OUT_SIDE, HELD_OUT_WINDOWS, CANDIDATES_A_SIDE = 512, 8, 6
 
-
-def extent(source: Source, reading: Reading, shorter_side: int | None = None) -> Extent:
-    found = extent_of(
-        source.path, Limit(MAX_MEGAPIXELS, shorter_side), reading.stack, reading.level
-    )
-    return found if source.half is None else Extent(found.planes)
+# Of a large image: the last quarter of its longer side is held out, and the rest trained on.
+Portion = Literal["rest", "last quarter"]
 
 
-def in_planes(split: Split, readings: Readings, paired: bool, shorter_side: int | None) -> Split:
-    """Planes keep their file's name, so no division parts them. Pairs stay in step."""
+@dataclass(frozen=True)
+class Sample:
+    path: Path
+    name: str  # the relative path without its suffix
+    half: int | None = None  # of a joined image: 0 is the left one
+    portion: Portion | None = None
+    plane: int | None = None  # of a stack
+    large_size: Size | None = None  # of a slide or a map that is never decoded whole
+    window: Window | None = None  # which lies in the portion
 
-    def expanded(source: Source, reading: Reading) -> list[Source]:
-        if source.plane is not None:
-            return [source]
-        count, size = extent(source, reading, shorter_side)
-        numbers = range(count) if count > 1 else [None]
-        return [replace(source, plane=number, size_by_window=size) for number in numbers]
+    @property
+    def label(self) -> str:
+        plane = "" if self.plane is None else f", plane {self.plane + 1}"
+        corner = f", at {self.window[1].start}, {self.window[0].start}" if self.window else ""
+        return self.name + plane + corner
 
-    a, b = (
-        [expanded(source, reading) for source in side]
-        for side, reading in zip((split.a, split.b), readings, strict=True)
-    )
-    for of_a, of_b in zip(a, b, strict=True) if paired else ():
-        if len(of_a) != len(of_b):
-            log.warning(
-                "Left out %s: it has %d planes, but %s has %d or cannot be read.",
-                *(of_a[0].path, len(of_a), of_b[0].path, len(of_b)),
-            )
-            of_a[:] = of_b[:] = []
-    return replace(split, a=[x for file in a for x in file], b=[x for file in b for x in file])
+    def window_in(self, size: Size) -> Window:
+        if self.window is not None:
+            return self.window
+        spans, axis = [range(length) for length in size], int(size[1] > size[0])
+        if self.portion is not None:
+            cut = 3 * size[axis] // 4
+            spans[axis] = spans[axis][:cut] if self.portion == "rest" else spans[axis][cut:]
+        return spans[0], spans[1]
 
 
-def in_windows(split: Split, readings: Readings, paired: bool) -> Split:
-    """For scores and previews, an image that is read by window gives its fullest few."""
-    if paired:
-        windows = [
-            _fullest(b if b.size_by_window else a, readings[bool(b.size_by_window)])
-            for a, b in zip(split.a, split.b, strict=True)
-        ]
-        of_sides = [windows, windows]
+def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = None) -> HeldImage:
+    """At its own size, and with all its bands. `shorter_side` is what it will be resized to."""
+    if sample.large_size:
+        image = kept_open(sample, reading)
+        raster = image.read(Region(sample.plane or 0, sample.window_in(sample.large_size)))
     else:
-        sides = zip((split.a, split.b), readings, strict=True)
-        of_sides = [[_fullest(source, reading) for source in side] for side, reading in sides]
-    a, b = (
-        [
-            replace(source, window=w)
-            for source, found in zip(side, chosen, strict=True)
-            for w in found
-        ]
-        for side, chosen in zip((split.a, split.b), of_sides, strict=True)
-    )
-    return replace(split, a=a, b=b)
+        with opened(sample, reading, shorter_side) as image, naming(sample.path):
+            raster = halves(image.read(Region(sample.plane or 0)), sample)[sample.half or 0]
+        raster = raster.window(sample.window_in(raster.size))
+    return HeldImage(replace(image.header, size=raster.size, axes=()), raster, sample.path)
 
 
-def content(picture: Picture) -> float:
-    """How much there is to see in it."""
-    share = 1.0 if picture.valid is None else float(picture.valid.mean())
-    return share * float(picture.pixels[::2, ::2].std((0, 1), np.float64).mean())
+def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None) -> list[Sample]:
+    """From a stack's header. Any other file, readable or not, counts as one plain image."""
+    with suppress(FileError):
+        if sample.plane is None and format_of(sample.path).holds_stacks:
+            with open_image(sample.path, _options(reading, shorter_side)) as image:
+                by_window = image.is_large and sample.half is None and shorter_side is None
+                sample = replace(sample, large_size=image.header.size if by_window else None)
+                if image.header.planes > 1:
+                    return [replace(sample, plane=n) for n in range(image.header.planes)]
+    return [sample]
 
 
-def _fullest(source: Source, reading: Reading) -> list[Window | None]:
-    if source.size_by_window is None:
-        return [None]
-    rows, columns = source.part_of(source.size_by_window)
+def fullest_windows(sample: Sample, reading: Reading) -> list[Window]:
+    """Of a large image; none for any other."""
+    if sample.large_size is None:
+        return []
+    rows, columns = sample.window_in(sample.large_size)
     spread = spread_windows((len(rows), len(columns)), HELD_OUT_SIDE, CANDIDATES_A_SIDE)
     windows = [(rows[r.start : r.stop], columns[c.start : c.stop]) for r, c in spread]
     try:
-        windows.sort(key=lambda w: -content(read_source(replace(source, window=w), reading)))
-    except UnreadableImage:  # reading it again will name it
-        return [windows[0]]
-    return [*windows[:HELD_OUT_WINDOWS]]
+        fullest = by_content(
+            windows, lambda x: read_sample(replace(sample, window=x), reading).raster
+        )
+    except FileError:  # reading it again will name it
+        return windows[:1]
+    return fullest[:HELD_OUT_WINDOWS]
+
+
+def by_content(windows: list[Window], read: Callable[[Window], Raster]) -> list[Window]:
+    """Those first in which there is most to see."""
+
+    def content(window: Window) -> float:
+        raster = read(window)
+        spread = raster.pixels[::2, ::2].std((0, 1), np.float64).mean()
+        return float(raster.full_mask.mean() * spread)
+
+    return sorted(windows, key=lambda window: -content(window))
+
+
+def halves(raster: Raster, sample: Sample) -> list[Raster]:
+    """Two if it is joined, else itself."""
+    if sample.half is None:
+        return [raster]
+    if raster.size[1] < 2:
+        raise PonomsError("too narrow to be a joined A|B image")
+    return [raster.half(0), raster.half(1)]
+
+
+def opened(sample: Sample, reading: Reading, shorter_side: int | None) -> Image:
+    image = open_image(sample.path, _options(reading, shorter_side))
+    planes = image.header.planes
+    if planes <= (sample.plane or 0) or (planes > 1 and sample.plane is None):
+        image.close()
+        many = f"it holds {planes} pages or frames, where one image is needed"
+        raise FileError(sample.path, "it has lost some of its planes" if sample.plane else many)
+    return image
+
+
+def kept_open(sample: Sample, reading: Reading) -> Image:
+    with naming(sample.path):
+        return _kept_open(sample.path, sample.path.stat().st_mtime_ns, _options(reading, None))
+
+
+@lru_cache(MOST_KEPT_OPEN)
+def _kept_open(path: Path, changed: int, options: ReadOptions) -> Image:
+    return open_image(path, options)
+
+
+def _options(reading: Reading, shorter_side: int | None) -> ReadOptions:
+    return ReadOptions(Limit(shorter_side=shorter_side), reading.stack, reading.level)

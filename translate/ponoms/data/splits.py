@@ -1,54 +1,34 @@
-"""The two sides of a split, and pairing their files by name."""
+"""The two sides of a split: pairing their files by name, and dividing them for holding out."""
 
+import logging
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal
 
 from ponoms.basics.errors import PonomsError, abridged
-from ponoms.data.side_names import Names
-from ponoms.media.formats import is_foreign
-from ponoms.media.picture import Size, Window
-from ponoms.settings.choices import Direction
+from ponoms.data.domain import Reading
+from ponoms.data.samples import Portion, Sample, fullest_windows, planes_of
+from ponoms.media.formats.foreign import has_foreign_name
+from ponoms.media.raster import Window
+from ponoms.settings.choices import Direction, Names
 
-# Of a large image: the last quarter of its longer side is held out, and the rest trained on.
-Region = Literal["rest", "last quarter"]
+log = logging.getLogger(__name__)
 
+MOST_SET_ASIDE = 8
+FEWEST_TO_DIVIDE = 5
 
-@dataclass(frozen=True)
-class Source:
-    """One image: a file or a plane of it, or the left (0) or right (1) half of that."""
-
-    path: Path
-    name: str  # the relative path without its suffix
-    half: int | None = None
-    region: Region | None = None
-    plane: int | None = None  # of a stack
-    size_by_window: Size | None = None  # of a slide or a map that is never decoded whole
-    window: Window | None = None  # the part to read, which lies in the region
-
-    @property
-    def label(self) -> str:
-        plane = "" if self.plane is None else f", plane {self.plane + 1}"
-        corner = f", at {self.window[1].start}, {self.window[0].start}" if self.window else ""
-        return self.name + plane + corner
-
-    def part_of(self, size: Size) -> Window:
-        if self.window is not None:
-            return self.window
-        spans, axis = [range(length) for length in size], int(size[1] > size[0])
-        if self.region is not None:
-            cut = 3 * size[axis] // 4
-            spans[axis] = spans[axis][:cut] if self.region == "rest" else spans[axis][cut:]
-        return spans[0], spans[1]
+Readings = tuple[Reading, Reading]
+# The data's val or test split; some of its training images; a part of each; or all of a tiny set.
+Origin = Literal["offered", "set aside", "regions", "trained on"]
 
 
 @dataclass(frozen=True)
 class Split:
-    a: list[Source]
-    b: list[Source]
+    a: list[Sample]
+    b: list[Sample]
     place: str  # for messages
     joined: bool = False
     named_as_pairs: bool = False  # as input and target are
@@ -61,8 +41,35 @@ class Split:
             return self
         return replace(self, a=self.b, b=self.a, names=self.names and self.names[::-1])
 
-    def in_region(self, region: Region) -> "Split":
-        a, b = ([replace(source, region=region) for source in side] for side in (self.a, self.b))
+    def in_portion(self, portion: Portion) -> "Split":
+        a, b = ([replace(sample, portion=portion) for sample in side] for side in (self.a, self.b))
+        return replace(self, a=a, b=b)
+
+    def in_planes(self, readings: Readings, shorter_side: int | None) -> "Split":
+        """Planes keep their file's name, so no division parts them. Pairs stay in step."""
+        a = [planes_of(sample, readings[0], shorter_side) for sample in self.a]
+        b = [planes_of(sample, readings[1], shorter_side) for sample in self.b]
+        for of_a, of_b in zip(a, b, strict=True) if self.in_step else ():
+            if len(of_a) != len(of_b):
+                log.warning(
+                    "Left out %s: it has %d planes, but %s has %d or cannot be read.",
+                    *(of_a[0].path, len(of_a), of_b[0].path, len(of_b)),
+                )
+                of_a[:] = of_b[:] = []
+        return replace(self, a=[*chain(*a)], b=[*chain(*b)])
+
+    def in_windows(self, readings: Readings) -> "Split":
+        """For scores and previews, an image that is read by window gives its fullest few."""
+        of_b = [fullest_windows(sample, readings[1]) for sample in self.b]
+        if self.in_step:
+            pairs = zip(self.a, of_b, strict=True)
+            of_a = of_b = [found or fullest_windows(a, readings[0]) for a, found in pairs]
+        else:
+            of_a = [fullest_windows(sample, readings[0]) for sample in self.a]
+        a, b = (
+            [*chain(*map(_in_windows, side, windows))]
+            for side, windows in ((self.a, of_a), (self.b, of_b))
+        )
         return replace(self, a=a, b=b)
 
     def names_match(self, affixes: bool = False) -> bool:
@@ -77,39 +84,90 @@ class Split:
     def paired(self) -> tuple["Split", list[Path]]:
         """The pairs, in step on both sides, and the files without a partner."""
         if self.joined or self.in_step:
-            return self, []
+            return replace(self, in_step=True), []
         a, b = map(_by_key, self._keys(), (self.a, self.b))
         names = sorted(a.keys() & b.keys())
         pairs = replace(
             self, a=[a[name] for name in names], b=[b[name] for name in names], in_step=True
         )
         taken = {*pairs.a, *pairs.b}
-        return pairs, [source.path for source in self.a + self.b if source not in taken]
+        return pairs, [sample.path for sample in self.a + self.b if sample not in taken]
+
+    def pairs_naming_orphans(self) -> "Split":
+        pairs, orphans = self.paired()
+        if orphans and pairs.a:
+            log.warning("Left out %d without a partner: %s", len(orphans), abridged(orphans, 50))
+        return pairs
 
     def _keys(self) -> tuple[list[str], list[str]]:
-        whole = [source.name for source in self.a], [source.name for source in self.b]
+        whole = [sample.name for sample in self.a], [sample.name for sample in self.b]
         bare = _without_affixes(whole[0]), _without_affixes(whole[1])
         return max(whole, bare, key=lambda keys: len({*keys[0]} & {*keys[1]} - {""}))
 
 
-def _by_key(keys: list[str], side: list[Source]) -> dict[str, Source]:
-    counts = Counter(
-        key for key, source in zip(keys, side, strict=True) if not is_foreign(source.path)
+@dataclass(frozen=True)
+class Division:
+    train: Split
+    held_out: Split
+    origin: Origin
+
+    def directed(self, direction: Direction) -> "Division":
+        return Division(
+            self.train.directed(direction), self.held_out.directed(direction), self.origin
+        )
+
+    def in_regions(self) -> "Division":
+        """For a few large images."""
+        held = replace(
+            self.train.in_portion("last quarter"), place="regions set aside from training"
+        )
+        return Division(self.train.in_portion("rest"), held, "regions")
+
+
+def divide(train: Split, offered: Split | None) -> Division:
+    """Without a split of its own, a few files are set aside, the same for every seed."""
+    if offered is not None and offered.a and offered.b:
+        return Division(train, offered, "offered")
+    files = [[*dict.fromkeys(sample.name for sample in side)] for side in (train.a, train.b)]
+    if min(len(train.a), len(train.b)) < FEWEST_TO_DIVIDE or min(map(len, files)) < 2:
+        place = "the training images (too few to hold any out)"
+        return Division(train, replace(train, place=place), "trained on")
+    kept, held = [], []
+    for side, of_side in zip((train.a, train.b), files, strict=True):
+        count = min(MOST_SET_ASIDE, max(len(of_side) // 10, 1))
+        names = {of_side[(2 * index + 1) * len(of_side) // (2 * count)] for index in range(count)}
+        kept.append([sample for sample in side if sample.name not in names])
+        held.append([sample for sample in side if sample.name in names])
+    return Division(
+        replace(train, a=kept[0], b=kept[1]),
+        replace(train, a=held[0], b=held[1], place="images set aside from training"),
+        "set aside",
     )
-    if rivals := [source.path for key, source in zip(keys, side, strict=True) if counts[key] > 1]:
+
+
+def _in_windows(sample: Sample, windows: list[Window]) -> list[Sample]:
+    return [replace(sample, window=window) for window in windows] or [sample]
+
+
+def _by_key(keys: list[str], side: list[Sample]) -> dict[str, Sample]:
+    counts = Counter(
+        key for key, sample in zip(keys, side, strict=True) if not has_foreign_name(sample.path)
+    )
+    if rivals := [sample.path for key, sample in zip(keys, side, strict=True) if counts[key] > 1]:
         raise PonomsError(
             f"These files differ only in their suffix, so they cannot be paired: "
             f"{abridged(rivals)}. Rename or remove one of each."
         )
     # A file that cannot be read gives way to a namesake that can.
-    return dict(sorted(zip(keys, side, strict=True), key=lambda pair: not is_foreign(pair[1].path)))
+    return dict(
+        sorted(zip(keys, side, strict=True), key=lambda pair: not has_foreign_name(pair[1].path))
+    )
 
 
 def _without_affixes(names: list[str]) -> list[str]:
     """Whole words and whole numbers only: 101, 102 and 201, 202 are not the same files."""
-    folders, stems = (
-        zip(*(name.rpartition("/")[::2] for name in names), strict=True) if names else ((), ())
-    )
+    folders = [name.rpartition("/")[0] for name in names]
+    stems = [name.rpartition("/")[2] for name in names]
     parts = [re.findall(r"\d+|[^\W\d_]+|[\W_]", stem) for stem in stems]
     if len(set(stems)) == 1:  # nothing varies, so the number is all there is to go by
         return [

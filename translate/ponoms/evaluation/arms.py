@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.runs.models import SavedModel, could_be_twins, find_models
 from ponoms.settings.choices import Shortcut
 
@@ -68,7 +68,9 @@ def find_arms(names: list[str], best: bool = False) -> list[Arm]:
                 label += " again"
             arms.append(Arm(label, models))
     if len(arms) < 2:
-        raise PonomsError(f"{names[0]} has no twin. Name a second run, or train with --twin.")
+        raise PonomsError(
+            f"{names[0]} has no twin.", Phrase("Name a second run, or train with {twin}.")
+        )
     return arms
 
 

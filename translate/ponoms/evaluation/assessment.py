@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ponoms.basics.devices import choose_device
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, Text
+from ponoms.data.builtin import data_folder
 from ponoms.data.cache import ImageCache
-from ponoms.data.finding import checked_layout
-from ponoms.data.layouts import NamedSides
-from ponoms.data.sample import data_folder
-from ponoms.data.survey import survey
+from ponoms.data.dataset import survey
+from ponoms.data.discovery import NamedSides, find_layout
 from ponoms.evaluation import summary
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Example, Examples, in_order
@@ -19,7 +18,7 @@ from ponoms.evaluation.outputs import FolderOutputs, ModelOutputs, Outputs
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.summary import label, number
 from ponoms.evaluation.tables import as_csv
-from ponoms.evaluation.test_sets import Choice
+from ponoms.evaluation.test_sets import Selection
 from ponoms.inference.network import Network
 from ponoms.networks.architecture import Architecture
 from ponoms.runs.models import SavedModel
@@ -36,14 +35,14 @@ class Assessment:
     def __init__(self, saved: SavedModel | None, data: Path, settings: EvaluationSettings) -> None:
         """With `settings.outputs`, a model gives only the footing: sides, ranges and split."""
         if (settings.a is None) != (settings.b is None):
-            raise PonomsError("--a and --b go together.")
+            raise PonomsError(Phrase("{a} and {b} go together."))
         sides = NamedSides(settings.a, settings.b) if settings.a and settings.b else None
         spec = saved.model.spec if saved else _spec_from_data(data, sides, settings)
         self.spec = spec.model_copy(update={"direction": settings.direction or spec.direction})
         self.settings, device = settings, choose_device(settings.device)
-        choice = Choice.of(settings, settings.resize)
+        selection = Selection.of(settings, settings.resize)
         makers = [saved.run] if saved and saved.run else []
-        self.test_set = find_test_set(data, self.spec, choice, makers, sides)
+        self.test_set = find_test_set(data, self.spec, selection, makers, sides)
         self.outputs: Outputs
         if saved and settings.outputs is None:
             network = Network(saved.model, settings.reverse, device)
@@ -77,7 +76,7 @@ class Assessment:
             *rows,
         ]
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[Text]:
         """The first says what was scored."""
         spec, settings, rows = self.spec, self.settings, self.scores.rows
         yield summary.sample_note(len(rows), self.test_set.name, settings.resize)
@@ -130,7 +129,7 @@ def _spec_from_data(
     data: Path, sides: NamedSides | None, settings: EvaluationSettings
 ) -> ModelSpec:
     """The ranges that a model trained on it would have."""
-    layout, direction = checked_layout(data_folder(data), sides), settings.direction or "AtoB"
+    layout, direction = find_layout(data_folder(data), sides), settings.direction or "AtoB"
     split = layout.train or layout.held_out
     assert split is not None
     found = survey(

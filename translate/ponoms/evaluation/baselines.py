@@ -78,7 +78,7 @@ def _central_colours(scorer: Scorer, like: Outputs) -> list[np.ndarray]:
     samples, weights = [], []
     for case in scorer.cases(like):
         assert case.target is not None
-        pixels = case.target[:, np.ones(case.size, bool) if case.valid is None else case.valid]
+        pixels = case.target[:, np.ones(case.size, bool) if case.mask is None else case.mask]
         if pixels.shape[1] > count:
             pixels = pixels[:, random.integers(pixels.shape[1], size=count)]
         samples.append(pixels)

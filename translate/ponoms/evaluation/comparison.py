@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ponoms.basics.devices import choose_device
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.evaluation import summary
 from ponoms.evaluation.arms import find_arms
 from ponoms.evaluation.baselines import Baselines
@@ -15,7 +15,7 @@ from ponoms.evaluation.finding_test_sets import find_test_set, held_out_set
 from ponoms.evaluation.outputs import ModelOutputs
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.tables import as_csv, as_latex
-from ponoms.evaluation.test_sets import Choice, TestSet
+from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.evaluation.verdicts import Table
 from ponoms.inference.network import Network
 from ponoms.runs.models import SavedModel
@@ -87,12 +87,15 @@ class Comparison:
         marked = any(row.flattered for row in self.tables[0].rows)
         return f"Doing nothing: {columns}.{f' {summary.FLATTERED}' * marked}"
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[Text]:
         yield from (self.legend(), MANY_SCORES)
         yield from summary.sample_warnings(len(self.rows), self.scorer.metrics.names)
         specs = [saved.model.spec for saved in self.models]
         if self.test_set.resize and not self.settings.resize:
-            yield "Images are at the scale of training; --own-size scores what translate writes."
+            yield Phrase(
+                "Images are at the scale of training; {own_size} scores what translate writes.",
+                own_size=True,
+            )
         if any(spec.styled for spec in specs):
             yield summary.style_note(self.settings.style == "fixed")
         if len(steps := sorted({spec.step for spec in specs})) > 1:
@@ -132,12 +135,14 @@ class Comparison:
     def _test_set(self) -> TestSet:
         settings, first = self.settings, self.models[0]
         if settings.resize and settings.own_size:
-            raise PonomsError("--resize and --own-size each set the scale; give only one.")
+            raise PonomsError(Phrase("{resize} and {own_size} each set the scale; give only one."))
         spec, makers = first.model.spec, [saved.run for saved in self.models if saved.run]
         resize = None if settings.own_size else settings.resize or spec.training_scale
-        choice = Choice.of(settings, resize)
+        selection = Selection.of(settings, resize)
         if settings.data is not None:
-            return find_test_set(settings.data, spec, choice, makers)
+            return find_test_set(settings.data, spec, selection, makers)
         if first.run is None:
-            raise PonomsError(f"The data of {first.path.parent} is not known; give --data.")
-        return held_out_set(first.run, makers[1:], spec, choice)
+            raise PonomsError(
+                f"The data of {first.path.parent} is not known.", Phrase("Give {data}.")
+            )
+        return held_out_set(first.run, makers[1:], spec, selection)

@@ -10,7 +10,7 @@ from ponoms.data.domain import displayable
 from ponoms.evaluation.outputs import Outputs
 from ponoms.evaluation.pixel_scores import similarity_map
 from ponoms.evaluation.test_sets import Case, TestSet
-from ponoms.media.picture import resize, resize_shorter_side
+from ponoms.media.raster import resize, resize_shorter_side
 
 LARGEST_SIDE = 512
 MOST_CANDIDATES = 24
@@ -88,7 +88,7 @@ def _map(case: Case, output: np.ndarray) -> np.ndarray:
         heat = 1 - similarity_map("structure", output, case.input)
     else:
         heat = np.abs(output - case.target).mean(0) / 2 / BRIGHTEST_ERROR
-    heat = heat.clip(0, 1) * (1 if case.valid is None else case.valid)
+    heat = heat.clip(0, 1) * (1 if case.mask is None else case.mask)
     return _small(colormaps["inferno"](heat, bytes=True)[..., :3])
 
 

@@ -20,10 +20,10 @@ class ResNet50(nn.Module):
         import timm
 
         super().__init__()
-        repository, flag = "timm/resnet50.a1_in1k", "--resnet50-weights"
-        tensors = hub_weights(repository, weights, flag)
+        repository, file_setting = "timm/resnet50.a1_in1k", "resnet50_weights"
+        tensors = hub_weights(repository, weights, file_setting)
         self.prepare, self.trunk = ImageNetInput(), timm.create_model("resnet50", num_classes=0)
-        load_frozen(self.trunk, tensors, repository, flag)
+        load_frozen(self.trunk, tensors, repository, file_setting)
 
     def forward(self, images: Tensor) -> Tensor:
         images = functional.interpolate(images, (224, 224), mode="bilinear", antialias=True)
@@ -35,9 +35,7 @@ class Inception(nn.Module):
         from torch_fidelity import feature_extractor_inceptionv3 as fidelity
 
         super().__init__()
-        tensors = url_weights(
-            "Inception", fidelity.URL_INCEPTION_V3, weights, "--inception-weights"
-        )
+        tensors = url_weights("Inception", fidelity.URL_INCEPTION_V3, weights, "inception_weights")
         # torch-fidelity unpickles freely, so it gets only what has passed the restricted reader.
         with tempfile.TemporaryDirectory() as folder:
             torch.save(tensors, cleaned := f"{folder}/inception.pth")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.evaluation.features import NETWORKS
 from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_KINDS
 from ponoms.evaluation.test_sets import TestSet
@@ -17,7 +17,7 @@ from ponoms.settings.metrics import METRICS, WeightFiles
 class ChosenMetrics:
     names: list[str]
     networks: dict[str, nn.Module]
-    unavailable: dict[str, str]  # with the cause
+    unavailable: dict[str, PonomsError]  # with the cause
 
 
 def choose_metrics(
@@ -29,11 +29,11 @@ def choose_metrics(
 ) -> ChosenMetrics:
     """One that was asked for by name and cannot be given is an error."""
     chosen = ChosenMetrics([], {}, {})
-    missing: dict[str, str] = {}
+    missing: dict[str, PonomsError] = {}
     for name in asked or METRICS:
-        if misfit := _misfit(name, test_set, styled, by_name=asked is not None):
+        if obstacle := _obstacle(name, test_set, styled, by_name=asked is not None):
             if asked:
-                raise PonomsError(f"--metrics {name} {misfit}.")
+                raise PonomsError(Phrase("{metrics} {}.", obstacle, metrics=name))
             continue
         network = METRICS[name].network
         if network and network not in chosen.networks and network not in missing:
@@ -41,8 +41,10 @@ def choose_metrics(
                 chosen.networks[network] = NETWORKS[network](files).to(device).eval()
             except WeightsUnavailable as error:
                 if asked:
-                    raise PonomsError(f"{name} is unavailable. {error}.") from error
-                missing[network] = f"{error}."
+                    raise PonomsError(
+                        Phrase("{} is unavailable. {}", name, error.cause), error.remedy
+                    ) from error
+                missing[network] = error
         if network in missing:
             chosen.unavailable[name] = missing[network]
         else:
@@ -50,11 +52,14 @@ def choose_metrics(
     return chosen
 
 
-def _misfit(name: str, test_set: TestSet, styled: bool, by_name: bool) -> str | None:
+def _obstacle(name: str, test_set: TestSet, styled: bool, by_name: bool) -> Text | None:
     kind, split = METRICS[name].kind, test_set.split
     if kind == "target" and not test_set.paired:
         if split.names_match(affixes=True):
-            return "needs pairs; if files of the same name do show the same scene, add --paired"
+            return Phrase(
+                "needs pairs; if files of the same name do show the same scene, add {paired}",
+                paired=True,
+            )
         return "needs pairs: joined images, or files with matching names"
     if kind == "input" and test_set.paired and not by_name:
         return "is for unpaired data"

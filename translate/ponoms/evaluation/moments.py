@@ -12,13 +12,12 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor, nn
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.domain import Domain, displayable
-from ponoms.data.facts import measure
-from ponoms.data.sides import domain_of
+from ponoms.data.statistics import domain_of, measure
 from ponoms.inference.network import Network
 from ponoms.layers import pono
-from ponoms.media.picture import Picture
+from ponoms.media.raster import Raster
 from ponoms.networks.colour import as_three_channels
 from ponoms.networks.generators import padded
 from ponoms.networks.pretrained import unavailable
@@ -50,7 +49,8 @@ def load_backbone(name: str, weights: Path | None = None) -> nn.Module:
     name = PAPER_BACKBONES.get(name.lower().replace("-", ""), name).removeprefix("timm/")
     if not timm.is_model(name):
         raise PonomsError(
-            f"--backbone {name} is not a timm model. Try resnet18, vgg19 or resnet152."
+            Phrase("{backbone} is not a timm model.", backbone=name),
+            "Try resnet18, vgg19 or resnet152.",
         )
     overlay = {"file": str(weights)} if weights else None
     try:
@@ -58,7 +58,7 @@ def load_backbone(name: str, weights: Path | None = None) -> nn.Module:
     except Exception as error:  # it both downloads and unpickles
         if weights is not None:
             raise PonomsError(f"{weights} does not hold weights of {name}.") from error
-        raise PonomsError(f"{unavailable(name, '--weights', error)}.") from error
+        raise unavailable(name, "weights", error) from error
 
 
 @torch.no_grad()
@@ -72,7 +72,8 @@ def backbone_taps(backbone: Any, pixels: np.ndarray) -> list[Tap]:
     except (AssertionError, RuntimeError) as error:
         raise PonomsError(
             f"This backbone does not take {pixels.shape[1]}×{pixels.shape[0]} pixels; it was "
-            f"trained on squares of {config['input_size'][-1]}. Crop the image, or change --resize."
+            f"trained on squares of {config['input_size'][-1]}.",
+            Phrase("Crop the image, or change {resize}."),
         ) from error
     taps = []
     for info, features in zip(backbone.feature_info.get_dicts(), maps, strict=True):
@@ -127,4 +128,4 @@ def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = No
 
 
 def _own_domain(pixels: np.ndarray) -> Domain:
-    return domain_of([measure(Picture(pixels))])
+    return domain_of([measure(Raster(pixels))])

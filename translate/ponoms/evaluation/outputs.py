@@ -8,16 +8,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ponoms.basics.errors import PonomsError, abridged
-from ponoms.data.decoding import read_source
+from ponoms.basics.errors import Phrase, PonomsError, abridged
+from ponoms.data.discovery import name_in
 from ponoms.data.domain import Domain, Reading
-from ponoms.data.layouts import name_in
+from ponoms.data.samples import read_sample
 from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.inference.network import Network
-from ponoms.media.formats import find_images
-from ponoms.media.picture import Picture
+from ponoms.inference.notices import Notices
+from ponoms.inference.pipeline import Output, Pipeline
+from ponoms.media.image import naming
+from ponoms.media.raster import Raster
+from ponoms.media.registry import find_images
 from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import central_style, random_styles
+from ponoms.settings.translation import TranslationSettings
 
 
 class Outputs:
@@ -30,22 +34,24 @@ class Outputs:
         """Like the case's target. After the first come any others, in random styles."""
         raise NotImplementedError
 
-    def _as_in_a_file(self, picture: Picture, case: Case) -> np.ndarray:
-        sized = picture.resized(*case.size, self.target.labels is not None)
-        return self.target.encode(sized.pixels, case.valid)
+    def _as_in_a_file(self, raster: Raster, case: Case) -> np.ndarray:
+        sized = raster.resized(case.size, self.target.labels is not None)
+        return self.target.encode(sized.pixels, case.mask)
 
 
 class ModelOutputs(Outputs):
     def __init__(self, network: Network, fixed_style: bool = False) -> None:
         super().__init__(network.source, network.target)
-        self.network, self.fixed_style, self.styled = network, fixed_style, network.spec.styled
+        self.fixed_style, self.styled = fixed_style, network.spec.styled
+        settings = TranslationSettings(depth=network.target.dtype)
+        self.pipeline = Pipeline(network, settings, Notices(report=lambda _: None))
 
     def of(self, case: Case) -> Iterator[np.ndarray]:
-        generator, source = self.network.generator, self.source.of(case.picture.pixels)
+        generator = self.pipeline.network.generator
         first = [central_style(generator)] if self.fixed_style else []
         for style in chain(first, random_styles(generator, case.row)):
-            (pixels,) = self.network.run([case.picture], source, self.target, style)
-            yield self._as_in_a_file(Picture(pixels), case)
+            self.pipeline.styles = [style]
+            yield self._as_in_a_file(self.pipeline.translate(case.image)[Output()].raster, case)
 
 
 class InputAsOutput(Outputs):
@@ -59,28 +65,25 @@ class ConstantOutput(Outputs):
         self.colour = colour.astype(np.float32)[:, None, None]
 
     def of(self, case: Case) -> Iterator[np.ndarray]:
-        yield self.colour * (np.ones(case.size, bool) if case.valid is None else case.valid)
+        yield self.colour * (np.ones(case.size, bool) if case.mask is None else case.mask)
 
 
 class FolderOutputs(Outputs):
     def __init__(self, folder: Path, test_set: TestSet, source: Domain, target: Domain) -> None:
         super().__init__(source, target)
-        self.sources = test_set.split.a
-        self.files = _files_for({x.name for x in self.sources}, folder)
+        self.samples = test_set.split.a
+        self.files = _files_for({x.name for x in self.samples}, folder)
 
     def of(self, case: Case) -> Iterator[np.ndarray]:
-        source = self.sources[case.row]
-        path = self.files[source.name]
-        picture = read_source(
-            replace(source, path=path, half=None), Reading(stack=self.target.stack)
-        )
-        (height, width), wanted = picture.size, case.size
-        try:
+        sample = self.samples[case.row]
+        path = self.files[sample.name]
+        image = read_sample(replace(sample, path=path, half=None), Reading(stack=self.target.stack))
+        (height, width), wanted = image.raster.size, case.size
+        with naming(path):
             if abs(width * wanted[0] / (height * wanted[1]) - 1) > 0.05:
                 raise PonomsError(f"it is {width}×{height}, which is not its input's shape")
-            yield self._as_in_a_file(self.target.taken_from(picture), case)
-        except PonomsError as error:
-            raise PonomsError(f"{path}: {error}.") from error
+            raster = self.target.raster_of(image)
+        yield self._as_in_a_file(raster, case)
 
 
 def _files_for(names: set[str], folder: Path) -> dict[str, Path]:
@@ -92,12 +95,13 @@ def _files_for(names: set[str], folder: Path) -> dict[str, Path]:
     complete = sorted(affix for affix, absent in missing.items() if not absent)
     if not complete:
         absent = min(missing.values(), key=len)
-        raise PonomsError(f"--outputs {folder} has no image for {abridged(absent)}.")
+        raise PonomsError(
+            Phrase("{outputs} has no image for {}.", abridged(absent), outputs=str(folder))
+        )
     fakes = [affix for affix in complete if "fake" in "".join(affix)]
     (before, after), *others = [("", "")] if ("", "") in complete else fakes or complete
     if others:
         kinds = ", ".join(f"{a}*{b}" for a, b in complete)
-        raise PonomsError(
-            f"--outputs {folder} has several images for each input ({kinds}); keep one."
-        )
+        cause = "{outputs} has several images for each input ({}); keep one."
+        raise PonomsError(Phrase(cause, kinds, outputs=str(folder)))
     return {name: found[before + name + after] for name in names}

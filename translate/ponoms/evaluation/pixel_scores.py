@@ -13,15 +13,15 @@ SMALLEST_SIDE = SSIM_WINDOW + 1
 
 
 def pixel_score(
-    name: str, output: np.ndarray, other: np.ndarray, valid: np.ndarray | None = None
+    name: str, output: np.ndarray, other: np.ndarray, mask: np.ndarray | None = None
 ) -> float:
     """Only where it is valid. NaN where it has no meaning."""
-    valid = np.ones(output.shape[1:], bool) if valid is None else valid
+    mask = np.ones(output.shape[1:], bool) if mask is None else mask
     if name in ("ssim", "structure"):
         # The windows that lie inside the image and touch no gap, if there are any.
-        whole = ndimage.minimum_filter(valid, SSIM_WINDOW, mode="constant")
-        return float(similarity_map(name, output, other)[whole if whole.any() else valid].mean())
-    output, other = (_unit(image[:, valid]) for image in (output, other))
+        whole = ndimage.minimum_filter(mask, SSIM_WINDOW, mode="constant")
+        return float(similarity_map(name, output, other)[whole if whole.any() else mask].mean())
+    output, other = (_unit(image[:, mask]) for image in (output, other))
     if name == "l1":
         return float(np.abs(output - other).mean())
     if name == "psnr":

@@ -4,12 +4,13 @@ import jinja2
 import numpy as np
 
 from ponoms.basics.charts import curves, data_url
+from ponoms.basics.errors import Phrase, as_flag, worded
 from ponoms.basics.progress import duration
 from ponoms.evaluation.comparison import Comparison
 from ponoms.evaluation.examples import MAP_CAPTIONS, Example, in_order
 from ponoms.evaluation.intervals import image_differences
 from ponoms.evaluation.summary import number
-from ponoms.media.writing import encode
+from ponoms.media.formats.still import PNG
 from ponoms.runs.log import series
 from ponoms.settings.metrics import METRICS
 
@@ -21,8 +22,9 @@ def render_report(comparison: Comparison) -> str:
         loader=jinja2.PackageLoader("ponoms.evaluation", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        finalize=lambda value: worded(value, as_flag) if isinstance(value, Phrase) else value,
     )
-    environment.filters["picture"] = lambda pixels: data_url(encode(pixels, "png"))
+    environment.filters["picture"] = lambda pixels: data_url(PNG.encode(pixels))
     twins = [arm.label for arm in comparison.arms] == ["none", "ms"] and comparison.arms[0].is_twin
     return environment.get_template("report.html").render(
         comparison=comparison,
@@ -42,7 +44,7 @@ def typical_examples(comparison: Comparison, count: int, with_maps: bool) -> lis
 
 
 def _image_ranks(comparison: Comparison) -> np.ndarray:
-    """The first seeds' mean score, so that a choice by it favours no arm."""
+    """The first seeds' mean score, so that a selection by it favours no arm."""
     return np.mean([arm[0].per_image[comparison.scorer.guide] for arm in comparison.scores], 0)
 
 

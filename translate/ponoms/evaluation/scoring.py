@@ -96,7 +96,7 @@ class Scorer:
             elif other is not None and metric.network:
                 yield name, float(self.metrics.networks[name](*map(self._tensor, (output, other))))
             elif other is not None:
-                yield name, pixel_score(name, output, other, case.valid)
+                yield name, pixel_score(name, output, other, case.mask)
 
     def _diversity(self, name: str, styles: list[Tensor]) -> float:
         network = self.metrics.networks[name]
@@ -118,10 +118,8 @@ class Scorer:
     def _real(self, row: int, domain: Domain, image: np.ndarray | None = None) -> Features:
         """The features of a real image, worked out once for all models."""
         if (row, domain) not in self._real_features:
-            if image is None and (
-                picture := self.test_set.read(self.test_set.split.b[row], domain)
-            ):
-                image = domain.encode(picture.pixels, picture.valid)
+            if image is None and (real := self.test_set.read(self.test_set.split.b[row], domain)):
+                image = domain.encode(domain.raster_of(real).pixels, real.raster.mask)
             self._real_features[row, domain] = {} if image is None else self._features(image)
         return self._real_features[row, domain]
 

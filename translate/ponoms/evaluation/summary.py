@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.settings.metrics import METRICS
 
 FEW_IMAGES = 50
@@ -14,21 +15,23 @@ def sample_note(images: int, data: str, resize: int | None) -> str:
     return f"{images} images of {data}, {size}."
 
 
-def scale_note(size: int) -> str:
-    return f"The model was trained at {size} px; --resize {size} scores it there, as compare does."
+def scale_note(size: int) -> Phrase:
+    note = "The model was trained at {} px; {resize} scores it there, as compare does."
+    return Phrase(note, size, resize=size)
 
 
-def unavailable_notes(causes: dict[str, str]) -> list[str]:
-    names: dict[str, list[str]] = {}
+def unavailable_notes(causes: dict[str, PonomsError]) -> list[Phrase]:
+    names: dict[PonomsError, list[str]] = {}
     for name, cause in causes.items():
         names.setdefault(cause, []).append(name)
-    return [f"Unavailable: {', '.join(found)}. {cause}" for cause, found in names.items()]
+    return [Phrase("Unavailable: {}. {}", ", ".join(x), cause) for cause, x in names.items()]
 
 
-def style_note(fixed: bool) -> str:
+def style_note(fixed: bool) -> Text:
     if fixed:
         return "Outputs are in the one style that translate writes by default."
-    return "Each output is in a random style; --style fixed scores the one that translate writes."
+    note = "Each output is in a random style; {style} scores the one that translate writes."
+    return Phrase(note, style="fixed")
 
 
 def sample_warnings(images: int, names: Sequence[str]) -> list[str]:

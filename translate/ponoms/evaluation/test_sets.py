@@ -1,21 +1,19 @@
 """The images that a model is scored on."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from ponoms.basics.errors import PonomsError
-from ponoms.data.blank import is_all_gaps
-from ponoms.data.decoding import read_source
+from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
 from ponoms.data.domain import Domain
 from ponoms.data.pairing import shows_same_scenes
-from ponoms.data.samples import in_planes, in_windows
-from ponoms.data.splits import Source, Split
-from ponoms.data.survey import pairs_naming_orphans
+from ponoms.data.samples import Sample, read_sample
+from ponoms.data.splits import Split
 from ponoms.evaluation.pixel_scores import SMALLEST_SIDE
-from ponoms.media.picture import Picture, Size, valid_in_all
+from ponoms.media.image import HeldImage
+from ponoms.media.raster import Size, common_mask
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import needs_pairs
 from ponoms.settings.scoring import ScoringSettings
@@ -25,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     """What the user has said about the images to score."""
 
     resize: int | None = None
@@ -35,9 +33,9 @@ class Choice:
     needs_pairs: bool = False  # a score that was named does, which counts where content cannot tell
 
     @staticmethod
-    def of(settings: ScoringSettings, resize: int | None) -> "Choice":
+    def of(settings: ScoringSettings, resize: int | None) -> "Selection":
         asked = needs_pairs(settings.metrics)
-        return Choice(resize, settings.reverse, settings.split, settings.paired, asked)
+        return Selection(resize, settings.reverse, settings.split, settings.paired, asked)
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Case:
     """One input. Its arrays are channels × height × width in [-1, 1], at the target's size."""
 
     row: int
-    picture: Picture  # as the model takes it
+    image: HeldImage  # as the model takes it
     input: np.ndarray
     target: np.ndarray | None
-    valid: np.ndarray | None
+    mask: np.ndarray | None
 
     @property
     def size(self) -> Size:
@@ -67,63 +65,66 @@ class TestSet:
     _named: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(split: Split, data: Path, spec: ModelSpec, choice: Choice) -> "TestSet":
+    def of(split: Split, data: Path, spec: ModelSpec, selection: Selection) -> "TestSet":
         """`split` has the model's own input side as `a`."""
-        paired, readings = _is_paired(split, spec, choice), (spec.a.reading, spec.b.reading)
-        split = in_planes(
-            pairs_naming_orphans(split) if paired else split, readings, paired, choice.resize
-        )
-        split = in_windows(split, readings, paired).directed("BtoA" if choice.reverse else "AtoB")
-        direction: Direction = "AtoB" if (spec.direction == "AtoB") != choice.reverse else "BtoA"
-        return TestSet(split, paired, choice.resize, f"{data.name}, {split.place}", direction)
+        paired, readings = _is_paired(split, spec, selection), (spec.a.reading, spec.b.reading)
+        split = split.pairs_naming_orphans() if paired else replace(split, in_step=False)
+        split = split.in_planes(readings, selection.resize).in_windows(readings)
+        split = split.directed("BtoA" if selection.reverse else "AtoB")
+        direction: Direction = "AtoB" if (spec.direction == "AtoB") != selection.reverse else "BtoA"
+        return TestSet(split, paired, selection.resize, f"{data.name}, {split.place}", direction)
 
     def case(self, row: int, source: Domain, target: Domain) -> Case | None:
-        picture = self.read(self.split.a[row], source)
-        partner = self.read(self.split.b[row], target) if self.paired else picture
-        if picture is None or partner is None:
+        image = self.read(self.split.a[row], source)
+        partner = self.read(self.split.b[row], target) if self.paired else image
+        if image is None or partner is None:
             return None
-        sized = picture.resized(*partner.size, source.labels is not None)
-        valid = valid_in_all(sized, partner)
-        if valid is not None and not valid.any():
+        sized = source.raster_of(image).resized(partner.header.size, source.labels is not None)
+        mask = common_mask(sized, partner.raster)
+        if mask is not None and not mask.any():
             return None
-        wanted = target.encode(partner.pixels, valid) if self.paired else None
-        return Case(row, picture, source.encode(sized.pixels, valid), wanted, valid)
+        wanted = target.encode(target.raster_of(partner).pixels, mask) if self.paired else None
+        return Case(row, image, source.encode(sized.pixels, mask), wanted, mask)
 
-    def read(self, source: Source, domain: Domain) -> Picture | None:
+    def read(self, sample: Sample, domain: Domain) -> HeldImage | None:
         """None for an image that cannot be scored, which is named once."""
         try:
-            picture = domain.taken_from(read_source(source, domain.reading, self.resize))
-            picture = picture.at_scale(self.resize, domain.labels is not None)
-            if min(picture.size) < SMALLEST_SIDE:
+            image = read_sample(sample, domain.reading, self.resize)
+            image = image.at_scale(self.resize, domain.labels is not None)
+            raster = domain.raster_of(image)
+            if min(raster.size) < SMALLEST_SIDE:
                 raise PonomsError(f"under {SMALLEST_SIDE} px, it is too small to score")
-            if is_all_gaps(picture):
+            if raster.is_all_no_data:
                 raise PonomsError("all of it is no-data")
         except PonomsError as error:
-            message = f"Left out {source.path}: {getattr(error, 'cause', error)}"
-            if message not in self._named:
-                self._named.add(message)
-                log.warning("%s", message)
+            message = Phrase("Left out {}", FileError.of(sample.path, error))
+            if str(message) not in self._named:
+                self._named.add(str(message))
+                log.warning(message)
             return None
-        return picture
+        return image
 
 
-def _is_paired(split: Split, spec: ModelSpec, choice: Choice) -> bool:
+def _is_paired(split: Split, spec: ModelSpec, selection: Selection) -> bool:
     """Matching names alone are not enough: unpaired sets are often numbered alike."""
-    if choice.paired is False or split.joined or split.in_step:
-        return choice.paired is not False
-    if choice.paired and not split.paired()[0].a:
-        raise PonomsError(f"--paired: no file names match between {split.place}.")
-    if not (choice.paired or split.names_match(affixes=True)):
+    if selection.paired is False or split.joined or split.in_step:
+        return selection.paired is not False
+    if selection.paired and not split.paired()[0].a:
+        raise PonomsError(Phrase("{paired}: no file names match between {}.", split.place))
+    if not (selection.paired or split.names_match(affixes=True)):
         return False
     same = shows_same_scenes(split)
-    if choice.paired or spec.paired:
+    if selection.paired or spec.paired:
         if same is False:
             log.warning("Files of the same name are scored as pairs, but do not look like pairs.")
         return True
-    if same or (same is None and choice.needs_pairs and split.names_match()):
+    if same or (same is None and selection.needs_pairs and split.names_match()):
         return True
     log.info(
-        "File names match, but their content does not show that they are pairs, so they are scored "
-        "as unpaired. --paired overrides that."
+        Message(
+            "File names match, but their content does not show that they are pairs, so they are "
+            "scored as unpaired.",
+            Phrase("{paired} overrides that.", paired=True),
+        )
     )
     return False

@@ -16,7 +16,7 @@ BIASED = "no verdict: biased"
 ONE_SEED = (
     "With one seed, the interval covers the choice of test images only. It compares these trained "
     "models and gives no verdict on the method: another seed may turn it round. For that, train "
-    "with --twin --seeds 3 or more."
+    "twins with three seeds or more."
 )
 MANY_SEEDS = "The interval covers both the seeds and the choice of test images."
 

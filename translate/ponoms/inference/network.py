@@ -1,4 +1,4 @@
-"""One direction of a model on one device: pixels in, pixels out, whole or tiled."""
+"""One direction of a model on one device: values in [-1, 1] in, named outputs out."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,20 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.inference.cpu_layers import speed_up_for_cpu
-from ponoms.inference.large_image import LargeImage, Tiling
-from ponoms.media.picture import Picture, Size, Window, slices
+from ponoms.inference.tiling import Tiler
+from ponoms.media.raster import Raster, Size, Window
 from ponoms.networks.generators import padded_length, run_any_size
 from ponoms.networks.styles import Style, style_arguments
+from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import Model
 
 HOST_MEMORY_BUDGET = 3e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
 GPU_BATCH_PIXELS = 32 * 256 * 256
-WHEN_NEEDED = Tiling()
+
+IMAGE = "image"  # the output that every network has
+NamedOutputs = dict[str, np.ndarray]  # each float32 channels × height × width
 
 
 class Network:
@@ -42,52 +44,25 @@ class Network:
         # Batches gain nothing on the CPU.
         return min(int(most_pixels / pixels), max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
 
-    def fits(self, size: Size, tiling: Tiling) -> bool:
-        """Whether such an image can be translated whole."""
-        within = tiling.tile is None or max(size) <= tiling.tile
-        return within and not tiling.skip_blank and self.batch_limit(*size) > 0
-
     @torch.no_grad()
-    def run(
-        self,
-        images: list[Picture],
-        source: Domain,
-        target: Domain,
-        style: Style = None,
-        tiling: Tiling = WHEN_NEEDED,
-    ) -> list[np.ndarray]:
-        """Translate images of one shape. The domains are in the files' number types."""
-        size = images[0].size
-        if self.fits(size, tiling):
-            try:
-                batch = np.stack([source.encode(x.pixels, x.valid) for x in images])
-                inputs = torch.from_numpy(batch).to(self.device)
-                outputs = run_any_size(self.generator, inputs, *style_arguments(style, inputs))
-                return [_pixels(output, target) for output in outputs.cpu()]
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-        joined = [np.empty((*size, target.channels), target.depth) for _ in images]
-        for image, output in zip(images, joined, strict=True):
-            for window, pixels in self.tiles(image.window, size, source, target, style, tiling):
-                output[slices(window)] = pixels
-        return joined
+    def run(self, images: np.ndarray, style: Style) -> list[NamedOutputs]:
+        """From N × channels × height × width, of any size."""
+        inputs = torch.from_numpy(images).to(self.device)
+        results = run_any_size(self.generator, inputs, *style_arguments(style, inputs))
+        return [*map(self._named, results.cpu())]
 
     def tiles(
         self,
-        read: Callable[[Window], Picture],
+        read: Callable[[Window], Raster],
         size: Size,
         source: Domain,
-        target: Domain,
         style: Style,
-        tiling: Tiling,
-    ) -> Iterator[tuple[Window, np.ndarray]]:
-        for window, values in LargeImage(self.generator, read, size, source, tiling).tiles(style):
-            yield window, _pixels(values.cpu(), target)
+        settings: TranslationSettings,
+    ) -> Iterator[tuple[Window, NamedOutputs]]:
+        for window, values in Tiler(self.generator, read, size, source, settings).tiles(style):
+            yield window, self._named(values.cpu())
 
-
-def _pixels(values: Tensor, target: Domain) -> np.ndarray:
-    array = values.numpy()
-    if not np.isfinite(array).all():
-        raise PonomsError("the model's output is not finite; its weights are damaged")
-    return target.decode(array)
+    def _named(self, values: Tensor) -> NamedOutputs:
+        if not np.isfinite(values.numpy()).all():
+            raise PonomsError("the model's output is not finite; its weights are damaged")
+        return {IMAGE: values.numpy()}

@@ -1,33 +1,34 @@
 """The object that `ponoms.load` returns."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 import torch
-from PIL import Image
 
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
-from ponoms.inference.hints import Hints
-from ponoms.inference.job import Job, Options
-from ponoms.inference.large_image import Tiling
+from ponoms.inference.folders import Report, translate_folder
 from ponoms.inference.network import Network
-from ponoms.media.no_data import marked_pixels, with_gaps_found
-from ponoms.media.picture import Picture
-from ponoms.media.placement import length_text
-from ponoms.media.reading import read_picture
-from ponoms.media.stills import from_array, from_pillow
-from ponoms.media.viewing import with_strokes_shown
-from ponoms.media.writing import to_pillow
+from ponoms.inference.notices import Notices
+from ponoms.inference.pipeline import Pipeline
+from ponoms.media.colour import from_pillow, to_pillow, with_strokes_shown
+from ponoms.media.formats.npy import as_pixels
+from ponoms.media.grid import length_text
+from ponoms.media.image import HeldImage, ReadOptions
+from ponoms.media.no_data import with_no_data_marked, with_no_data_masked
+from ponoms.media.raster import Raster
+from ponoms.media.registry import read_image
 from ponoms.runs.models import SavedModel, choose_model
+from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import Model
 
-AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray
-Output = Image.Image | np.ndarray
+AnyImage = str | os.PathLike[str] | PIL.Image.Image | np.ndarray
+Returned = PIL.Image.Image | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Side:
     def of(domain: Domain) -> "Side":
         limits = tuple(zip(domain.low, domain.high, strict=True))
         per_band = limits * (domain.channels // len(limits))
-        return Side(domain.channels, domain.depth, per_band, domain.labels, domain.metres_per_pixel)
+        return Side(domain.channels, domain.dtype, per_band, domain.labels, domain.metres_per_pixel)
 
 
 class Translator:
@@ -55,7 +56,7 @@ class Translator:
         self.input, self.output = map(Side.of, model.domains())
         self.scale, self.two_way = model.spec.training_scale, model.spec.two_way
         self._networks: dict[bool, Network] = {}
-        self.hints = Hints()
+        self._notices = Notices()
 
     def __repr__(self) -> str:
         spec, arrow = self.model.spec, "↔" if self.two_way else "→"
@@ -77,53 +78,45 @@ class Translator:
             self._networks[reverse] = Network(self.model, reverse, self.device)
         return self._networks[reverse]
 
+    def translate_folder(self, input: Path, out: Path, settings: TranslationSettings) -> Report:
+        assert self.saved is not None
+        pipeline = Pipeline(self.network(settings.reverse), settings)
+        return translate_folder(pipeline, self.saved, input, out)
+
     def translate(
         self,
         image: AnyImage | list[AnyImage] | tuple[AnyImage, ...],
         *,
-        reverse: bool = False,
-        resize: int | None = None,
-        tile: int | None = None,
-        input_range: tuple[float, float] | None = None,
-        styles: int | None = None,
         style_image: AnyImage | None = None,
-        seed: int = 0,
-        depth: str | None = None,
-        joined: bool = False,
+        **flags: Any,
     ) -> Any:
         """Translate one image, or a list. A result has its size and alpha, and the number type of
         the model's targets if they have units, else its own.
 
         An array (height × width, or height × width × channels) gives an array. A path or a PIL
         image gives a PIL image, or an array where PIL has no mode for the result, as for 16-bit
-        colour. With `styles=N` the result is a list of N. The options are `ponoms translate`'s.
+        colour. With `styles=N` the result is a list of N. The flags are `ponoms translate`'s.
         """
-        network = self.network(reverse)
-        example = None if style_image is None else _picture(style_image, network.target)
-        options = Options(
-            resize=resize,
-            tiling=Tiling(tile),
-            input_range=input_range,
-            styles=styles,
-            style_image=example,
-            seed=seed,
-            depth=depth,
-            joined=joined,
-        )
-        job = Job(network, options, self.hints)
+        settings = TranslationSettings.checked(flags)
+        network = self.network(settings.reverse)
+        example = None
+        if style_image is not None:
+            example = _held(style_image, network.target, ReadOptions(stack=network.target.stack))
+        pipeline = Pipeline(network, settings, self._notices, example)
 
-        def translated(one: AnyImage) -> Output | list[Output]:
-            results = [_like(one, x) for x in job.translate(_picture(one, network.source))]
-            return results if styles else results[0]
+        def translated(one: AnyImage) -> Returned | list[Returned]:
+            outputs = pipeline.translate(_held(one, network.source, pipeline.read_options()))
+            results = [_like(one, output) for output in outputs.values()]
+            return results if settings.styles else results[0]
 
         return [*map(translated, image)] if isinstance(image, list | tuple) else translated(image)
 
 
-def _picture(image: AnyImage, domain: Domain) -> Picture:
-    if isinstance(image, Image.Image):
-        return from_pillow(image)
+def _held(image: AnyImage, domain: Domain, options: ReadOptions) -> HeldImage:
+    if isinstance(image, PIL.Image.Image):
+        return HeldImage.of(from_pillow(image))
     if isinstance(image, str | os.PathLike):
-        return read_picture(Path(image), stack=domain.stack)
+        return read_image(Path(image), options)
     if not isinstance(image, np.ndarray):
         raise PonomsError(f"Give a path, a PIL image or a NumPy array, not {type(image).__name__}.")
     if image.ndim not in (2, 3) or image.size == 0 or image.dtype.kind not in "uif":
@@ -136,24 +129,22 @@ def _picture(image: AnyImage, domain: Domain) -> Picture:
             f"An array of shape {image.shape} seems to have its channels first. Give height × "
             "width × channels, as with array.transpose(1, 2, 0)."
         )
-    picture = from_array(image)
-    if domain.channels in (1, 3) and picture.bands in {2, 4} - {domain.file_bands}:
-        picture = replace(picture, pixels=picture.pixels[..., :-1], alpha=picture.pixels[..., -1])
-    return with_strokes_shown(with_gaps_found(picture))
+    raster = Raster(as_pixels(image))
+    if domain.channels in (1, 3) and raster.channels in {2, 4} - {domain.file_bands}:
+        raster = Raster(raster.pixels[..., :-1], alpha=raster.pixels[..., -1])
+    return HeldImage.of(with_strokes_shown(with_no_data_masked(raster)), "npy")
 
 
 def _fits(bands: int, domain: Domain) -> bool:
-    return bands in (domain.channels, domain.file_bands) or (
-        domain.channels in (1, 3) and bands <= 4
-    )
+    is_picture = domain.channels in (1, 3) and bands <= 4
+    return is_picture or bands in (domain.channels, domain.file_bands)
 
 
-def _like(image: AnyImage, output: Picture) -> Output:
-    pixels = marked_pixels(output)
-    pixels = pixels if output.alpha is None else np.dstack([pixels, output.alpha])
+def _like(image: AnyImage, output: HeldImage) -> Returned:
+    pixels = with_no_data_marked(output.raster, output.header.no_data).with_alpha_as_channel()
     grey = pixels.shape[2] == 1
     if isinstance(image, np.ndarray):
         return pixels[..., 0] if grey and image.ndim == 2 else pixels
-    colour = pixels.dtype == np.uint8 and output.pixels.shape[2] in (1, 3)
+    colour = pixels.dtype == np.uint8 and output.header.channels in (1, 3)
     deep_grey = grey and pixels.dtype.name in ("uint16", "int32", "float32")
     return to_pillow(pixels) if colour or deep_grey else pixels

@@ -1,1 +1,1 @@
-"""Image, stack and video files: reading and writing them, whole or piece by piece."""
+"""Image, stack and video files: reading and writing them, whole or region by region."""

@@ -4,54 +4,56 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
-from ponoms.media.picture import Picture, full_scale
+from ponoms.media.raster import Raster, full_scale
 
 LOWEST_FLOATS = -3.4e38  # float32's lowest is a marker even where no tag says so
 
 
-def with_gaps_found(picture: Picture) -> Picture:
-    """Adds NaN and the declared value to the mask. Each gap then repeats its nearest valid pixel,
-    so that no range, resizing or display sees a marker."""
-    pixels, marker = picture.pixels, picture.no_data
-    gaps = np.zeros((), bool) if picture.valid is None else ~picture.valid
+def with_no_data_masked(raster: Raster, marker: float | None = None) -> Raster:
+    """Adds NaN and the declared value to the mask. Each masked pixel then repeats the nearest one
+    with data, so that no range, resizing or display sees a marker."""
+    pixels = raster.pixels
+    missing = np.zeros((), bool) if raster.mask is None else ~raster.mask
     if pixels.dtype.kind == "f":
-        gaps = gaps | ~(np.isneginf(pixels) | (pixels > LOWEST_FLOATS)).all(2)
+        missing = missing | ~(np.isneginf(pixels) | (pixels > LOWEST_FLOATS)).all(2)
     if marker is not None and abs(marker) < -LOWEST_FLOATS:
         marked = pixels == marker
         # In unsigned data the marker is an end of the scale, which a single band may truly reach.
-        gaps = gaps | (marked.all(2) if pixels.dtype.kind == "u" else marked.any(2))
-    if not gaps.any():
-        return replace(picture, valid=None)
-    if gaps.all():
-        return replace(picture, pixels=np.zeros_like(pixels), valid=~gaps)
+        missing = missing | (marked.all(2) if pixels.dtype.kind == "u" else marked.any(2))
+    if not missing.any():
+        return replace(raster, mask=None)
+    if missing.all():
+        return replace(raster, pixels=np.zeros_like(pixels), mask=~missing)
+    from scipy import ndimage  # slow to import
+
     rows, columns = ndimage.distance_transform_edt(
-        gaps, return_distances=False, return_indices=True
+        missing, return_distances=False, return_indices=True
     )
-    return replace(picture, pixels=pixels[rows, columns], valid=~gaps)
+    return replace(raster, pixels=pixels[rows, columns], mask=~missing)
 
 
-def marker_for(declared: float | None, depth: np.dtype) -> float | None:
-    """The input's marker where that type can hold it; otherwise NaN, or None for a mask."""
-    if depth.kind == "f":
-        fits = declared is not None and abs(declared) <= float(np.finfo(depth).max)
+def marker_for(declared: float | None, dtype: str) -> float | None:
+    """The input's marker where that dtype can hold it; otherwise NaN, or None for a mask."""
+    if np.dtype(dtype).kind == "f":
+        fits = declared is not None and abs(declared) <= float(np.finfo(dtype).max)
         return declared if fits else math.nan
-    low, high = full_scale(depth)
-    return (
-        declared if declared is not None and low <= declared <= high and declared % 1 == 0 else None
-    )
+    low, high = full_scale(dtype)
+    fits = declared is not None and low <= declared <= high and declared % 1 == 0
+    return declared if fits else None
 
 
-def marked_pixels(picture: Picture) -> np.ndarray:
-    """With the marker in the gaps, and with true values moved off it by the smallest step."""
-    pixels, marker = picture.pixels, picture.no_data
-    if marker is not None and not math.isnan(marker):
-        if pixels.dtype.kind == "f":
-            beside = np.nextafter(pixels.dtype.type(marker), pixels.dtype.type(np.inf))
-        else:
-            beside = pixels.dtype.type(marker + (1 if marker < full_scale(pixels.dtype)[1] else -1))
-        pixels = np.where(pixels == marker, beside, pixels)
-    if picture.valid is None:
-        return pixels
-    return np.where(picture.valid[..., None], pixels, pixels.dtype.type(marker or 0))
+def with_no_data_marked(raster: Raster, marker: float | None) -> Raster:
+    """With the marker under the mask, and with true values moved off it by the smallest step."""
+    pixels, number = raster.pixels, raster.pixels.dtype.type
+    is_float = pixels.dtype.kind == "f"
+    if marker is None:
+        marker = math.nan if is_float else 0
+    elif is_float:
+        pixels = np.where(pixels == marker, np.nextafter(number(marker), number(np.inf)), pixels)
+    else:
+        step = 1 if marker < full_scale(pixels.dtype)[1] else -1
+        pixels = np.where(pixels == marker, number(marker + step), pixels)
+    if raster.mask is not None:
+        pixels = np.where(raster.mask[..., None], pixels, number(marker))
+    return replace(raster, pixels=pixels)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ponoms.methods.diff_augment import diff_augment
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.critics import make_critic
 from ponoms.settings.recipe import Recipe
@@ -48,13 +48,13 @@ class Adversary(nn.Module):
         discriminator: nn.Module,
         loss: GanLoss,
         recipe: Recipe,
-        judges: Judges,
+        frozen: FrozenNetworks,
         *,
         pool: nn.Module | None = None,
         halved: bool = True,
     ) -> None:
         super().__init__()
-        self.discriminator, self.loss, self.judges = discriminator, loss, judges
+        self.discriminator, self.loss, self.frozen = discriminator, loss, frozen
         self.augments, self.scale = recipe.diff_augment, 0.5 if halved else 1.0
         self.pool = pool or nn.Identity()
         self.critic = make_critic(recipe.critic_taps) if recipe.critic else None
@@ -69,7 +69,7 @@ class Adversary(nn.Module):
         """The discriminator sees `condition` beside each image, and DINOv2 also sees `source`."""
         if self.augments:
             real, fake, condition, source = diff_augment(real, fake, condition, source)
-        dino, real_tokens = self.judges.dino, self.judges.real_tokens
+        dino, real_tokens = self.frozen.dino, self.frozen.real_tokens
         of_real, of_fake = (real_tokens(real), dino(fake)) if dino else (None, None)
         if condition is not None:
             real, fake = (torch.cat([condition, image], 1) for image in (real, fake))

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from ponoms.basics.errors import Phrase
 from ponoms.methods.adversary import Adversary
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.by_name import ByName
@@ -43,9 +44,9 @@ class Method(nn.Module):
     batches_per_step: ClassVar[int] = 1
     recipes: ClassVar[dict[str, dict[str, Any]]]  # the settings that each recipe changes
 
-    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
         super().__init__()
-        self.recipe, self.judges = recipe, judges
+        self.recipe, self.frozen = recipe, frozen
         self.generators = spec.make_generators()
         self.adversaries: ByName[Adversary] = ByName()
 
@@ -60,14 +61,16 @@ class Method(nn.Module):
         return GENERATORS[generator].defaults | settings | offline
 
     @classmethod
-    def misfits(cls, recipe: Recipe) -> Iterator[str]:
+    def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
         """Why it cannot train with these settings, each as the end of a sentence."""
         if recipe.perceptual != "none" and not cls.paired:
-            yield "does not use paired data, which --perceptual needs"
+            yield Phrase("does not use paired data, which {perceptual} needs")
         if recipe.content not in cls.contents:
-            yield f"takes --content {' or '.join(cls.contents)}"
+            yield Phrase("takes {content} {}", " or ".join(cls.contents))
         if recipe.encoder == "imagenet" and recipe.generator != "light":
-            yield "takes --encoder imagenet only with --generator light"
+            yield Phrase(
+                "takes {encoder} only with {generator}", encoder="imagenet", generator="light"
+            )
 
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
@@ -98,8 +101,8 @@ class Method(nn.Module):
 
     def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:
         generator.initialise(seed, f"generators.{way}")
-        if self.judges.encoder_weights is not None:
-            generator.get_submodule("encoder").load_state_dict(self.judges.encoder_weights)
+        if self.frozen.encoder_weights is not None:
+            generator.get_submodule("encoder").load_state_dict(self.frozen.encoder_weights)
 
     def generator_side(self) -> list[nn.Module]:
         """The networks that the generators' loss trains."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ponoms.methods.adversary import Adversary, adversarial_weights, least_squares
 from ponoms.methods.base import FAST, QUICK, Method
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.patch_nce import PatchNCE
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.colour import with_bands
@@ -27,11 +27,11 @@ class Cut(Method):
         "quick": QUICK | {"content": "self_similarity"},
     }
 
-    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
-        super().__init__(spec, recipe, judges)
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
+        super().__init__(spec, recipe, frozen)
         arch = spec.architecture
         patches = PatchGAN(spec.b.channels, arch.width, arch.norm, spec.size)
-        self.adversaries["b"] = Adversary(patches, least_squares, recipe, judges)
+        self.adversaries["b"] = Adversary(patches, least_squares, recipe, frozen)
         self.nce = PatchNCE(self._content_widths(spec)) if recipe.content == "nce" else None
 
     @classmethod

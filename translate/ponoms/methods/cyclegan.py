@@ -8,7 +8,7 @@ from torch.nn.functional import l1_loss
 from ponoms.methods.adversary import Adversary, View, adversarial_weights, least_squares
 from ponoms.methods.base import FAST, QUICK
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.pool import ImagePool
 from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.methods.two_way import TwoWayMethod
@@ -26,13 +26,13 @@ class CycleGAN(TwoWayMethod):
         "quick": QUICK | {"content": "self_similarity"},
     }
 
-    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
-        super().__init__(spec, recipe, judges)
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
+        super().__init__(spec, recipe, frozen)
         arch = spec.architecture
         for side, domain in (("a", spec.a), ("b", spec.b)):
             patches = PatchGAN(domain.channels, arch.width, arch.norm, spec.size)
             pool = ImagePool(recipe.batch_size, domain.channels, spec.size)
-            self.adversaries[side] = Adversary(patches, least_squares, recipe, judges, pool=pool)
+            self.adversaries[side] = Adversary(patches, least_squares, recipe, frozen, pool=pool)
         self.keeps_identity = (
             spec.a.channels == spec.b.channels and recipe.loss_weights["identity"] > 0
         )

@@ -10,7 +10,7 @@ from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, cross_entropy
 from ponoms.methods.base import FAST, Group
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, merged, total
 from ponoms.methods.styled import StyledMethod
 from ponoms.networks.by_name import ByName
@@ -41,14 +41,14 @@ class Drit(StyledMethod):
         "fast": FAST | {"blocks": 4, "lr": 3e-4, "batch_size": 2},
     }
 
-    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
-        super().__init__(spec, recipe, judges)
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
+        super().__init__(spec, recipe, frozen)
         self.generators["b_to_a"].share_blocks_with(self.generators["a_to_b"])
         self.content_discriminator = ContentDiscriminator(spec.architecture, spec.size)
         # One critic for each domain, as in the other methods.
         kinds = {
-            "random": (recipe, judges),
-            "swapped": (recipe.model_copy(update={"critic": False}), Judges()),
+            "random": (recipe, frozen),
+            "swapped": (recipe.model_copy(update={"critic": False}), FrozenNetworks()),
         }
         for side, domain in (("a", spec.a), ("b", spec.b)):
             for kind, settings in kinds.items():

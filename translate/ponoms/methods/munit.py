@@ -8,7 +8,7 @@ from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, View, least_squares
 from ponoms.methods.base import FAST
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.methods.styled import StyledMethod
 from ponoms.methods.two_way import TwoWayMethod
@@ -24,11 +24,11 @@ class Munit(StyledMethod, TwoWayMethod):
         "fast": FAST | {"blocks": 4, "lr": 3e-4, "batch_size": 2},
     }
 
-    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
-        super().__init__(spec, recipe, judges)
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
+        super().__init__(spec, recipe, frozen)
         for side, domain in (("a", spec.a), ("b", spec.b)):
             scales = MultiScaleDiscriminator(domain.channels, spec.architecture.width)
-            self.adversaries[side] = Adversary(scales, least_squares, recipe, judges, halved=False)
+            self.adversaries[side] = Adversary(scales, least_squares, recipe, frozen, halved=False)
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:

@@ -7,7 +7,7 @@ from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversary import Adversary, adversarial_weights, cross_entropy
 from ponoms.methods.base import FAST, QUICK, Method
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.methods.tint import tint_energy
 from ponoms.networks.dino import token_distance
@@ -31,11 +31,11 @@ class Pix2Pix(Method):
         "quick": QUICK | {"perceptual": "dino"},
     }
 
-    def __init__(self, spec: ModelSpec, recipe: Recipe, judges: Judges) -> None:
-        super().__init__(spec, recipe, judges)
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
+        super().__init__(spec, recipe, frozen)
         arch = spec.architecture
         patches = PatchGAN(spec.a.channels + spec.b.channels, arch.width, arch.norm, spec.size)
-        self.adversaries["b"] = Adversary(patches, cross_entropy, recipe, judges)
+        self.adversaries["b"] = Adversary(patches, cross_entropy, recipe, frozen)
 
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
@@ -63,8 +63,8 @@ class Pix2Pix(Method):
             terms["dino"] = token_distance(view.fake_tokens, view.real_tokens).mean()
         if self.recipe.loss_weights.get("tint"):
             terms["tint"] = tint_energy(fake_b, real_b)
-        if self.judges.lpips is not None:
-            terms["lpips"] = self.judges.lpips(fake_b, real_b).mean()
+        if self.frozen.lpips is not None:
+            terms["lpips"] = self.frozen.lpips(fake_b, real_b).mean()
         tools.update("generators", self.weighted(terms))
         return terms | discriminator_terms
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
+from ponoms.basics.errors import Phrase
 from ponoms.methods.base import Method
 from ponoms.networks.architecture import Generator
 from ponoms.networks.by_name import ByName
@@ -18,12 +19,12 @@ class StyledMethod(Method):
     weight_decay = 1e-4
 
     @classmethod
-    def misfits(cls, recipe: Recipe) -> Iterator[str]:
-        yield from super().misfits(recipe)
+    def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
+        yield from super().conflicts(recipe)
         if recipe.generator != "resnet":
-            yield "has its own generator; drop --generator"
+            yield Phrase("has its own generator; drop {generator}")
         if recipe.size < 64:
-            yield "needs --size 64 or more for its three discriminator scales"
+            yield Phrase("needs {size} or more for its three discriminator scales", size=64)
 
     @torch.no_grad()
     def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:

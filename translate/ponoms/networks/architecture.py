@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
+from ponoms.basics.errors import Phrase
 from ponoms.networks.initialise import draw_weights
 from ponoms.settings.choices import EncoderName, NormName, Shortcut
 
@@ -61,7 +62,7 @@ class Generator(nn.Module):
         self.widest_channels = max(arch.width, inputs, outputs)  # likewise, in any one tensor
 
     @classmethod
-    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+    def conflicts(cls, arch: Architecture, size: int) -> Iterator[Phrase]:
         """Why it cannot be trained like this, each as the end of a sentence."""
         yield from ()
 

@@ -13,7 +13,7 @@ from ponoms.settings.choices import NormName, Shortcut
 Moments = tuple[Tensor, Tensor] | None
 
 
-class Region(nn.Module):
+class CompiledUnit(nn.Module):
     """A part that compiles as one piece. Equal regions share their compiled code."""
 
 
@@ -34,7 +34,7 @@ def doubling_conv(inputs: int, outputs: int, kernel: int) -> nn.ConvTranspose2d:
     return nn.ConvTranspose2d(inputs, outputs, kernel, 2, padding=1, output_padding=kernel % 2)
 
 
-class EncoderStage(Region):
+class EncoderStage(CompiledUnit):
     """Conv, PONO if asked for, norm and activation. Also returns PONO's moments."""
 
     def __init__(self, conv: nn.Conv2d, norm: NormName, pono: bool, leak: float = 0.0) -> None:
@@ -64,7 +64,7 @@ def conv_outputs(stages: Iterable[Any], x: Tensor) -> tuple[list[EncoderMap], Te
     return maps, x
 
 
-class DecoderStage(Region):
+class DecoderStage(CompiledUnit):
     """Doubles the size. MS acts before the conv, and DMS after the norm."""
 
     def __init__(self, conv: nn.ConvTranspose2d, norm: NormName, shortcut: Shortcut) -> None:
@@ -82,7 +82,7 @@ class DecoderStage(Region):
         return x.relu()
 
 
-class ResidualBlock(Region):
+class ResidualBlock(CompiledUnit):
     def __init__(self, channels: int, norm: NormName, dropout: bool = False) -> None:
         super().__init__()
         self.conv1 = reflecting_conv(channels, channels, 3)
@@ -96,7 +96,7 @@ class ResidualBlock(Region):
         return x + self.norm2(self.conv2(hidden))
 
 
-class Head(Region):
+class Head(CompiledUnit):
     """The last conv, and tanh."""
 
     def __init__(self, conv: nn.Module) -> None:

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ponoms.networks.blocks import Region
+from ponoms.networks.blocks import CompiledUnit
 from ponoms.networks.colour import ImageNetInput
 from ponoms.networks.pretrained import hub_weights, load_frozen
 from ponoms.networks.resampling import antialiased
 
 REPOSITORY = "facebook/dinov2-small"
-FLAG = "--dino-weights"
+FILE_SETTING = "dino_weights"
 PATCH = 14
 FEATURES = 384
 TAPS = 4
@@ -42,7 +42,7 @@ class FrozenLinear(nn.Linear):
         return super().forward(input)
 
 
-class Block(Region):
+class Block(CompiledUnit):
     """All blocks share one piece of compiled code."""
 
     def __init__(self, block: nn.Module) -> None:
@@ -78,8 +78,8 @@ class Dino(nn.Module):
             init_values=1.0,
             weight_init="skip",
         )
-        tensors = _in_timm_form(hub_weights(REPOSITORY, weights, FLAG), size // PATCH)
-        load_frozen(self.vit, tensors, REPOSITORY, FLAG)
+        tensors = _in_timm_form(hub_weights(REPOSITORY, weights, FILE_SETTING), size // PATCH)
+        load_frozen(self.vit, tensors, REPOSITORY, FILE_SETTING)
         self.vit.blocks = nn.Sequential(*map(Block, self.vit.blocks))
 
     def forward(self, images: Tensor) -> Tensor:

@@ -5,12 +5,12 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from ponoms.layers.norms import make_norm
-from ponoms.networks.blocks import Region, reflecting_conv
+from ponoms.networks.blocks import CompiledUnit, reflecting_conv
 from ponoms.networks.resampling import neighbour_mean
 from ponoms.settings.choices import NormName
 
 
-class PatchGAN(Region):
+class PatchGAN(CompiledUnit):
     """Scores overlapping 70 px patches; below 32 px it has one down conv fewer."""
 
     def __init__(self, inputs: int, width: int, norm: NormName, size: int) -> None:
@@ -26,7 +26,7 @@ class PatchGAN(Region):
         return [self.layers(x)]
 
 
-class MultiScaleDiscriminator(Region):
+class MultiScaleDiscriminator(CompiledUnit):
     """MUNIT's and DRIT's: at three scales, four strided convs without a norm and a 1×1 head."""
 
     def __init__(self, inputs: int, width: int) -> None:

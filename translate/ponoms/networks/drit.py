@@ -8,7 +8,7 @@ from ponoms.layers import moment_shortcut
 from ponoms.layers.norms import make_norm
 from ponoms.layers.style import AppendStyle
 from ponoms.networks.architecture import Architecture
-from ponoms.networks.blocks import DecoderStage, Head, Region, ResidualBlock, doubling_conv
+from ponoms.networks.blocks import CompiledUnit, DecoderStage, Head, ResidualBlock, doubling_conv
 from ponoms.networks.styled import (
     STYLE_SIZE,
     Content,
@@ -70,7 +70,7 @@ class DritGenerator(StyledGenerator):
         return x
 
 
-class ContentDiscriminator(Region):
+class ContentDiscriminator(CompiledUnit):
     """Tells which domain a content code came from. Small crops get fewer strided convs."""
 
     def __init__(self, arch: Architecture, size: int) -> None:

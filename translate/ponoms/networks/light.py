@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ponoms.basics.errors import Phrase
 from ponoms.layers import PONO, moment_shortcut
 from ponoms.networks.architecture import Architecture, EncoderMap, Generator, Stage
-from ponoms.networks.blocks import Moments, Region, replicating_conv
+from ponoms.networks.blocks import CompiledUnit, Moments, replicating_conv
 from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
 from ponoms.networks.light_encoder import IMAGENET_WIDTH, BasicBlock, LightEncoder
@@ -26,7 +27,7 @@ def channel_norm(x: Tensor) -> Tensor:
 
 
 class LightBlock(nn.Module):
-    """MS follows the norm, on the branch. On the stream itself it slows learning."""
+    """MS follows the norm, on the branch. On the residual stream itself it slows learning."""
 
     def __init__(self, channels: int, dropout: bool) -> None:
         super().__init__()
@@ -56,7 +57,7 @@ class Doubling(nn.Module):
         return smooth + functional.pixel_shuffle(self.sharp(contrast), 2)
 
 
-class Level(Region):
+class Level(CompiledUnit):
     """One size of the decoder. It joins the encoder's features, and all bands of the image at
     twice its size, to what came from below. It ends in a norm: without that the deep levels grow
     until they drown the rest, and the run dies."""
@@ -118,11 +119,11 @@ class LightGenerator(Generator):
         self.widest_channels = max(inputs, outputs, 3, max(self.encoder.widths[0], arch.width) // 4)
 
     @classmethod
-    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+    def conflicts(cls, arch: Architecture, size: int) -> Iterator[Phrase]:
         if arch.shortcut == "dms":
-            yield "takes --shortcut none or ms"
+            yield Phrase("takes {shortcut} or ms", shortcut="none")
         if size % cls.size_multiple:
-            yield f"needs a --size that is a multiple of {cls.size_multiple}"
+            yield Phrase("needs a {size} that is a multiple of {}", cls.size_multiple)
 
     @torch.no_grad()
     def initialise(self, seed: int, name: str) -> None:

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from ponoms.networks.blocks import Region, replicating_conv
+from ponoms.networks.blocks import CompiledUnit, replicating_conv
 from ponoms.networks.colour import ImageNetInput
 from ponoms.networks.pretrained import load_frozen
 
 REPOSITORY = "timm/resnet18.a1_in1k"
-FLAG = "--resnet18-weights"
+FILE_SETTING = "resnet18_weights"
 IMAGENET_WIDTH = 64
 IMAGENET_GAIN = 0.6  # brings the features' spread near 1, for the twin without PONO as well
 
@@ -32,7 +32,7 @@ class BasicBlock(nn.Module):
         return self.conv2(self.conv1(x).relu_()).add_(skip).relu_()
 
 
-class LightEncoder(Region):
+class LightEncoder(CompiledUnit):
     """Gives features at 1/2, 1/4, 1/8 and 1/16 of the size. Its names are timm's."""
 
     def __init__(self, width: int) -> None:
@@ -77,5 +77,5 @@ def imagenet_encoder(published: dict[str, Tensor]) -> dict[str, Tensor]:
             # ReLUs pass a factor on, so scaling the stem and every bias scales all features.
             folded[f"{name}.weight"] = weight * (IMAGENET_GAIN if layer is encoder.conv1 else 1)
             folded[f"{name}.bias"] = bias * IMAGENET_GAIN
-    load_frozen(encoder, folded, REPOSITORY, FLAG)
+    load_frozen(encoder, folded, REPOSITORY, FILE_SETTING)
     return encoder.state_dict()

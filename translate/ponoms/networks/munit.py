@@ -8,7 +8,7 @@ from ponoms.layers import moment_shortcut
 from ponoms.layers.image_norms import GroupNorm
 from ponoms.layers.style import AdaptiveInstanceNorm
 from ponoms.networks.architecture import Architecture
-from ponoms.networks.blocks import Head, Moments, Region, reflecting_conv
+from ponoms.networks.blocks import CompiledUnit, Head, Moments, reflecting_conv
 from ponoms.networks.styled import (
     STYLE_SIZE,
     Content,
@@ -21,7 +21,7 @@ from ponoms.settings.choices import OptimizerName
 MLP_WIDTH = 256
 
 
-class AdaptiveBlock(Region):
+class AdaptiveBlock(CompiledUnit):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.conv1 = reflecting_conv(channels, channels, 3)
@@ -33,7 +33,7 @@ class AdaptiveBlock(Region):
         return x + self.norm(self.conv2(hidden), affines[:, 1])
 
 
-class ShortcutStage(Region):
+class ShortcutStage(CompiledUnit):
     """Conv, layer norm without affine, MS, ReLU, and then any upsampling."""
 
     def __init__(self, inputs: int, outputs: int, upsample: bool) -> None:

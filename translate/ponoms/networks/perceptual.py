@@ -9,25 +9,25 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.models import AlexNet_Weights, VGG16_Weights
 
-from ponoms.networks.blocks import Region
+from ponoms.networks.blocks import CompiledUnit
 from ponoms.networks.colour import as_three_channels
 from ponoms.networks.pretrained import load_frozen, url_weights
 
 SMALLEST_SIDE = 32  # below this, AlexNet's last layers have no positions left
 
 _TRUNKS = {
-    "alex": ("AlexNet", AlexNet_Weights.IMAGENET1K_V1.url, "--alexnet-weights"),
-    "vgg": ("VGG-16", VGG16_Weights.IMAGENET1K_V1.url, "--vgg-weights"),
+    "alex": ("AlexNet", AlexNet_Weights.IMAGENET1K_V1.url, "alexnet_weights"),
+    "vgg": ("VGG-16", VGG16_Weights.IMAGENET1K_V1.url, "vgg_weights"),
 }
 
 
-class Lpips(Region):
+class Lpips(CompiledUnit):
     """The distance of each pair of images in [-1, 1]. `weights` is torchvision's file."""
 
     def __init__(self, trunk: Literal["alex", "vgg"], weights: Path | None = None) -> None:
         super().__init__()
-        name, url, flag = _TRUNKS[trunk]
-        published = url_weights(f"{name} (for LPIPS)", url, weights, flag)
+        name, url, file_setting = _TRUNKS[trunk]
+        published = url_weights(f"{name} (for LPIPS)", url, weights, file_setting)
         with warnings.catch_warnings(action="ignore"):  # it uses torchvision's old arguments
             self.metric = lpips.LPIPS(net=trunk, pnet_rand=True, verbose=False)
         # The package cuts torchvision's `features` into slices but keeps the layers' numbers.
@@ -36,7 +36,7 @@ class Lpips(Region):
             for key in self.metric.net.state_dict()
             if (source := "features." + key.partition(".")[2]) in published
         }
-        load_frozen(self.metric.net, sliced, name, flag)
+        load_frozen(self.metric.net, sliced, name, file_setting)
         self.eval().requires_grad_(False)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:

@@ -11,17 +11,20 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.errors import Phrase, PonomsError, first_line, setting
 
 
 class WeightsUnavailable(PonomsError):
     """A pretrained network cannot be had; the message gives the remedy."""
 
+    def or_else(self, remedy: Phrase) -> PonomsError:
+        return PonomsError(self.cause, Phrase("{} {}", self.remedy, remedy))
 
-def unavailable(name: str, flag: str, error: Exception) -> WeightsUnavailable:
+
+def unavailable(name: str, file_setting: str, error: Exception) -> WeightsUnavailable:
     return WeightsUnavailable(
-        f"The {name} weights could not be downloaded ({first_line(error)[:120]}). "
-        f"Give a local copy with {flag} FILE"
+        f"The {name} weights could not be downloaded ({first_line(error)[:120]}).",
+        Phrase("Give a local copy with {}.", setting(file_setting)),
     )
 
 
@@ -52,7 +55,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         ) from error
 
 
-def hub_weights(repository: str, local: Path | None, flag: str) -> dict[str, Tensor]:
+def hub_weights(repository: str, local: Path | None, file_setting: str) -> dict[str, Tensor]:
     if local is not None:
         return read_tensors(local / "model.safetensors" if local.is_dir() else local)
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
@@ -67,24 +70,27 @@ def hub_weights(repository: str, local: Path | None, flag: str) -> dict[str, Ten
         get_hf_file_metadata(hf_hub_url(repository, "model.safetensors"), timeout=20)
         path = hf_hub_download(repository, "model.safetensors")
     except Exception as error:
-        raise unavailable(repository, flag, error) from error
+        raise unavailable(repository, file_setting, error) from error
     return read_tensors(Path(path))
 
 
-def url_weights(name: str, url: str, local: Path | None, flag: str) -> dict[str, Tensor]:
+def url_weights(name: str, url: str, local: Path | None, file_setting: str) -> dict[str, Tensor]:
     if local is not None:
         return read_tensors(local)
     try:
         with downloading():
             return torch.hub.load_state_dict_from_url(url, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError) as error:
-        raise unavailable(name, flag, error) from error
+        raise unavailable(name, file_setting, error) from error
 
 
-def load_frozen(network: nn.Module, weights: dict[str, Tensor], name: str, flag: str) -> None:
+def load_frozen(
+    network: nn.Module, weights: dict[str, Tensor], name: str, file_setting: str
+) -> None:
     """Load every weight of the network, so that none can stay random unnoticed."""
     try:
         network.load_state_dict({key: weights[key] for key in network.state_dict()})
     except (KeyError, TypeError, RuntimeError) as error:
-        raise PonomsError(f"The file given with {flag} does not hold {name} weights.") from error
+        cause = "The file given with {} does not hold {} weights."
+        raise PonomsError(Phrase(cause, setting(file_setting), name)) from error
     network.eval().requires_grad_(False)

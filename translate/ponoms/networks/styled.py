@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from ponoms.basics.errors import Phrase
 from ponoms.networks.architecture import Architecture, EncoderMap, Generator
 from ponoms.networks.blocks import (
     EncoderStage,
@@ -76,11 +77,11 @@ class StyledGenerator(Generator):
     style: StyleEncoder
 
     @classmethod
-    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+    def conflicts(cls, arch: Architecture, size: int) -> Iterator[Phrase]:
         if arch.shortcut == "dms":
-            yield "takes --shortcut ms or none"
+            yield Phrase("takes {shortcut} or none", shortcut="ms")
         if arch.blocks < 1:
-            yield "needs --blocks 1 or more"
+            yield Phrase("needs {blocks} or more", blocks=1)
 
     def initialise(self, seed: int, name: str) -> None:
         # Small weights would starve the style networks, which have no norms.

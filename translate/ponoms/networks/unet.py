@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from ponoms.basics.errors import Phrase
 from ponoms.networks.architecture import Architecture, EncoderMap, Generator
 from ponoms.networks.blocks import DecoderStage, EncoderStage, Head, conv_outputs, doubling_conv
 
@@ -40,9 +41,9 @@ class UNetGenerator(Generator):
         self.head = Head(doubling_conv(2 * arch.width, outputs, 4))
 
     @classmethod
-    def misfits(cls, arch: Architecture, size: int) -> Iterator[str]:
+    def conflicts(cls, arch: Architecture, size: int) -> Iterator[Phrase]:
         if size % (multiple := max(16, 2**arch.levels)):
-            yield f"needs a --size divisible by {multiple}, not {size}"
+            yield Phrase("needs a {size} divisible by {}, not {}", multiple, size)
 
     def forward(self, x: Tensor) -> Tensor:
         skips, taken = [], []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import filelock
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.files import PARTIAL_FILES
 
 CONFIG_FILE = "config.toml"
@@ -16,10 +16,13 @@ STUDY_FILE = "study.toml"
 def require_unused(folder: Path) -> None:
     if (folder / CONFIG_FILE).exists() or (folder / STUDY_FILE).exists():
         raise PonomsError(
-            f"{folder} already holds a run. Continue it with `ponoms resume`, or change --out."
+            f"{folder} already holds a run.",
+            Phrase("Continue it with `ponoms resume`, or change {out}."),
         )
     if folder.is_file() or any(p.is_file() and p.name[0] != "." for p in folder.rglob("*")):
-        raise PonomsError(f"{folder} exists and is not an empty folder. Choose another --out.")
+        raise PonomsError(
+            f"{folder} exists and is not an empty folder.", Phrase("Choose another {out}.")
+        )
 
 
 @contextmanager

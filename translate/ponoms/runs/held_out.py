@@ -5,12 +5,11 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from ponoms.basics.errors import PonomsError, abridged, newer_format
 from ponoms.basics.files import write_atomically
-from ponoms.data.division import Division, Origin
-from ponoms.data.splits import Split
+from ponoms.data.splits import Division, Origin, Split
 from ponoms.settings.choices import Direction
 
 log = logging.getLogger(__name__)
@@ -29,6 +28,7 @@ class HeldOut(BaseModel):
     place: str
     a: dict[str, int]
     b: dict[str, int]
+    is_in_doubt: bool = Field(default=False, exclude=True)  # it was guessed from other data
 
     @staticmethod
     def of(division: Division, direction: Direction) -> "HeldOut":
@@ -53,11 +53,11 @@ class HeldOut(BaseModel):
         """Whether these are the run's own images, and not others that are numbered alike."""
         named = [source for source in self.among(split).a if source.path.is_file()]
         same = [source for source in named if source.path.stat().st_size == self.a[source.name]]
-        return 2 * len(same) >= len(self.a)
+        return 2 * len(same) >= len(self.a) and not self.is_in_doubt
 
     def among(self, split: Split) -> Split:
         held = replace(self._sides(split, held=True), place=self.place)
-        return held.in_region("last quarter") if self.origin == "regions" else held
+        return held.in_portion("last quarter") if self.origin == "regions" else held
 
     @property
     def is_of_training_split(self) -> bool:
@@ -74,7 +74,7 @@ class HeldOut(BaseModel):
         if self.origin == "set aside":
             train = self._sides(train, held=False)
         elif self.origin == "regions":
-            train = train.in_region("rest")
+            train = train.in_portion("rest")
         return Division(train, held, self.origin)
 
     def _sides(self, split: Split, held: bool) -> Split:

@@ -7,14 +7,12 @@ from urllib.parse import unquote
 
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.basics.files import in_home
-from ponoms.weights.importing import CHECKPOINT_SUFFIXES
 from ponoms.weights.model_file import MODEL_FILE
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the models inside the package; a checkout has them at its top.
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parents[1] / "models"
 HUB_PREFIX = "hf://"
-USUAL_FOLDERS = {"run", "model", "checkpoint", "experiment", "out", "output", "result", "weight"}
 
 
 def locate(name: str | os.PathLike[str]) -> Path:
@@ -24,7 +22,7 @@ def locate(name: str | os.PathLike[str]) -> Path:
         return path
     if text in shipped_names():
         return SHIPPED / text
-    if text.startswith(HUB_PREFIX) or _looks_like_repository(path):
+    if text.startswith(HUB_PREFIX):
         return _download(text)
     raise PonomsError(
         f"{text} does not exist{_where(path)}. MODEL is a run folder, a model file, a Hub "
@@ -35,16 +33,6 @@ def locate(name: str | os.PathLike[str]) -> Path:
 def shipped_names() -> list[str]:
     twins = sorted(file.parent.relative_to(SHIPPED) for file in SHIPPED.glob(f"*/*/{MODEL_FILE}"))
     return sorted({name.as_posix() for twin in twins for name in (twin, twin.parent)})
-
-
-def _looks_like_repository(path: Path) -> bool:
-    """A mistyped local path should not be sent to a server."""
-    return bool(
-        re.fullmatch(r"\w[\w.-]*/[\w.-]+", path.as_posix())
-        and path.suffix not in (*CHECKPOINT_SUFFIXES, ".safetensors")
-        and path.parent.name.lower().removesuffix("s") not in USUAL_FOLDERS
-        and not (path.parent.exists() or (SHIPPED / path.parent).exists())
-    )
 
 
 def _where(path: Path) -> str:
@@ -74,7 +62,4 @@ def _download(name: str) -> Path:
             )
         else:
             cause = f"{repository} could not be fetched from the Hub ({first_line(error)[:120]})."
-        local = (
-            "" if name.startswith(HUB_PREFIX) else f"{name} does not exist{_where(Path(name))}. "
-        )
-        raise PonomsError(local + cause) from error
+        raise PonomsError(cause) from error

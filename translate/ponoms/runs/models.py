@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.runs.locate import SHIPPED, locate
 from ponoms.runs.log import Rows
+from ponoms.runs.migrations import Facts, model_facts
 from ponoms.runs.run import CHECKPOINTS, Run
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.choices import Shortcut
 from ponoms.weights.importing import CHECKPOINT_SUFFIXES, import_model, is_foreign_run
-from ponoms.weights.model_file import MODEL_FILE, Model
+from ponoms.weights.model_file import FORMAT_VERSION, MODEL_FILE, Model
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,11 @@ class SavedModel:
     def model(self) -> Model:
         if self.path.is_dir() or self.path.suffix.lower() in CHECKPOINT_SUFFIXES:
             return import_model(self.path)
-        return Model.read(self.path)
+        return Model.read(self.path, self._migrated)
+
+    def _migrated(self, facts: Facts, version: int) -> Facts:
+        run = self.run if version < FORMAT_VERSION else None
+        return model_facts(facts, version, run.config if run else None)
 
     @property
     def shortcut(self) -> Shortcut:
@@ -50,7 +55,7 @@ class SavedModel:
         try:
             return Run.open(folder) if (kept or self.is_last) and Run.is_in(folder) else None
         except PonomsError as error:
-            log.warning("%s Going on without what it says of the model.", error)
+            log.warning(Phrase("{} Going on without what it says of the model.", error))
             return None
 
     @property
@@ -70,8 +75,14 @@ class SavedModel:
     def best(self) -> "SavedModel":
         """The checkpoint that scored best in its run."""
         if self.run is None or not self.run.best_file.exists():
-            raise PonomsError(f"{self.path.parent} kept no best checkpoint; train with --score.")
+            raise PonomsError(
+                f"{self.path.parent} kept no best checkpoint.", Phrase("Train with {score}.")
+            )
         return SavedModel(self.run.best_file)
+
+
+def read_model(path: Path) -> Model:
+    return SavedModel(path).model
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import torch
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.runs.models import read_model
 from ponoms.runs.run import STATE_FILE, Run
 from ponoms.runs.state import Progress, fixed_settings
 from ponoms.weights.model_file import Model
@@ -34,9 +35,9 @@ def mend_model(run: Run) -> None:
         return
     expected = state.model()
     try:
-        found = Model.read(run.model_file)
+        found = read_model(run.model_file)
         if found.spec.step > expected.spec.step or _alike(found, expected):
-            return  # version 1 wrote the model first, so it can be ahead
+            return  # a model that is ahead of its state is never given up
     except (PonomsError, FileNotFoundError):
         pass
     expected.save(run.model_file)
@@ -44,20 +45,23 @@ def mend_model(run: Run) -> None:
 
 
 def _progress(inner: Run, run: Run) -> Progress | None:
-    instead = f"To train on from the model, start a new run with --init {inner.argument}"
+    instead = Phrase(
+        "To train on from the model, start a new run with {init}", init=str(inner.folder)
+    )
     try:
         saved = inner.progress()
     except PonomsError as error:
-        raise PonomsError(f"{error} {instead}") from error
+        raise PonomsError(error.cause, error.remedy or instead) from error
     if saved is None:
         if inner.model_file.exists():
             raise PonomsError(
                 f"{inner.state_file} is missing, so resuming would start at step 0 and overwrite "
-                f"the model. {instead}"
+                "the model.",
+                instead,
             )
         return None
     now = fixed_settings(inner.config)
-    for name, before in saved.known_settings().items():
+    for name, before in saved.settings.items():
         if now.get(name) != before:
             raise PonomsError(
                 f"`{name}` cannot change part way: {inner.folder} was trained with "

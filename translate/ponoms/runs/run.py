@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.layouts import NamedSides
+from ponoms.data.discovery import Layout, NamedSides
 from ponoms.runs.claims import CONFIG_FILE
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.log import LOG_FILE, Rows, read_log
+from ponoms.runs.migrations import guessed_held_out
 from ponoms.runs.state import Progress, SavedState
 from ponoms.settings.toml_file import write_toml
 from ponoms.settings.training import TrainConfig, read_settings
@@ -129,10 +130,12 @@ class Run:
         saves = [run.progress() for run in self.innermost()]
         return all(saved and saved.spec.step == self.config.steps for saved in saves)
 
-    def held_out(self) -> HeldOut | None:
-        """None for a run from before the list was kept."""
-        path = self.folder / HELD_OUT_FILE
-        return HeldOut.read(path) if path.exists() else None
+    def held_out(self, layout: Layout) -> HeldOut:
+        """`layout` is that of its data."""
+        if (path := self.folder / HELD_OUT_FILE).exists():
+            return HeldOut.read(path)
+        saves = filter(None, (run.progress() for run in self.innermost()))
+        return guessed_held_out(self.config, layout, {saved.data_fingerprint for saved in saves})
 
     def write_weights(self, state: SavedState) -> None:
         """The state first, since the model can be made again from it."""

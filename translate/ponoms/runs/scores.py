@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ponoms.basics.files import write_atomically
+from ponoms.runs.migrations import score_facts
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import DEFINITION
 from ponoms.weights.model_file import ModelSpec
@@ -32,9 +33,7 @@ class StoredScores:
         """None unless they are of that model's weights."""
         try:
             facts = json.loads((folder / FILES[reverse]).read_bytes())
-            if facts["format_version"] == 1:  # always of the model's own direction
-                facts |= {"direction": spec.direction, "definition": 1}
-            stored = StoredScores(**facts)
+            stored = StoredScores(**score_facts(facts, spec.direction))
         except (OSError, ValueError, TypeError, LookupError):
             return None
         is_known = stored.format_version in range(1, SCORES_VERSION + 1)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
+from ponoms.runs.migrations import state_facts
 from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import Model, ModelSpec
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
@@ -32,19 +33,14 @@ class Progress(BaseModel):
     spec: ModelSpec  # with the step that was reached
     seconds: float
     data_fingerprint: str
-    settings: dict[str, Any] = {}  # the fixed ones; version 1 did not keep them
+    settings: dict[str, Any]  # the fixed ones
 
     @staticmethod
     def read(path: Path) -> "Progress":
         try:
-            return Progress.model_validate(read_facts(path, FORMAT, FORMAT_VERSION))
-        except ValidationError as error:
+            return Progress.model_validate(state_facts(*read_facts(path, FORMAT, FORMAT_VERSION)))
+        except (ValidationError, LookupError, TypeError) as error:
             raise PonomsError(f"{path} is damaged: its description is not valid.") from error
-
-    def known_settings(self) -> dict[str, Any]:
-        spec = self.spec
-        described = spec.architecture.model_dump(include={"shortcut", "norm", "width", "blocks"})
-        return self.settings or described | {"method": spec.method, "direction": spec.direction}
 
 
 @dataclass(frozen=True)

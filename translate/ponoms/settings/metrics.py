@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from ponoms.basics.errors import PonomsError
+from ponoms.settings.base import Settings
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,11 @@ METRICS = {
     "diversity": Metric("diversity", "Diversity (LPIPS)", DIVERSITY, "lpips", True),
     "diversity_dino": Metric("diversity", "Diversity (DINOv2)", DIVERSITY, "dino", True),
 }
-# Raised whenever a score's meaning changes. In 1, SSIM included a reflected border, and kernel
-# distances included matching pairs.
+# Raised whenever a score's meaning changes, so that stored scores are not mixed with new ones.
 DEFINITION = 2
 
 
-class WeightFiles(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
-
+class WeightFiles(Settings):
     alexnet_weights: Path | None = None
     """Local torchvision AlexNet weights, for LPIPS."""
     inception_weights: Path | None = None

@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -13,15 +11,12 @@ from pydantic import (
     PositiveInt,
 )
 
+from ponoms.settings.base import Settings
 from ponoms.settings.choices import EncoderName, GeneratorName, NormName, OptimizerName, Shortcut
 
 
-class Recipe(BaseModel):
+class Recipe(Settings):
     """The defaults here are the papers'; each method lists what its recipes change."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
-    )
 
     recipe: Literal["fast", "quick", "paper"] = "fast"
     """quick takes ten minutes on any machine; fast (default) and paper are meant for a GPU."""

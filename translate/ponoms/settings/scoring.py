@@ -1,19 +1,15 @@
 """The settings that `evaluate` and `compare` share."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import ConfigDict, PositiveInt, ValidationError, field_validator
+from pydantic import PositiveInt, field_validator
 
-from ponoms.basics.errors import PonomsError
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import WeightFiles, metric_names
-from ponoms.settings.training import explain
 
 
 class ScoringSettings(WeightFiles):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, extra="forbid")
-
     metrics: str | None = None
     """Such as l1,psnr,ssim,pearson,lpips,fid (default: all that apply and can be had)."""
     split: str | None = None
@@ -32,13 +28,6 @@ class ScoringSettings(WeightFiles):
     def _names_as_text(cls, value: Any) -> Any:
         names = metric_names(value)
         return ",".join(names) if names else None
-
-    @classmethod
-    def checked(cls, settings: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            raise PonomsError(explain(error, cls)) from error
 
 
 class EvaluationSettings(ScoringSettings):

@@ -1,23 +1,20 @@
 """The one definition of a run's settings, behind both the flags and the TOML file."""
 
-import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     field_validator,
 )
 
-from ponoms.basics.errors import PonomsError
-from ponoms.basics.files import in_home
+from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.settings.base import Settings
 from ponoms.settings.choices import Crop, Direction, Flips, MethodName
 from ponoms.settings.metrics import WeightFiles, metric_names
 from ponoms.settings.recipe import Recipe
@@ -29,11 +26,11 @@ Bands = Annotated[str | None, Field(pattern=r"^[1-9]\d*(,[1-9]\d*)*$", coerce_nu
 Name = Annotated[str, Field(min_length=1, max_length=60)]
 
 
-class RunSettings(BaseModel, use_attribute_docstrings=True):
+class RunSettings(Settings):
     out: Path | None = None
     """The run folder to create."""
     method: MethodName | None = None
-    """Default: pix2pix for joined images, else cyclegan (quick: cut)."""
+    """Default: pix2pix for joined images or folders named as pairs, else cyclegan (quick: cut)."""
     init: str | None = None
     """Fine-tune this model: a run, a checkpoint, a shipped name, a .pth or a Hub repository."""
     warm_up: NonNegativeInt | None = None
@@ -96,7 +93,7 @@ class RunSettings(BaseModel, use_attribute_docstrings=True):
     """Loader threads; they never change the result (default: 4 with a GPU, else 0)."""
 
 
-class SpeedSettings(BaseModel, use_attribute_docstrings=True):
+class SpeedSettings(Settings):
     compile: bool | None = None
     """torch.compile (default: on CUDA, where the run is long enough to repay it)."""
     cuda_graph: bool = True
@@ -117,11 +114,6 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
     data: Path | None = None
     """The data folder, or `sample`."""
 
-    @field_validator("*")
-    @classmethod
-    def _expand_home(cls, value: Any) -> Any:
-        return in_home(value) if isinstance(value, Path) else value
-
     @field_validator("bands_a", "bands_b", mode="before")
     @classmethod
     def _list_as_text(cls, value: Any) -> Any:
@@ -134,23 +126,22 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
 
     @classmethod
     def checked(cls, settings: Mapping[str, Any]) -> Self:
-        try:
-            config = cls.model_validate(dict(settings))
-        except ValidationError as error:
-            raise PonomsError(explain(error)) from error
-        given = [f"--{name}" for name in LENGTHS if getattr(config, name) is not None]
+        config = super().checked(settings)
+        given = [setting(name) for name in LENGTHS if getattr(config, name) is not None]
         if len(given) > 1:
-            raise PonomsError(f"{' and '.join(given)} each set the length; give only one.")
+            raise PonomsError(Phrase("{} and {} each set the length; give only one.", *given))
         if config.twin and config.shortcut == "none":
-            raise PonomsError("--twin compares none with a shortcut; use --shortcut ms or dms.")
-        for flag, limits in (("--range-a", config.range_a), ("--range-b", config.range_b)):
-            if limits and limits[0] >= limits[1]:
-                raise PonomsError(f"{flag} takes the lowest value, then a higher one.")
+            remedy = Phrase("Use {shortcut} or dms.", shortcut="ms")
+            raise PonomsError(Phrase("{twin} compares none with a shortcut."), remedy)
+        for name in ("range_a", "range_b"):
+            if (limits := vars(config)[name]) and limits[0] >= limits[1]:
+                cause = "{} takes the lowest value, then a higher one."
+                raise PonomsError(Phrase(cause, setting(name)))
         for first, second in (("a", "b"), ("val_a", "val_b")):
             if (vars(config)[first] is None) != (vars(config)[second] is None):
-                raise PonomsError(f"--{first} and --{second} go together.".replace("_", "-"))
+                raise PonomsError(Phrase("{} and {} go together.", setting(first), setting(second)))
         if config.val_a and not config.a:
-            raise PonomsError("--val-a and --val-b need --a and --b.")
+            raise PonomsError(Phrase("{val_a} and {val_b} need {a} and {b}."))
         metric_names(config.score)
         return config
 
@@ -179,18 +170,5 @@ def read_settings(path: Path) -> dict[str, Any]:
     try:
         TrainConfig.checked(settings)
     except PonomsError as error:
-        raise PonomsError(f"{path}: {error}") from error
+        raise error.about(path) from error
     return settings
-
-
-def explain(error: ValidationError, settings: type[BaseModel] = TrainConfig) -> str:
-    sentences = []
-    for problem in error.errors():
-        name = str(problem["loc"][0])
-        if problem["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(name, settings.model_fields, 1)
-            hint = f"; did you mean {near[0]!r}?" if near else "."
-            sentences.append(f"Unknown setting {name!r}{hint}")
-        else:
-            sentences.append(f"--{name.replace('_', '-')} {problem['input']}: {problem['msg']}.")
-    return " ".join(sentences)

@@ -8,20 +8,20 @@ from torchvision import models
 from torchvision.models.resnet import BasicBlock
 
 from ponoms.layers import pono, swap_norms
-from ponoms.study.config import ArchName, Arm
+from ponoms.study.config import ArchName, Variant
 
 SMALL_IMAGES = 64  # up to here, ImageNet's strided stems would leave too few positions
 Built = tuple[nn.Module, int]  # a network from images to vectors, and their length
 
 
-def make_backbone(arch: ArchName, arm: Arm, channels: int, size: int) -> Built:
-    """It is built with its usual norms first, so that all arms draw the same weights."""
+def make_backbone(arch: ArchName, variant: Variant, channels: int, size: int) -> Built:
+    """It is built with its usual norms first, so that all variants draw the same weights."""
     network, features = BACKBONES[arch](channels, size)
-    if arm.pono:
+    if variant.pono:
         for block in network.modules():
             if isinstance(block, BasicBlock):  # on the block's input, so the shortcut has it too
                 block.register_forward_pre_hook(_pono_first)
-    return swap_norms(network, arm.norm), features
+    return swap_norms(network, variant.norm), features
 
 
 def _pono_first(block: nn.Module, inputs: tuple[Tensor]) -> Tensor:

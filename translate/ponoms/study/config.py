@@ -1,4 +1,4 @@
-"""A study's settings, and the arms that they stand for."""
+"""A study's settings, and the variants that they stand for."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -7,7 +7,7 @@ from typing import Annotated, Literal, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.settings.choices import Flips, NormName
 
 ArchName = Literal[
@@ -25,7 +25,7 @@ NORMS: list[NormName] = [name for name in get_args(NormName) if name != "syncbat
 
 
 @dataclass(frozen=True)
-class Arm:
+class Variant:
     norm: NormName
     pono: bool
     batch_size: int
@@ -42,13 +42,13 @@ class StudyConfig(BaseModel):
     norms: str = "batch,layer,instance,group,bcn"
     """Any of batch, layer, instance, group, bcn and none."""
     pono: bool = False
-    """Add, for each norm, an arm with PONO at the start of each residual block."""
+    """Add, for each norm, a variant with PONO at the start of each residual block."""
     epochs: PositiveInt = 90
     """Epochs of supervised training, or of the linear probe."""
     batch_size: str = "8"
     """One or more, as in 2,8."""
     seeds: PositiveInt = 1
-    """Repeat every arm with this many seeds."""
+    """Repeat every variant with this many seeds."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The first seed."""
     lr: PositiveFloat | None = None
@@ -66,16 +66,20 @@ class StudyConfig(BaseModel):
     data: Path | None = None
     """Class folders, or cifar10, cifar100 or svhn."""
 
-    def arms(self) -> list[Arm]:
+    def variants(self) -> list[Variant]:
         norms = list(dict.fromkeys(name.strip() for name in self.norms.split(",")))
         if unknown := [name for name in norms if name not in NORMS]:
-            raise PonomsError(
-                f"--norms: there is no {unknown[0]!r}; choose from {', '.join(NORMS)}."
+            raise PonomsError(f"there is no {unknown[0]!r}; choose from {', '.join(NORMS)}.").about(
+                setting("norms")
             )
         sizes = [size.strip() for size in self.batch_size.split(",")]
         if not all(size.isdecimal() and int(size) >= 2 for size in sizes):
-            raise PonomsError(f"--batch-size {self.batch_size}: give numbers from 2 up, as in 2,8.")
+            raise PonomsError("give numbers from 2 up, as in 2,8.").about(
+                setting("batch_size", self.batch_size)
+            )
         if self.pono and not self.arch.startswith("resnet"):
-            raise PonomsError("--pono needs residual blocks: use --arch resnet14 or resnet18.")
+            raise PonomsError(
+                Phrase("{pono} needs residual blocks: use {arch} or resnet18.", arch="resnet14")
+            )
         combinations = product(dict.fromkeys(map(int, sizes)), norms, sorted({False, self.pono}))
-        return [Arm(cast(NormName, norm), pono, size) for size, norm, pono in combinations]
+        return [Variant(cast(NormName, norm), pono, size) for size, norm, pono in combinations]

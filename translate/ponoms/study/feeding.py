@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ponoms.basics.prefetch import IO_THREADS, prefetched
-from ponoms.data.augmenter import Augmenter, Transforms, crop_and_flip
-from ponoms.media.picture import centre_crop
+from ponoms.data.augmentation import Augmenter, Transforms, crop_and_flip
+from ponoms.media.raster import centre_crop
 from ponoms.settings.choices import Flips
 from ponoms.study.labelled import Item, Labelled
 

@@ -7,18 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ponoms.basics.errors import PonomsError, abridged, first_line
+from ponoms.basics.errors import FileError, Phrase, PonomsError, abridged, first_line
 from ponoms.basics.files import cache_folder
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
+from ponoms.data.discovery import HELD_OUT_SPLITS, child_folder
 from ponoms.data.domain import Domain
-from ponoms.data.facts import ImageFacts, measure
-from ponoms.data.layouts import HELD_OUT_SPLITS, child_folder
-from ponoms.data.sides import domain_of, usual_bands
-from ponoms.media.formats import find_images
-from ponoms.media.picture import Picture, resize_shorter_side
-from ponoms.media.reading import read_picture
-from ponoms.media.source import UnreadableImage
+from ponoms.data.statistics import ImageFacts, domain_of, measure, usual_bands
+from ponoms.media.raster import Raster, resize_shorter_side
+from ponoms.media.registry import find_images, read_image
 from ponoms.networks.pretrained import downloading
 
 log = logging.getLogger(__name__)
@@ -54,11 +51,11 @@ def load_labelled(data: Path, per_class: int | None, size: int | None, smallest:
     checked = [_readable(split) for split in splits]
     bands = usual_bands([facts for _, facts in checked[0]])
     for split in checked:
-        if misfits := [item for item, facts in split if bands.misfit(facts.bands)]:
+        if others := [item for item, facts in split if not bands.takes(facts.bands)]:
             log.warning(
-                "Left out %d images that do not have %d bands.", len(misfits), bands.channels
+                "Left out %d images that do not have %d bands.", len(others), bands.channels
             )
-        split[:] = [(item, facts) for item, facts in split if not bands.misfit(facts.bands)]
+        split[:] = [(item, facts) for item, facts in split if bands.takes(facts.bands)]
     if not all(checked):
         raise PonomsError(f"{data} has no usable images in one of its splits.")
     facts = [facts for _, facts in checked[0]]
@@ -70,17 +67,17 @@ def load_labelled(data: Path, per_class: int | None, size: int | None, smallest:
 
 
 def _pixels(item: Item) -> np.ndarray:
-    return read_picture(item[0]).pixels if isinstance(item[0], Path) else item[0]
+    return read_image(item[0]).raster.pixels if isinstance(item[0], Path) else item[0]
 
 
 def _readable(split: list[Item]) -> list[tuple[Item, ImageFacts]]:
     def inspect(item: Item) -> tuple[np.ndarray, ImageFacts] | None:
         try:
             pixels = _pixels(item)
-        except UnreadableImage as error:
-            log.warning("Left out %s", error)
+        except FileError as error:
+            log.warning(Phrase("Left out {}", error))
             return None
-        return pixels, measure(Picture(pixels))
+        return pixels, measure(Raster(pixels))
 
     kept, held = [], 0
     with progress_bar(len(split), "Checking", "image", leave=False) as bar:

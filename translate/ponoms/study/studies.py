@@ -1,11 +1,11 @@
-"""Running a study: every arm with every seed, going on from wherever it had got to."""
+"""Running a study: every variant with every seed, going on from wherever it had got to."""
 
 import logging
 from pathlib import Path
 from typing import Any
 
 from ponoms.basics.devices import choose_device, is_out_of_memory
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.runs.claims import STUDY_FILE, claimed, require_unused
 from ponoms.settings.toml_file import read_toml, write_toml
 from ponoms.study.backbones import SMALLEST_SIZES
@@ -24,14 +24,14 @@ FREE_TO_CHANGE = {"norms", "pono", "batch_size", "seeds", "seed", "device"}
 def run_study(config: StudyConfig, folder: Path) -> None:
     source = _source(config)
     config = config.model_copy(update={"data": source})
-    arms, device = config.arms(), choose_device(config.device)
+    variants, device = config.variants(), choose_device(config.device)
     _require_same_study(config, folder)
     smallest = SMALLEST_SIZES.get(config.arch, 32)
     if config.size is not None and config.size < smallest:
-        raise PonomsError(f"--arch {config.arch} needs --size {smallest} or more.")
+        raise PonomsError(Phrase("{arch} needs {size} or more.", arch=config.arch, size=smallest))
     data = load_labelled(source, config.per_class, config.size, smallest)
-    if max(arm.batch_size for arm in arms) > len(data.train):
-        raise PonomsError(f"--batch-size is above the {len(data.train)} training images.")
+    if max(variant.batch_size for variant in variants) > len(data.train):
+        raise PonomsError(Phrase("{batch_size} is above the {} training images.", len(data.train)))
     log.info(
         "%d classes; %d training and %d validation images (%s) at %d px. Device: %s.",
         data.classes,
@@ -46,25 +46,27 @@ def run_study(config: StudyConfig, folder: Path) -> None:
     histories: Histories = {}
     with claimed(folder):
         write_toml(folder / STUDY_FILE, config)
-        # Seed by seed, so that a study cut short has every arm.
+        # Seed by seed, so that a study cut short has every variant.
         for seed in range(config.seed, config.seed + config.seeds):
-            for arm in arms:
+            for variant in variants:
                 try:
-                    history = Trial(config, arm, seed, feeder).run(
-                        folder / f"{arm}-seed{seed}.safetensors"
+                    history = Trial(config, variant, seed, feeder).run(
+                        folder / f"{variant}-seed{seed}.safetensors"
                     )
                 except (RuntimeError, MemoryError) as error:
                     if not is_out_of_memory(error):
                         raise
-                    raise PonomsError("Out of memory. Lower --batch-size or --size.") from error
-                histories.setdefault(arm, {})[seed] = history
+                    raise PonomsError(
+                        "Out of memory.", Phrase("Lower {batch_size} or {size}.")
+                    ) from error
+                histories.setdefault(variant, {})[seed] = history
                 write_results(folder, config, histories)
     log.info("%s\nWrote results.csv and curves.png in %s.", summary(histories), folder)
 
 
 def resume_study(folder: Path, changes: dict[str, Any]) -> None:
     if fixed := sorted(changes.keys() - {"device"}):
-        raise PonomsError(f"A study cannot change --{fixed[0].replace('_', '-')} as it resumes.")
+        raise PonomsError(Phrase("A study cannot change {} as it resumes.", setting(fixed[0])))
     run_study(_stored(folder).model_copy(update=changes), folder)
 
 
@@ -88,5 +90,7 @@ def _require_same_study(config: StudyConfig, folder: Path) -> None:
     stored = _stored(folder)
     for name, value in stored.model_copy(update={"data": _source(stored)}):
         if name not in FREE_TO_CHANGE and value != getattr(config, name):
-            flag = "DATA" if name == "data" else f"--{name.replace('_', '-')}"
-            raise PonomsError(f"{folder} holds a study with {flag} {value}. Choose another --out.")
+            other = f"DATA {value}" if name == "data" else setting(name, value)
+            raise PonomsError(
+                Phrase("{} holds a study with {}.", folder, other), Phrase("Choose another {out}.")
+            )

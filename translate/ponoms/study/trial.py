@@ -1,4 +1,4 @@
-"""Training one arm with one seed, saved after each epoch."""
+"""Training one variant with one seed, saved after each epoch."""
 
 import math
 import time
@@ -14,7 +14,7 @@ from ponoms.basics.devices import reseed
 from ponoms.basics.progress import progress_bar
 from ponoms.study.backbones import make_backbone
 from ponoms.study.byol import Byol
-from ponoms.study.config import Arm, StudyConfig
+from ponoms.study.config import StudyConfig, Variant
 from ponoms.study.feeding import Feeder
 from ponoms.weights.tensor_file import read_tensor_file, write_tensor_file
 
@@ -34,13 +34,15 @@ def diverged(history: list[Epoch]) -> bool:
 
 
 class Trial:
-    def __init__(self, config: StudyConfig, arm: Arm, seed: int, feeder: Feeder) -> None:
-        self.config, self.arm, self.seed, self.feeder = config, arm, seed, feeder
+    def __init__(self, config: StudyConfig, variant: Variant, seed: int, feeder: Feeder) -> None:
+        self.config, self.variant, self.seed, self.feeder = config, variant, seed, feeder
         data = feeder.data
         reseed(torch.device("cpu"), seed)
-        self.backbone, features = make_backbone(config.arch, arm, data.domain.channels, data.size)
+        self.backbone, features = make_backbone(
+            config.arch, variant, data.domain.channels, data.size
+        )
         self.head: nn.Module = nn.Linear(features, data.classes)
-        self.byol = Byol(self.backbone, features, arm.norm) if config.byol_epochs else None
+        self.byol = Byol(self.backbone, features, variant.norm) if config.byol_epochs else None
         if self.byol is not None:  # frozen features come at any scale
             self.head = nn.Sequential(nn.BatchNorm1d(features, affine=False), self.head)
         self.networks = nn.ModuleDict({"body": self.byol or self.backbone, "head": self.head})
@@ -54,8 +56,8 @@ class Trial:
         if path.exists():
             self._restore(*read_tensor_file(path, FORMAT, FORMAT_VERSION))
         epochs = self.config.byol_epochs + self.config.epochs
-        steps = self.feeder.steps(self.arm.batch_size)
-        title = f"{self.arm}, seed {self.seed}"
+        steps = self.feeder.steps(self.variant.batch_size)
+        title = f"{self.variant}, seed {self.seed}"
         with progress_bar(epochs * steps, title, "step", initial=len(self.history) * steps) as bar:
             while len(self.history) < epochs and not diverged(self.history):
                 began = time.perf_counter()
@@ -68,7 +70,7 @@ class Trial:
         return self.history
 
     def _train_epoch(self, epoch: int, bar: Any) -> Epoch:
-        config, steps = self.config, self.feeder.steps(self.arm.batch_size)
+        config, steps = self.config, self.feeder.steps(self.variant.batch_size)
         pretraining = epoch < config.byol_epochs
         done, length = (
             (epoch, config.byol_epochs)
@@ -80,7 +82,7 @@ class Trial:
         self.backbone.train(learns_features)
         reseed(self.feeder.device, self.seed, epoch)
         sums = torch.zeros(2, device=self.feeder.device)
-        batches = self.feeder.training(self.seed, epoch, self.arm.batch_size, pretraining)
+        batches = self.feeder.training(self.seed, epoch, self.variant.batch_size, pretraining)
         for step, (views, labels) in enumerate(batches, 1):
             progress = (done + step / steps) / length
             self.optimiser.param_groups[0]["lr"] = self.optimiser.defaults["lr"] * rate_factor(

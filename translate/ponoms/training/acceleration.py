@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from ponoms.basics.devices import failure_of, has_bfloat16, is_out_of_memory, tf32
-from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.errors import Phrase, PonomsError, first_line, setting
 from ponoms.data.batches import Batch
 from ponoms.settings.training import TrainConfig
 from ponoms.training.compiling import compile_regions, repays_compiling
@@ -24,16 +24,16 @@ log = logging.getLogger(__name__)
 class Part:
     name: str  # in `Acceleration`
     title: str
-    flag: str
+    setting: str
     fragile: bool = False  # it is tried before the run even without the self-check
 
 
 PARTS = (
-    Part("batch_passes", "Batching the passes", "--no-batch-passes"),
-    Part("bf16", "bfloat16", "--no-bf16"),
-    Part("streams", "A second stream", "--no-streams"),
-    Part("compile", "torch.compile", "--no-compile", fragile=True),
-    Part("graph", "A CUDA graph", "--no-cuda-graph", fragile=True),
+    Part("batch_passes", "Batching the passes", "batch_passes"),
+    Part("bf16", "bfloat16", "bf16"),
+    Part("streams", "A second stream", "streams"),
+    Part("compile", "torch.compile", "compile", fragile=True),
+    Part("graph", "A CUDA graph", "cuda_graph", fragile=True),
 )
 
 
@@ -80,7 +80,8 @@ def accelerated(
             if fault is not None:
                 steps, faults[part] = [], fault
                 wanted = replace(wanted, **{part.name: False})
-                log.warning("%s %s; going on without (%s).", part.title, fault, part.flag)
+                off = setting(part.setting, False)
+                log.warning(Phrase("{} {}; going on without ({}).", part.title, fault, off))
         references.clear()
         torch.backends.cudnn.benchmark = True
         yield Accelerated(steps or [_fitted_step(each, how) for each in learners], how, faults)
@@ -88,9 +89,9 @@ def accelerated(
 
 def _fitted_step(learner: Learner, how: Acceleration) -> Step:
     """This can move the weights, which no graph of the learner survives."""
-    learner.lay_out(_suits_channels_last(how, learner.world.device))
-    if how.bf16 and learner.method.judges.dino is not None:
-        learner.method.judges.dino.prepare_for_bfloat16()
+    learner.set_memory_format(_suits_channels_last(how, learner.world.device))
+    if how.bf16 and learner.method.frozen.dino is not None:
+        learner.method.frozen.dino.prepare_for_bfloat16()
     return Step(learner, how)
 
 
@@ -105,7 +106,8 @@ def _tune_kernels(how: Acceleration, wanted: Acceleration) -> None:
 
 
 def _references(learners: list[Learner], batches: Sequence[Batch]) -> list[Reference]:
-    log.info("Checking the fast step against the plain one (--no-self-check skips it).")
+    note = "Checking the fast step against the plain one ({self_check} skips it)."
+    log.info(Phrase(note, self_check=False))
     try:
         return [Reference(learner, batches) for learner in learners]
     except torch.OutOfMemoryError:
@@ -145,7 +147,7 @@ def _try(
         fault = f"is not possible here ({first_line(error)})"
         if failure_of(learners[0].world.device):
             raise PonomsError(
-                f"{part.title} {fault}, and has left the device unusable. Run again with "
-                f"{part.flag}."
+                f"{part.title} {fault}, and has left the device unusable.",
+                Phrase("Run again with {}.", setting(part.setting, False)),
             ) from error
     return steps, next(filter(None, learners[0].world.gather(fault)), None)

@@ -9,13 +9,13 @@ from ponoms.methods.base import Method
 
 
 @contextmanager
-def blanked(method: Method, valid: Tensor | None) -> Iterator[None]:
+def blanked(method: Method, mask: Tensor | None) -> Iterator[None]:
     """A batch's images are 0 in its gaps. In here so is all that the generators make, so no term
     differs there and no discriminator can tell real from fake by them."""
     with ExitStack() as stack:
-        if valid is not None:
+        if mask is not None:
             # Of a step's batches the last is the one that is translated, perhaps in joined passes.
-            last = valid[-method.recipe.batch_size :]
+            last = mask[-method.recipe.batch_size :]
 
             def blank(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
                 return output * last.to(output.dtype).repeat(len(output) // len(last), 1, 1, 1)

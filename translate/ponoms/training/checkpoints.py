@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
+from ponoms.runs.models import read_model
 from ponoms.runs.run import Run
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.metrics import METRICS
@@ -15,7 +16,7 @@ class Checkpoints:
         self.run, self.held_out_fingerprint = run, held_out_fingerprint
         self.best: Pick | None = None
         with suppress(PonomsError, FileNotFoundError):
-            self.best = Model.read(run.best_file).spec.picked
+            self.best = read_model(run.best_file).spec.picked
 
     def to_keep(self, model: Model, scores: StoredScores | None) -> dict[Path, Model]:
         step, every = model.spec.step, self.run.config.keep_every

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
+from ponoms.basics.errors import Phrase
 from ponoms.basics.files import cache_folder
 from ponoms.methods.base import Method
-from ponoms.networks.blocks import Region
+from ponoms.networks.blocks import CompiledUnit
 from ponoms.settings.training import TrainConfig
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,11 @@ def repays_compiling(config: TrainConfig) -> bool:
 def compile_regions(methods: list[Method]) -> None:
     """The work is done at each region's first call. A step that is not to be compiled still
     runs them plainly."""
-    log.info("Compiling; the first time takes a minute or two (--no-compile skips it).")
+    log.info(
+        Phrase(
+            "Compiling; the first time takes a minute or two ({compile} skips it).", compile=False
+        )
+    )
     # The default place is under /tmp, which a reboot empties.
     if "torchinductor_" in os.environ.get("TORCHINDUCTOR_CACHE_DIR", "torchinductor_"):
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder("compiled"))
@@ -37,14 +42,14 @@ def compile_regions(methods: list[Method]) -> None:
     torch._dynamo.config.recompile_limit = 256
     torch._dynamo.config.accumulated_recompile_limit = 2048
     for method in methods:
-        for network in (method, *method.judges.networks()):
+        for network in (method, *method.frozen.networks()):
             for region in _outermost_regions(network):
-                if "forward" not in vars(region):  # twins share their judges
+                if "forward" not in vars(region):  # twins share their frozen
                     vars(region)["forward"] = torch.compile(region.forward, dynamic=False)
 
 
-def _outermost_regions(module: nn.Module) -> Iterator[Region]:
-    if isinstance(module, Region):
+def _outermost_regions(module: nn.Module) -> Iterator[CompiledUnit]:
+    if isinstance(module, CompiledUnit):
         yield module
     else:
         for child in module.children():

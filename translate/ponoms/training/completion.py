@@ -2,40 +2,40 @@
 
 from collections.abc import Iterator
 
-from ponoms.basics.errors import PonomsError
-from ponoms.data.side_names import directed
-from ponoms.data.survey import Dataset
+from ponoms.basics.errors import Phrase, PonomsError, Text, setting
+from ponoms.data.dataset import Dataset
 from ponoms.methods.table import METHODS
 from ponoms.networks.dino import PATCH
 from ponoms.networks.generators import GENERATORS
-from ponoms.settings.choices import MethodName
+from ponoms.settings.choices import MethodName, directed
 from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import ModelSpec
 
 
 def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     """Fill in what the method and the recipe decide, and refuse what does not go together."""
-    method = METHODS[method_name]
+    method, named = METHODS[method_name], setting("method", method_name)
     if config.recipe not in method.recipes:
-        raise PonomsError(f"--method {method_name} takes --recipe {' or '.join(method.recipes)}.")
+        recipes = " or ".join(method.recipes)
+        raise PonomsError(Phrase("{} takes {recipe} {}.", named, recipes))
     config = config.with_defaults(method.defaults(config) | {"method": method_name})
     arch = method.architecture(config)
-    owner = f"--method {method_name}" if method.generator else f"--generator {arch.generator}"
-    _refuse(f"--method {method_name}", method.misfits(config))
-    _refuse(owner, GENERATORS[arch.generator].misfits(arch, config.size))
+    owner = named if method.generator else setting("generator", arch.generator)
+    _refuse(named, method.conflicts(config))
+    _refuse(owner, GENERATORS[arch.generator].conflicts(arch, config.size))
     weights = method.default_weights(config)
     if unknown := config.loss_weights.keys() - weights.keys():
         raise PonomsError(
-            f"--loss-weights: {method_name} has no term {min(unknown)!r} with these settings; "
+            f"{method_name} has no term {min(unknown)!r} with these settings; "
             f"it has {', '.join(weights)}."
-        )
+        ).about(setting("loss_weights"))
     dino_size = min(max(round(config.size / PATCH), 5) * PATCH, 224)
     return config.with_defaults({"loss_weights": weights, "dino_size": dino_size})
 
 
-def _refuse(subject: str, misfits: Iterator[str]) -> None:
-    if problem := next(misfits, None):
-        raise PonomsError(f"{subject} {problem}.")
+def _refuse(subject: Text, conflicts: Iterator[Phrase]) -> None:
+    if problem := next(conflicts, None):
+        raise PonomsError(Phrase("{} {}.", subject, problem))
 
 
 def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = None) -> ModelSpec:
@@ -48,7 +48,7 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
             update=earlier.architecture.model_dump(include={"levels", "adds_input"})
         )
         against.update(earlier.trained_against)
-        _refuse(f"This {arch.generator}", GENERATORS[arch.generator].misfits(arch, config.size))
+        _refuse(f"This {arch.generator}", GENERATORS[arch.generator].conflicts(arch, config.size))
     return ModelSpec(
         method=config.method,
         architecture=arch,

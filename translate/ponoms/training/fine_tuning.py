@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.basics.files import in_home
 from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.splits import Split
@@ -33,18 +33,14 @@ def with_settings_of_init(config: TrainConfig, train: Split) -> TrainConfig:
     decided = _decided_by(spec)
     for name, value in decided.items():
         if given.get(name, value) != value:
-            raise PonomsError(
-                f"--{name} {given[name]} contradicts --init {config.init}, whose {name} is "
-                f"{value}. Drop the flag."
-            )
+            stated, cause = setting(name, given[name]), "{} contradicts {init}, whose {} is {}."
+            raise PonomsError(Phrase(cause, stated, name, value, init=config.init), "Drop it.")
     if config.method and METHODS[config.method].generator and not spec.styled:
-        raise PonomsError(f"--method {config.method} cannot start from a {spec.method} model.")
+        cause = "{method} cannot start from a {} model."
+        raise PonomsError(Phrase(cause, spec.method, method=config.method))
     if spec.direction != config.direction and "direction" not in given:
-        log.warning(
-            "%s was trained with --direction %s, but this run takes side A as the input.",
-            config.init,
-            spec.direction,
-        )
+        cause = "{} was trained with {direction}, but this run takes side A as the input."
+        log.warning(Phrase(cause, config.init, direction=spec.direction))
     local = in_home(Path(config.init))
     place = str(local.absolute()) if local.exists() else config.init
     config = config.with_defaults(_suggested_by(spec, train)).changed(**decided, init=place)
@@ -64,16 +60,17 @@ def starting_model(config: TrainConfig) -> SavedModel:
     for saved in siblings.models:
         if saved.shortcut == config.shortcut:
             return saved
+    others = " and ".join(saved.shortcut for saved in siblings.models)
+    cause = "{init} has no model with {shortcut}, only with {}."
     raise PonomsError(
-        f"--init {config.init} has no model with --shortcut {config.shortcut}, only with "
-        f"{' and '.join(saved.shortcut for saved in siblings.models)}. For --twin, name the "
-        "folder that holds both twins."
+        Phrase(cause, others, init=config.init, shortcut=config.shortcut),
+        Phrase("For {twin}, name the folder that holds both twins."),
     )
 
 
 def warm_up_steps(config: TrainConfig, spec: ModelSpec) -> int:
     """Fresh discriminators give random advice, so the generators wait for them."""
-    run = _run_with_judges(starting_model(config), spec)
+    run = _run_with_discriminators(starting_model(config), spec)
     shaping = ["norm", "critic", "critic_taps"] if config.critic else ["norm"]
     if run and all(vars(run.config)[name] == vars(config)[name] for name in shaping):
         log.info("The discriminators come from that run too.")
@@ -91,7 +88,7 @@ def load_start(method: Method, spec: ModelSpec, start: SavedModel) -> None:
         if start.model.spec.two_way or not (reverse and spec.architecture.adds_input):
             tensors = start.model.of_way(reverse and start.model.spec.two_way)
             load_with_other_bands(generator, tensors, (spec.a if reverse else spec.b).channels)
-    run = _run_with_judges(start, spec)
+    run = _run_with_discriminators(start, spec)
     if run is not None and (state := run.state()) is not None:
         for name, network in method.judging_networks().items():
             _load_if_it_fits(network, under(f"method.{name}.", state.tensors))
@@ -119,7 +116,7 @@ def _suggested_by(spec: ModelSpec, train: Split) -> dict[str, Any]:
     return suggested | ({"method": spec.method} if spec.method in METHODS and suits else {})
 
 
-def _run_with_judges(start: SavedModel, spec: ModelSpec) -> Run | None:
+def _run_with_discriminators(start: SavedModel, spec: ModelSpec) -> Run | None:
     """The run whose discriminators last judged this very model, at the same task."""
     run = start.run if start.is_last else None
     if run is None or not run.state_file.exists():

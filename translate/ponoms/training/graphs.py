@@ -31,8 +31,8 @@ class GraphedStep:
             main.wait_stream(side)
         self.terms = step.terms
 
-    def __call__(self, real_a: Tensor, real_b: Tensor, valid: Tensor | None = None) -> Tensor:
-        given = [x for x in (real_a, real_b, valid) if x is not None]
+    def __call__(self, real_a: Tensor, real_b: Tensor, mask: Tensor | None = None) -> Tensor:
+        given = [x for x in (real_a, real_b, mask) if x is not None]
         for fixed, batch in zip(self.inputs, given, strict=True):
             fixed.copy_(batch, non_blocking=True)
         self.graph.replay()

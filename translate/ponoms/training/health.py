@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ponoms.data.previewing import Shown
+from ponoms.basics.errors import Message, Phrase
 from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION, correlation
 from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import central_style
-from ponoms.training.previews import preview_output
+from ponoms.training.previews import Shown, preview_output
 from ponoms.weights.model_file import Model
 
 FIRST_CHECK = 50
@@ -25,7 +25,7 @@ def is_due(step: int, steps: int) -> bool:
 
 def symptoms(
     model: Model, real_a: Shown, real_b: Shown, device: torch.device, finished: bool
-) -> Iterator[str]:
+) -> Iterator[Message]:
     """Each names a direction and what is wrong with it, and gives a remedy."""
     a, b = model.spec.way()
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
@@ -33,16 +33,20 @@ def symptoms(
         generator, source, target = model.generator(reverse).to(device), real.images, other.images
         output = preview_output(generator, real, central_style(generator))
         if has_collapsed(source, output, target):
-            yield f"the {name} output has collapsed to a constant. Try a lower --lr"
+            remedy = Phrase("Try a lower {lr}.")
+            yield Message(f"the {name} output has collapsed to a constant", remedy)
         elif copies_its_input(source, output, target if model.spec.paired else None):
-            yield (
-                f"the {name} output has not left its input. Try another --lr, or lower "
-                "--loss-weights on the terms that hold it there"
+            yield Message(
+                f"the {name} output has not left its input",
+                Phrase(
+                    "Try another {lr}, or lower {loss_weights} on the terms that hold it there."
+                ),
             )
         elif finished and model.spec.paired and misses_its_target(output, target):
-            yield (
+            yield Message(
                 f"the {name} output bears no relation to the previews' targets, whatever its "
-                "losses say. Check it with ponoms evaluate"
+                "losses say",
+                "Check it with ponoms evaluate.",
             )
 
 

@@ -5,7 +5,7 @@ import logging
 import torch
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.survey import Dataset
+from ponoms.data.dataset import Dataset
 from ponoms.inference.network import Network
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.metrics import metric_names, needs_pairs
@@ -19,14 +19,14 @@ log = logging.getLogger(__name__)
 class HeldOutScorer:
     def __init__(self, config: TrainConfig, data: Dataset, device: torch.device) -> None:
         from ponoms.evaluation.scoring import Scorer  # slow to import
-        from ponoms.evaluation.test_sets import Choice, TestSet
+        from ponoms.evaluation.test_sets import Selection, TestSet
 
         assert config.data is not None
         spec, self.device = model_spec(config, data), device
         # There is no --paired in training, so asking for such a score says it.
         paired = (needs_pairs(config.score) and data.held_out.names_match()) or None
-        choice = Choice(spec.training_scale, paired=paired)
-        test_set = TestSet.of(data.held_out, config.data, spec, choice)
+        selection = Selection(spec.training_scale, paired=paired)
+        test_set = TestSet.of(data.held_out, config.data, spec, selection)
         self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
 
     def __call__(self, model: Model) -> StoredScores | None:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ponoms.basics.devices import is_out_of_memory
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.interrupts import Stopped, stop_requests
-from ponoms.data.survey import Dataset
-from ponoms.methods.judges import Judges
+from ponoms.data.dataset import Dataset
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
 from ponoms.runs.claims import claimed, require_unused
 from ponoms.runs.held_out import HeldOut
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def start(config: TrainConfig) -> Path:
     if (folder := config.out) is None:
-        raise PonomsError("Name the run folder to create with --out.")
+        raise PonomsError(Phrase("Name the run folder to create with {out}."))
     with joined_world(config.device) as world:
         require_unused(folder)
         world.gather("no rank writes until all have looked")
@@ -54,14 +54,17 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
     stored = Run.open(folder)
     config = stored.config.changed(**changes)
     if config.method is None:
-        raise PonomsError(f"The config.toml in {folder} is not a run's; use ponoms train --config.")
+        raise PonomsError(
+            f"The config.toml in {folder} is not a run's.",
+            Phrase("Give it to ponoms train as {config}."),
+        )
     checked_progress(Run(folder, config))  # before any folder is made
     run = Run(folder, with_absolute_paths(complete(config, config.method)))
     with joined_world(config.device) as world, _claimed(run, world):
         saves = checked_progress(run)
         for inner in run.innermost() if world.writes else ():
             mend_model(inner)
-        data = prepare_again(run.config, run.held_out(), saves)
+        data = prepare_again(run, saves)
         reached = max((saved.spec.step for saved in saves), default=0)
         Launch(run, data, world, reached, extends=stored.is_finished()).train()
 
@@ -78,7 +81,7 @@ class Launch:
         self.run = Run(run.folder, _epochs_as_steps(config, data, world))
         self.held_out = HeldOut.of(data.division, config.direction)
         self.scorer = HeldOutScorer(config, data, world.device) if config.score else None
-        self.judges = Judges.for_recipe(config, world.device, with_encoder=not config.init)
+        self.frozen = FrozenNetworks.for_recipe(config, world.device, with_encoder=not config.init)
         self.how = choose_acceleration(self.run.config, world.device)
         self.checks = world.device.type != "cpu" if config.self_check is None else config.self_check
 
@@ -94,7 +97,7 @@ class Launch:
         with _naming_remedies(self.run):
             if not unfinished:
                 self._store_facts()
-                log.info("Nothing is left to do. A larger --steps extends the run.")
+                log.info(Phrase("Nothing is left to do. A larger {steps} extends the run."))
             for index, seed in enumerate(unfinished):
                 self._train_seed(seed, first=index == 0)
                 gc.collect()  # the next seed needs its memory
@@ -102,7 +105,7 @@ class Launch:
         log.info("Finished at step %d. Look at the result: ponoms demo %s", steps, argument)
 
     def _train_seed(self, seed: Run, first: bool) -> None:
-        twins = [LiveRun(t, self.data, self.judges, self.world, self.scorer) for t in seed.twins()]
+        twins = [LiveRun(t, self.data, self.frozen, self.world, self.scorer) for t in seed.twins()]
         loop = Loop(twins, seed.config)
         with loop.accelerated(self.how, self.checks and first) as fast:
             self.how = fast.how
@@ -132,7 +135,7 @@ class Launch:
         if self.extends and steps > self.reached:
             log.info(
                 "The run had finished at step %d, with its rate near zero. It goes on at a rate of "
-                "%.2g (of --lr %g), which falls to zero again at step %d.",
+                "%.2g (of %g at first), which falls to zero again at step %d.",
                 *(self.reached, config.lr * rate_factor(self.reached, steps), config.lr, steps),
             )
 
@@ -153,9 +156,14 @@ def _check_machine(config: TrainConfig, world: World) -> None:
     if config.tensorboard:
         require_tensorboard()
     if world.size > 1 and config.norm == "syncbatch" and world.device.type != "cuda":
-        raise PonomsError("--norm syncbatch needs GPUs across processes; use --norm instance.")
+        raise PonomsError(
+            Phrase("{norm} needs GPUs across processes.", norm="syncbatch"),
+            Phrase("Use {norm}.", norm="instance"),
+        )
     if world.size > 1 and config.norm == "batch":
-        log.warning("--norm batch normalises in each process apart; syncbatch joins them.")
+        log.warning(
+            Phrase("{norm} normalises in each process apart; syncbatch joins them.", norm="batch")
+        )
 
 
 def _epochs_as_steps(config: TrainConfig, data: Dataset, world: World) -> TrainConfig:
@@ -176,7 +184,8 @@ def _naming_remedies(run: Run) -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise PonomsError(
-            "Out of memory. Lower --batch-size, --size or --width, or train without --twin."
+            "Out of memory.",
+            Phrase("Lower {batch_size}, {size} or {width}, or train without {twin}."),
         ) from error
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ponoms.basics.devices import reseed
 from ponoms.basics.errors import PonomsError
-from ponoms.methods.judges import Judges
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
 from ponoms.settings.training import TrainConfig
 from ponoms.training.optimisers import make_optimisers, set_rate
@@ -30,20 +30,20 @@ def warm_up_factor(step: int, wait: int) -> float:
 
 class Learner:
     """All state is tensors that exist from the start and change in place, so that a CUDA graph
-    stays valid across a restore. The step number decides the rest: rate, random numbers, data."""
+    stays mask across a restore. The step number decides the rest: rate, random numbers, data."""
 
     def __init__(
         self,
         config: TrainConfig,
         spec: ModelSpec,
-        judges: Judges,
+        frozen: FrozenNetworks,
         world: World,
         *,
         fused: bool = True,
     ) -> None:
         assert config.method is not None
         self.config, self.spec, self.world = config, spec, world
-        self.method = METHODS[config.method](spec, config, judges)
+        self.method = METHODS[config.method](spec, config, frozen)
         self.method.initialise(config.seed)
         self.method.to(world.device)
         self.groups = self.method.groups()
@@ -54,7 +54,7 @@ class Learner:
         live = self.method.generators
         self.averaged = copy.deepcopy(live).requires_grad_(False) if config.ema else live
         self._average_rate = torch.ones((), device=world.device)
-        frozen = {weight for weight in live.parameters() if not weight.requires_grad}
+        fixed = {weight for weight in live.parameters() if not weight.requires_grad}
         self._averaged_pairs = [
             (average, current)
             for average, current in zip(
@@ -62,14 +62,14 @@ class Learner:
                 (*live.parameters(), *live.buffers()),
                 strict=True,
             )
-            if config.ema and current.is_floating_point() and current not in frozen
+            if config.ema and current.is_floating_point() and current not in fixed
         ]
 
     @property
     def samples_per_step(self) -> int:
         return self.config.batch_size * self.method.batches_per_step
 
-    def lay_out(self, channels_last: bool) -> None:
+    def set_memory_format(self, channels_last: bool) -> None:
         """Fused optimisers need each weight's state in the same layout as the weight."""
         layout = torch.channels_last if channels_last else torch.contiguous_format
         optimisers = [each for group in self.optimisers.values() for each in group.values()]
@@ -136,7 +136,7 @@ class Learner:
 
     def restore(self, snapshot: dict[str, Tensor]) -> None:
         self.load_state_dict(snapshot)
-        self.method.judges.forget()
+        self.method.frozen.forget()
 
     @contextmanager
     def undone(self) -> Iterator[None]:

@@ -7,11 +7,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 import torch
 from torch import Tensor
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.batches import Batch
-from ponoms.data.previewing import preview_images
-from ponoms.data.survey import Dataset
-from ponoms.methods.judges import Judges
+from ponoms.data.dataset import Dataset
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.runs.run import Run
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
@@ -21,7 +20,13 @@ from ponoms.training.fine_tuning import load_start, starting_model
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.learner import Learner, rate_factor
 from ponoms.training.logs import RunLog
-from ponoms.training.previews import PREVIEW_ROWS, Columns, preview_columns, side_by_side
+from ponoms.training.previews import (
+    PREVIEW_ROWS,
+    Columns,
+    preview_columns,
+    preview_images,
+    side_by_side,
+)
 from ponoms.training.saving import Save, Saver
 from ponoms.training.step import Acceleration, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
@@ -34,18 +39,23 @@ log = logging.getLogger(__name__)
 class Diverged(PonomsError):
     """That run's weights are no longer worth saving."""
 
-    def __init__(self, run: Run, message: str) -> None:
-        super().__init__(f"{run.folder}: {message}")
+    def __init__(self, run: Run, cause: str) -> None:
+        super().__init__(f"{run.folder}: {cause}", Phrase("Try a lower {lr}."))
         self.run = run
 
 
 class LiveRun:
     def __init__(
-        self, run: Run, data: Dataset, judges: Judges, world: World, scorer: HeldOutScorer | None
+        self,
+        run: Run,
+        data: Dataset,
+        frozen: FrozenNetworks,
+        world: World,
+        scorer: HeldOutScorer | None,
     ) -> None:
         self.run, self.data, self.world, self.scorer = run, data, world, scorer
         saved = run.state()
-        self.learner = self._learner(saved, judges)
+        self.learner = self._learner(saved, frozen)
         self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
         self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
@@ -57,11 +67,11 @@ class LiveRun:
         self._steps_summed = 0
         self._counters: dict[str, float] = {}
 
-    def _learner(self, saved: SavedState | None, judges: Judges) -> Learner:
+    def _learner(self, saved: SavedState | None, frozen: FrozenNetworks) -> Learner:
         config = self.run.config
         start = starting_model(config) if config.init and not saved else None
         earlier = saved.progress.spec if saved else start.model.spec if start else None
-        learner = Learner(config, model_spec(config, self.data, earlier), judges, self.world)
+        learner = Learner(config, model_spec(config, self.data, earlier), frozen, self.world)
         if saved is not None:
             learner.load_state_dict(saved.of_rank(self.world.rank))
         elif start is not None:
@@ -96,7 +106,7 @@ class LiveRun:
             return
         model, finished = self.learner.model(self.steps_done), self.steps_done == steps
         for symptom in health.symptoms(model, *self.preview_images, self.world.device, finished):
-            log.warning("%s: at step %d, %s.", self.run.folder, self.steps_done, symptom)
+            log.warning(Phrase("{}: at step {}, {}", self.run.folder, self.steps_done, symptom))
 
     def record(self, steps: int) -> dict[str, float]:
         """Log the mean losses since the last call. This is where the host waits for the GPU."""
@@ -161,5 +171,5 @@ class LiveRun:
             raise Diverged(
                 self.run,
                 f"a {kind} is not finite at step {self.steps_done}, so training "
-                f"stopped. {kept or 'Nothing was saved'}. Try a lower --lr.",
+                f"stopped. {kept or 'Nothing was saved'}.",
             )

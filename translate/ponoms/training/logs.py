@@ -4,7 +4,7 @@ import importlib.util
 import json
 
 from ponoms.basics.charts import curves
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.runs.log import Rows, series
 from ponoms.runs.run import Run
@@ -41,4 +41,4 @@ def loss_curves(rows: Rows) -> bytes:
 
 def require_tensorboard() -> None:
     if importlib.util.find_spec("tensorboard") is None:
-        raise PonomsError("--tensorboard needs its package: pip install tensorboard")
+        raise PonomsError(Phrase("{tensorboard} needs its package: pip install tensorboard"))

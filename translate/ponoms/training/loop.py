@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from ponoms.basics.errors import Phrase, setting
 from ponoms.basics.interrupts import StopRequest
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import duration, progress_bar
@@ -126,11 +127,11 @@ class Loop:
             return
         log.info("Expect about %s on this %s.", duration(seconds), self.world.device.type.upper())
         if seconds > LONG_SECONDS and self.config.recipe != "quick":
-            log.info("For a first result without a GPU, try %s", quicker_flags(self.config))
+            log.info(Phrase("For a first result without a GPU, try {}", quicker(self.config)))
 
 
-def quicker_flags(config: TrainConfig) -> str:
+def quicker(config: TrainConfig) -> Phrase:
     if config.method is None or "quick" in METHODS[config.method].recipes:
-        return "--recipe quick"
-    smaller = [f"--{name} {small}" for name, small in SMALL.items() if vars(config)[name] > small]
-    return " ".join([*smaller, "--minutes 5"])
+        return setting("recipe", "quick")
+    smaller = [setting(name, small) for name, small in SMALL.items() if vars(config)[name] > small]
+    return Phrase("{} " * len(smaller) + "{minutes}", *smaller, minutes=5)

@@ -6,21 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Message, Phrase, PonomsError
+from ponoms.data.builtin import data_folder
 from ponoms.data.cache import ImageCache
-from ponoms.data.division import Division, divide
+from ponoms.data.dataset import Dataset, survey
+from ponoms.data.discovery import Layout, find_layout
 from ponoms.data.domain import Domain
-from ponoms.data.finding import checked_layout
-from ponoms.data.layouts import Layout, find_layout
 from ponoms.data.pairing import shows_same_scenes
-from ponoms.data.sample import data_folder
-from ponoms.data.samples import extent
-from ponoms.data.sides import SideOptions
-from ponoms.data.splits import Split
-from ponoms.data.survey import Dataset, survey, training_split
+from ponoms.data.samples import planes_of
+from ponoms.data.splits import Division, Split, divide
+from ponoms.data.statistics import SideOptions
 from ponoms.methods.table import METHODS
-from ponoms.runs.held_out import HeldOut
-from ponoms.runs.run import named_sides
+from ponoms.runs.run import Run, named_sides
 from ponoms.runs.state import Progress
 from ponoms.settings.choices import MethodName
 from ponoms.settings.training import TrainConfig
@@ -38,8 +35,8 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     """For a new run: its complete config, and its data."""
     config = _with_sides_in_data(config)
     root, crop_given = _root(config), "crop" in config.given()
-    layout = checked_layout(root, named_sides(config), config.joined)
-    train = training_split(layout, root)
+    layout = find_layout(root, named_sides(config), config.joined)
+    train = layout.training_split(root)
     if config.init is not None:
         config = with_settings_of_init(config, train)
     unpaired: MethodName = "cut" if config.recipe == "quick" else "cyclegan"
@@ -47,7 +44,7 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     _say_method(chosen, train, config)
     config = with_absolute_paths(complete(config, chosen))
     options = _side_options(config)
-    if not crop_given and any(extent(x, options[0].reading).size_by_window for x in train.a[:5]):
+    if not crop_given and any(planes_of(x, options[0].reading)[0].large_size for x in train.a[:5]):
         log.info("These are slides or large maps, so they are cropped at their own scale.")
         config = config.changed(crop="native")
     data = _surveyed(config, layout, options, divide)
@@ -65,24 +62,24 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     return config, data
 
 
-def prepare_again(config: TrainConfig, held_out: HeldOut | None, saves: list[Progress]) -> Dataset:
+def prepare_again(run: Run, saves: list[Progress]) -> Dataset:
     """The data as it is now, with the split, bands and ranges that the run began with."""
+    config = run.config
     root, direction, options = _root(config), config.direction, _side_options(config)
     if not root.is_dir():
-        raise PonomsError(f"{root} is not a folder. If the data has moved, give --data.")
+        raise PonomsError(f"{root} is not a folder.", Phrase("If the data has moved, give {data}."))
+    layout = find_layout(root, named_sides(config), joined=True)
 
     def as_stored(train: Split, offered: Split) -> Division:
-        if held_out is None:
-            return divide(train, offered)
+        held_out = run.held_out(layout)
         if found := held_out.divide(train.directed(direction), offered.directed(direction)):
             return found.directed(direction)
         log.warning("None of the run's held-out images are in %s, so others are held out.", root)
         return divide(train, offered)
 
-    data = _surveyed(config, find_layout(root, named_sides(config)), options, as_stored)
+    data = _surveyed(config, layout, options, as_stored)
     if any(saved.data_fingerprint != data.fingerprint for saved in saves):
         log.warning("The training files have changed since the last save; using them as they are.")
-        data = data if held_out else replace(data, division=data.division.in_doubt())
     if saves:
         spec = saves[0].spec
         data = replace(
@@ -119,7 +116,9 @@ def _with_sides_in_data(config: TrainConfig) -> TrainConfig:
 
 def _root(config: TrainConfig) -> Path:
     if config.data is None:
-        raise PonomsError("Name the DATA folder to train on, or `sample`, or give --a and --b.")
+        raise PonomsError(
+            Phrase("Name the DATA folder to train on, or `sample`, or give {a} and {b}.")
+        )
     return data_folder(config.data)
 
 
@@ -151,18 +150,18 @@ def _surveyed(
     assert config.method is not None
     cache = ImageCache.for_training(config.size, config.crop)
     cache.drop_old_entries()
-    train = training_split(layout, _root(config)).directed(config.direction)
+    train = layout.training_split(_root(config)).directed(config.direction)
     held_out = layout.held_out and layout.held_out.directed(config.direction)
     return survey(train, held_out, cache, METHODS[config.method].paired, options, divided)
 
 
 def _kept(trained: Domain, found: Domain, side: SideOptions) -> Domain:
-    if trained.misfit(found.channels, found.colour):
+    if not trained.takes(found.channels, found.colour):
         raise PonomsError(
-            f"Side {side.name} is now {found}, but the run was trained on {trained}. For other "
-            "bands, start a new run with --init."
+            f"Side {side.name} is now {found}, but the run was trained on {trained}.",
+            Phrase("For other bands, start a new run with {init}."),
         )
-    if (found.depth, found.low, found.high) != (trained.depth, trained.low, trained.high):
+    if (found.dtype, found.low, found.high) != (trained.dtype, trained.low, trained.high):
         log.warning(
             "Side %s is now %s, but the run keeps its own range: %s.", side.name, found, trained
         )
@@ -171,20 +170,18 @@ def _kept(trained: Domain, found: Domain, side: SideOptions) -> Domain:
 
 def _say_method(method: MethodName, train: Split, config: TrainConfig) -> None:
     found = "joined A|B images in" if train.joined else "two sides,"
-    why = "" if config.method else " (chosen for this layout; --method changes it)"
-    log.info("Found %s %s. Method: %s%s.", found, train.place, method, why)
+    why = "" if config.method else " (chosen for this layout; {method} changes it)"
+    log.info(Phrase("Found {} {}. Method: {}" + why + ".", found, train.place, method))
     if train.joined or not train.names_match(affixes=True):
         return
     if METHODS[method].paired and shows_same_scenes(train) is False:
-        log.warning(
-            "Files of the same name do not seem to show the same scene. If they are only numbered "
-            "alike, use --method cut or cyclegan."
-        )
+        remedy = Phrase("If they are only numbered alike, use {method} or cyclegan.", method="cut")
+        log.warning(Message("Files of the same name do not seem to show the same scene.", remedy))
     elif not METHODS[method].paired and not config.method and shows_same_scenes(train):
-        log.warning(
-            "Files of the same name seem to show the same scene, so --method pix2pix will do much "
-            "better."
+        note = (
+            "Files of the same name seem to show the same scene, so {method} will do much better."
         )
+        log.warning(Phrase(note, method="pix2pix"))
 
 
 def _say_data(data: Dataset, config: TrainConfig) -> None:
@@ -200,11 +197,14 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
     )
     log.info("Input: %s (%s). Output: %s (%s).", source, data.a, target, data.b)
     if config.labels == "auto" and (data.a.labels or data.b.labels):
-        log.info("Label maps get no values in between; --labels none turns that off.")
-    if data.has_gaps:
+        log.info(
+            Phrase("Label maps get no values in between; {labels} turns that off.", labels="none")
+        )
+    if data.has_no_data:
         log.info("Pixels that are no-data count for no range, loss or score.")
     if any(source.plane for source in data.train.a + data.train.b):
-        log.info("Each plane of a stack is a sample; --stack bands makes them its bands instead.")
+        note = "Each plane of a stack is a sample; {stack} makes them its bands instead."
+        log.info(Phrase(note, stack="bands"))
     judged = [data.b] if data.paired else [data.a, data.b]
     if config.trained_against and any(domain.channels not in (1, 3) for domain in judged):
         log.info(

@@ -3,18 +3,67 @@
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ponoms.basics.charts import grid
-from ponoms.data.domain import displayable
-from ponoms.data.previewing import Shown
+from ponoms.data.dataset import Dataset
+from ponoms.data.domain import Domain, displayable
+from ponoms.data.samples import by_content
+from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
 from ponoms.networks.styles import Style, random_styles, style_arguments
 from ponoms.weights.model_file import Model
 
 PREVIEW_ROWS = 6
 PREVIEW_STYLES = 3
+MOST_WINDOWS_A_SIDE = 12
+
+
+class Shown(NamedTuple):
+    images: Tensor
+    mask: Tensor  # N×1×H×W
+
+
+def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
+    """A fixed choice of each side; of native images, the crops that show most."""
+    domains = data.a, data.b
+    held_out = data.held_out.in_windows((data.a.reading, data.b.reading))
+    files = min(count, len(held_out.a), len(held_out.b))
+    rows: list[tuple[Raster, Raster]] = []
+    for row in range(files):
+        a, b = (
+            data.cache.raster(side[row * len(side) // files], domain.reading)
+            for side, domain in zip((held_out.a, held_out.b), domains, strict=True)
+        )
+        if data.cache.shorter_side:
+            a, b = (
+                x.at_scale(size, d.labels is not None) for x, d in zip((a, b), domains, strict=True)
+            )
+            crops = [[x.mapped(lambda values: centre_crop(values, size))] for x in (a, b)]
+        else:
+            guides = (b, b) if data.paired else (a, b)
+            crops = [
+                _fullest(x, guide, size)[: count // files]
+                for x, guide in zip((a, b), guides, strict=True)
+            ]
+        rows += zip(*crops, strict=False)
+    of_a, of_b = zip(*rows, strict=True)
+    return _shown(of_a, data.a, size), _shown(of_b, data.b, size)
+
+
+def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
+    """Crops that do not overlap, by how much the guide varies in them."""
+    windows = spread_windows(raster.size, size, MOST_WINDOWS_A_SIDE)
+    return [*map(raster.window, by_content(windows, guide.window))]
+
+
+def _shown(crops: tuple[Raster, ...], domain: Domain, size: int) -> Shown:
+    sized = [crop.mapped(lambda values: at_least(values, size)) for crop in crops]
+    images = np.stack([domain.encode(x.pixels, x.mask) for x in sized])
+    mask = np.array([x.full_mask for x in sized], bool)
+    return Shown(torch.from_numpy(images), torch.from_numpy(mask)[:, None])
 
 
 class Column(NamedTuple):
@@ -28,9 +77,9 @@ Columns = list[Column]
 
 @torch.no_grad()
 def preview_output(generator: Generator, real: Shown, style: Style) -> Tensor:
-    """On the host, and blank in the gaps, as the real images are."""
+    """On the host, and blank at no-data, as the real images are."""
     images = real.images.to(next(generator.parameters()).device)
-    return generator(images, *style_arguments(style, images)).cpu() * real.valid
+    return generator(images, *style_arguments(style, images)).cpu() * real.mask
 
 
 def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.device) -> Columns:

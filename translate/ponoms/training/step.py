@@ -29,7 +29,7 @@ class Acceleration:
 class RunStep(Protocol):
     terms: list[str]
 
-    def __call__(self, real_a: Tensor, real_b: Tensor, valid: Tensor | None = None) -> Tensor:
+    def __call__(self, real_a: Tensor, real_b: Tensor, mask: Tensor | None = None) -> Tensor:
         """Learn from a batch. Gives the loss terms as one tensor, in the order of `terms`."""
 
 
@@ -44,13 +44,13 @@ class Step:
         if self.second_stream is not None:  # both streams add to the same gradients, on purpose
             torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
 
-    def __call__(self, real_a: Tensor, real_b: Tensor, valid: Tensor | None = None) -> Tensor:
+    def __call__(self, real_a: Tensor, real_b: Tensor, mask: Tensor | None = None) -> Tensor:
         # Only CUDA keeps a batch alive until it is copied; MPS would read freed memory.
         in_background = self.device.type == "cuda"
         real_a, real_b = (x.to(self.device, non_blocking=in_background) for x in (real_a, real_b))
-        valid = None if valid is None else valid.to(self.device, non_blocking=in_background)
+        mask = None if mask is None else mask.to(self.device, non_blocking=in_background)
         eagerly = nullcontext() if self.how.compile else torch.compiler.set_stance("force_eager")
-        with eagerly, self._precision(reduced=True), blanked(self.learner.method, valid):
+        with eagerly, self._precision(reduced=True), blanked(self.learner.method, mask):
             losses = self.learner.method.step(real_a, real_b, self)
         self.learner.update_average()
         self.terms = list(losses)

@@ -11,15 +11,15 @@ import gradio as gr
 from gradio.component_meta import ComponentMeta
 
 from ponoms.basics.errors import PonomsError
-from ponoms.media.picture import Picture
 from ponoms.runs.locate import SHIPPED
 from ponoms.web.archive import translate_files
 from ponoms.web.choice import MOST_STYLES
-from ponoms.web.markup import render
 from ponoms.web.request import Request
 from ponoms.web.site import Site
 from ponoms.web.uploads import SentFile, Upload
-from ponoms.web.wording import plain
+from ponoms.web.wording import file_name, for_visitor
+
+TWINS = ("Without PONO-MS", "With PONO-MS")
 
 Values = tuple[Any, ...]
 
@@ -60,20 +60,12 @@ class Api:
                 gr.Checkbox(True),
             ]
             codes = [gr.Slider(1, MOST_STYLES, 4, step=1), gr.Number(0, precision=0, minimum=0)]
-            results = [
-                *(_picture(label) for label in ("Input", "Without PONO-MS", "With PONO-MS")),
-                gr.ImageSlider(format="png", type="filepath", label="Without | with"),
-                _picture("Difference"),
-                _picture("Moment maps"),
-                gr.File(file_count="multiple", label="Lossless results"),
-                gr.HTML(label="Times"),
-            ]
-            report = [gr.File(label="All results"), gr.HTML(label="Report")]
-            rows = [gr.Gallery(format="png", label=x) for x in ("Without PONO-MS", "With PONO-MS")]
+            pictures = [gr.Image(format="png", label=x) for x in ("Input", *TWINS)]
+            archive = [gr.File(label="Zip of results"), gr.JSON(label="Failures")]
             routes: list[tuple[Any, list[Any], list[Any]]] = [
-                (self.translate_files, [files, *choices], report + results),
-                (self.translate, [image, *choices], results),
-                (self.styles, [image, *choices, *codes, style_image], rows),
+                (self.translate, [image, *choices], [*pictures, _files("Full results")]),
+                (self.translate_files, [files, *choices], archive),
+                (self.styles, [image, *choices, *codes, style_image], [*map(_files, TWINS)]),
             ]
             for route, inputs, outputs in routes:
                 gr.Button().click(route, inputs, outputs, api_name=route.__name__)
@@ -84,19 +76,21 @@ class Api:
         """Translate one image with both twins."""
         with self._request(pair, direction, training_scale) as request:
             upload = self._upload(image)
-            return _compared(request, request.read(upload), Path(upload.name).stem)
+            held = request.read(upload)
+            results = request.compare(held, file_name(Path(upload.name).stem))
+            shown = {result.shortcut == "none": str(result.shown) for result in results}
+            downloads = [str(result.download) for result in results]
+            return str(request.shown_input(held)), shown.get(True), shown.get(False), downloads
 
     def translate_files(
         self, files: list[str] | None, pair: str, direction: str, training_scale: bool
     ) -> Values:
-        """Translate several files into a zip, and show the first."""
+        """Translate several files into a zip, and say why any of them failed."""
         with self._request(pair, direction, training_scale) as request:
             archive = translate_files(request, [*map(self._upload, files or [""])], "translated")
             if not archive.done:
                 raise PonomsError(" ".join(archive.failures))
-            first = archive.done[0]
-            shown = _compared(request, request.read(first, first_frame=True), Path(first.name).stem)
-            return str(archive.path), render("report", archive=archive), *shown
+            return str(archive.path), archive.failures
 
     def styles(
         self,
@@ -115,9 +109,9 @@ class Api:
             example = (
                 request.read(self._upload(style_image), as_style=True) if style_image else None
             )
-            picture = request.read(self._upload(image))
-            rows = request.styles(picture, "result", int(count), int(seed or 0), example)
-            shown = {row[0].shortcut == "none": [str(x.shown) for x in row] for row in rows}
+            held = request.read(self._upload(image))
+            rows = request.styles(held, "result", int(count), int(seed or 0), example)
+            shown = {row[0].shortcut == "none": [str(x.download) for x in row] for row in rows}
             return shown.get(True, []), shown.get(False, [])
 
     def _upload(self, file: str | None) -> Upload:
@@ -132,24 +126,10 @@ class Api:
             with self.site.request(name, reverse, training_scale) as request:
                 yield request
         except PonomsError as error:  # Gradio shows the message as HTML
-            raise gr.Error(escape(plain(error), quote=False), print_exception=False) from error
+            raise gr.Error(
+                escape(for_visitor(error), quote=False), print_exception=False
+            ) from error
 
 
-def _picture(label: str) -> gr.Image:
-    return gr.Image(format="png", label=label)
-
-
-def _compared(request: Request, picture: Picture, stem: str) -> Values:
-    results, source = request.compare(picture, stem), str(request.shown_input(picture))
-    shown = {result.shortcut == "none": str(result.shown) for result in results}
-    difference = request.difference(results)
-    return (
-        source,
-        shown.get(True),
-        shown.get(False),
-        (source, *shown.values())[-2:],
-        difference and str(difference),
-        str(request.moments(picture)),
-        [str(result.download) for result in results],
-        render("timing", results=results),
-    )
+def _files(label: str) -> gr.File:
+    return gr.File(file_count="multiple", label=label)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from ponoms.basics.errors import PonomsError
-from ponoms.web.request import Request, UnusableUpload
+from ponoms.basics.errors import FileError, PonomsError
+from ponoms.web.request import Request
 from ponoms.web.uploads import Upload
+from ponoms.web.wording import for_visitor
 
 MOST_FILES = 200
 
@@ -31,11 +32,11 @@ def translate_files(request: Request, uploads: list[Upload], stem: str) -> Archi
         for upload, name in zip(uploads, _distinct_stems(uploads), strict=True):
             try:
                 files = [request.translated_file(twin, upload) for twin in twins]
-            except UnusableUpload as error:
-                archive.failures.append(str(error))
+            except FileError as error:
+                archive.failures.append(for_visitor(error))
                 continue
             for twin, file in zip(twins, files, strict=True):
-                zipped.write(file, f"{twin.shortcut}/{name}{file.suffix}")
+                zipped.write(file, f"{twin.model.spec.architecture.shortcut}/{name}{file.suffix}")
                 file.unlink()
             archive.done.append(upload)
             if name != PurePosixPath(upload.name).stem:

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from ponoms.basics.errors import PonomsError
-from ponoms.evaluation import test_sets
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.evaluation.finding_test_sets import held_out_set
-from ponoms.media.formats import find_images
-from ponoms.media.picture import Picture, centre_crop
-from ponoms.media.reading import read_picture
+from ponoms.evaluation.test_sets import Selection
+from ponoms.media.image import HeldImage, ReadOptions
+from ponoms.media.raster import centre_crop
+from ponoms.media.registry import find_images, read_image
 from ponoms.web.offers import Offer
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ LARGEST_HELD_OUT = 768
 
 class Named(NamedTuple):
     name: str
-    picture: Picture
+    image: HeldImage
 
 
 def find_examples(offer: Offer, reverse: bool, with_held_out: bool) -> list[Named]:
@@ -30,22 +31,23 @@ def find_examples(offer: Offer, reverse: bool, with_held_out: bool) -> list[Name
     try:
         files = find_images(offer.folder / FOLDERS[reverse])[:MOST_EXAMPLES]
         if files or not with_held_out or not offer.runs():
-            domain = offer.pair().domains(reverse)[0]
-            return [Named(file.stem, read_picture(file, stack=domain.stack)) for file in files]
+            options = ReadOptions(stack=offer.pair().domains(reverse)[0].stack)
+            return [Named(file.stem, read_image(file, options)) for file in files]
         return [*islice(_held_out(offer, reverse), MOST_EXAMPLES)]
     except PonomsError as error:
-        log.warning("%s has no examples: %s", offer.folder, error)
+        log.warning(Phrase("{} has no examples: {}", offer.folder, error))
         return []
 
 
 def _held_out(offer: Offer, reverse: bool) -> Iterator[Named]:
     pair, (run, *others) = offer.pair(), offer.runs()
-    found = held_out_set(run, others, pair.spec, test_sets.Choice(reverse=reverse))
-    domain, sources = pair.domains(reverse)[0], found.split.a
-    for source in sources[:: max(len(sources) // MOST_EXAMPLES, 1)]:
-        if (picture := found.read(source, domain)) is None:
+    found = held_out_set(run, others, pair.spec, Selection(reverse=reverse))
+    domain, samples = pair.domains(reverse)[0], found.split.a
+    for sample in samples[:: max(len(samples) // MOST_EXAMPLES, 1)]:
+        if (image := found.read(sample, domain)) is None:
             continue
         if pair.spec.training_scale is None:
-            picture = picture.mapped(lambda values: centre_crop(values, LARGEST_HELD_OUT))
-        smaller = picture.at_scale(min(*picture.size, LARGEST_HELD_OUT), domain.labels is not None)
-        yield Named(source.label, smaller)
+            middle = image.raster.mapped(lambda values: centre_crop(values, LARGEST_HELD_OUT))
+            image = HeldImage(replace(image.header, size=middle.size), middle)
+        side = min(*image.header.size, LARGEST_HELD_OUT)
+        yield Named(sample.label, image.at_scale(side, domain.labels is not None))

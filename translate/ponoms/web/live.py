@@ -10,7 +10,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.web.choice import Choice
 from ponoms.web.markup import render
 from ponoms.web.site import Site
-from ponoms.web.wording import plain
+from ponoms.web.wording import for_visitor
 
 SCRIPTS = Path(__file__).with_name("scripts")
 
@@ -26,7 +26,7 @@ def live(
         try:
             return section(site, Choice.model_validate(choice))
         except PonomsError as error:
-            return render("problem", problem=plain(error))
+            return render("problem", problem=for_visitor(error))
 
     facts = {"follows": follows, "seconds": seconds}
     _scripted(site, section.__name__, render("live"), ["live", script], facts, [draw])

@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.side_names import Names
 from ponoms.inference.translator import Translator
 from ponoms.runs.models import (
     SavedModel,
@@ -18,7 +17,8 @@ from ponoms.runs.models import (
     with_twins_joined,
 )
 from ponoms.runs.run import Run
-from ponoms.web.pairs import Pair, ServedModel, read_palette, side_names
+from ponoms.settings.choices import Names
+from ponoms.web.pairs import Pair, read_palette, side_names
 
 
 @dataclass
@@ -39,8 +39,8 @@ class Offer:
             stamp = self.stamp()
             if stamp and (self._loaded is None or self._loaded[0] != stamp):
                 saved = [SavedModel(file) for file in self.files if file.exists()]
-                twins = [ServedModel(x, Translator(x.model, self.device)) for x in saved]
-                names = side_names(saved[-1], self.names)
+                twins = [Translator(x.model, self.device, x) for x in saved]
+                names = side_names(saved[-1].model.spec, self.names)
                 self._loaded = stamp, Pair(twins, names, read_palette(self.folder))
             if self._loaded is None:
                 raise PonomsError("This run has not saved a model yet.")

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 from pydantic import BaseModel, Field
 
 from ponoms.data.domain import Domain
-from ponoms.media.picture import Picture
+from ponoms.media.raster import Raster
 
 BRUSH = 0.04  # its width, as a share of the side
 
@@ -25,10 +25,10 @@ class Painting(BaseModel):
     example: int | None = None  # that it started from
     shapes: list[Shape] = []
 
-    def drawn(self, size: int, ground: tuple[int, ...], example: Picture | None) -> Picture:
+    def drawn(self, size: int, ground: tuple[int, ...], example: Raster | None) -> Raster:
         image = Image.new("RGB", (size, size), ground)
         if example is not None:
-            pixels = Domain().encode(example.resized(size, size, labels=True).pixels)
+            pixels = Domain().encode(example.resized((size, size), labels=True).pixels)
             image.paste(Image.fromarray(Domain().decode(pixels)))
         pen, radius = ImageDraw.Draw(image), BRUSH * size / 2
         for shape in self.shapes:
@@ -39,4 +39,4 @@ class Painting(BaseModel):
             pen.line(points, shape.colour, round(2 * radius))
             for point in points:
                 pen.circle(point, radius, shape.colour)
-        return Picture(np.asarray(image))
+        return Raster(np.asarray(image))

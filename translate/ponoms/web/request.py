@@ -1,29 +1,28 @@
 """What the page computes. Each request writes to a folder of its own."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import FileError, Message, PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain, displayable
 from ponoms.evaluation.moments import draw_moments, generator_taps
-from ponoms.inference.conveyor import Conveyor, Transfer, cause_of
-from ponoms.inference.hints import Hints
-from ponoms.inference.job import Job, Options
-from ponoms.media.formats import FORMATS
-from ponoms.media.picture import Picture, change_depth, resize, resize_shorter_side
-from ponoms.media.placement import Placement
-from ponoms.media.reading import open_source
-from ponoms.media.source import FrameSource, Limit, megapixels
-from ponoms.media.writing import encode, write_picture
-from ponoms.web.pairs import Pair, ServedModel
+from ponoms.inference.notices import Notices
+from ponoms.inference.pipeline import Output, Pipeline
+from ponoms.inference.runner import Runner
+from ponoms.inference.tasks import Task
+from ponoms.inference.translator import Translator
+from ponoms.media.formats.still import PNG
+from ponoms.media.image import Header, HeldImage, Limit
+from ponoms.media.raster import Raster, change_dtype, resize, resize_shorter_side
+from ponoms.media.registry import format_named, open_image, write_image
+from ponoms.settings.translation import TranslationSettings
+from ponoms.web.pairs import Pair
 from ponoms.web.uploads import Upload
-from ponoms.web.wording import plain
 
 LARGEST_SHOWN = 1024
 LARGEST_FOR_MOMENTS = 384
@@ -41,45 +40,48 @@ class Result:
     seconds: float
 
 
-class Notes(Hints):
-    """For the visitor, not the terminal."""
-
-    def __init__(self) -> None:
-        self.messages: dict[str, str] = {}
-
-    def give(self, kind: str, message: str) -> None:
-        self.messages[kind] = plain(message)
-
-
 class Request:
+    """Its errors name a file as its owner knows it."""
+
     def __init__(
         self, pair: Pair, reverse: bool, at_training_scale: bool, folder: Path, megapixels: float
     ) -> None:
-        self.pair, self.reverse, self.folder, self.megapixels = pair, reverse, folder, megapixels
+        self.pair, self.reverse, self.folder = pair, reverse, folder
+        self.limit = Limit(megapixels, None, MOST_FRAMES, IMAGES_IN_A_CLIP * megapixels)
         self.resize = pair.spec.training_scale if at_training_scale else None
-        self.network = pair.twins[-1].translator.network(reverse)
-        self.notes = Notes()
+        self.network = pair.twins[-1].network(reverse)
+        self.notes: list[Message] = []
+        self._notices = Notices(self.notes.append)
 
-    def read(self, upload: Upload, first_frame: bool = False, as_style: bool = False) -> Picture:
+    def read(self, upload: Upload, first_frame: bool = False, as_style: bool = False) -> HeldImage:
         domain = self.network.target if as_style else self.network.source
-        with self._opened(upload, domain) as source:
-            if source.count > 1 and not first_frame:
-                raise PonomsError(f"it holds {source.count} frames; use the Files tab")
-            return domain.taken_from(_first_frame(source))
+        options = self._pipeline(self.pair.twins[-1]).read_options(self.limit)
+        try:
+            with open_image(upload.require_path(), replace(options, stack=domain.stack)) as image:
+                header, raster = image.header, image.read()
+            domain.taken_from(raster, header)
+            if header.planes == 1 and header.timeline is None:
+                return HeldImage(header, raster)
+            if header.planes > 1 and not first_frame:
+                raise PonomsError(f"it holds {header.planes} frames; use the Files tab")
+        except PonomsError as error:
+            raise FileError.of(upload.name, error) from error
+        return HeldImage.of(raster, is_rgb=header.is_rgb, grid=header.grid)
 
-    def shown_input(self, picture: Picture) -> Path:
+    def shown_input(self, image: HeldImage) -> Path:
         source = self.network.source
-        return self._png(view(source.taken_from(picture), source), "input")
+        return self._png(view(source.raster_of(image), source), "input")
 
-    def compare(self, picture: Picture, stem: str) -> list[Result]:
-        return [self._results(twin, picture, stem, Options())[0] for twin in self.pair.twins]
+    def compare(self, image: HeldImage, stem: str) -> list[Result]:
+        return [self._results(self._pipeline(twin), image, stem)[0] for twin in self.pair.twins]
 
     def styles(
-        self, picture: Picture, stem: str, count: int, seed: int, example: Picture | None
+        self, image: HeldImage, stem: str, count: int, seed: int, example: HeldImage | None
     ) -> list[list[Result]]:
         """A row for each twin, from the same codes, or from the same example."""
-        options = Options(style_image=example) if example else Options(styles=count, seed=seed)
-        return [self._results(twin, picture, stem, options) for twin in self.pair.twins]
+        codes = {} if example else {"styles": count, "seed": seed}
+        pipelines = (self._pipeline(twin, example, **codes) for twin in self.pair.twins)
+        return [self._results(pipeline, image, stem, numbered=True) for pipeline in pipelines]
 
     def difference(self, results: list[Result]) -> Path | None:
         if len(results) < 2:
@@ -88,100 +90,58 @@ class Request:
         gap = (DIFFERENCE_GAIN * abs(without - with_)).clip(max=255).astype(np.uint8)
         return self._png(np.dstack([gap, results[0].view[..., 3:]]), "difference")
 
-    def moments(self, picture: Picture) -> Path:
+    def moments(self, image: HeldImage) -> Path:
         network, path = self.network, self.folder / "moments.png"
-        side = self.resize or min(*picture.size, LARGEST_FOR_MOMENTS)
-        small = resize_shorter_side(network.source.taken_from(picture).pixels, side)
+        side = self.resize or min(*image.header.size, LARGEST_FOR_MOMENTS)
+        small = resize_shorter_side(network.source.raster_of(image).pixels, side)
         write_atomically(path, draw_moments(small, generator_taps(network, small), network.source))
         return path
 
-    def translated_file(self, twin: ServedModel, upload: Upload) -> Path:
-        """A stack or a clip keeps its format; an image is written without loss."""
-        with self._opened(upload, self.network.source) as source:
-            if source.count == 1:
-                (output,) = self._translate(twin, _first_frame(source), Options())
-                return self._lossless(output, twin.shortcut)
-            job = self._job(twin, Options())
-            format = job.forms_for(source.sample(), source.size).format
-            path = self.folder / f"{twin.shortcut}{FORMATS[format].suffixes[0]}"
-            (transfer,) = Conveyor(job).run([Transfer([path], source)])
-            transfer.wait()
-            if transfer.error is not None:
-                raise PonomsError(cause_of(transfer.error))
-        return path
+    def translated_file(self, twin: Translator, upload: Upload) -> Path:
+        path = self.folder / twin.model.spec.architecture.shortcut
+        task = Task(upload.require_path(), {Output(): path})
+        (job,) = Runner(self._pipeline(twin), self.limit).run([task])
+        if job.error is not None:
+            raise FileError.of(upload.name, job.error)
+        return path.rename(_with_suffix(path, job.writers[Output()].header))
 
-    @contextmanager
-    def _opened(self, upload: Upload, domain: Domain) -> Iterator[FrameSource]:
-        """Errors within name the file as its owner knows it."""
-        limit = Limit(self.megapixels, self.resize)
-        try:
-            if upload.path is None:
-                raise PonomsError(upload.problem)
-            with open_source(upload.path, limit, domain.stack) as source:
-                each = megapixels(source.size, 1) * limit.enlargement(source.size) ** 2
-                most = min(int(IMAGES_IN_A_CLIP * self.megapixels / each), MOST_FRAMES)
-                if source.count > max(most, 1):
-                    raise PonomsError(
-                        f"it has {source.count} frames, and the limit at its size is {most}"
-                    )
-                yield source
-        except PonomsError as error:
-            raise UnusableUpload(upload, getattr(error, "cause", error)) from error
+    def _pipeline(
+        self, twin: Translator, example: HeldImage | None = None, **flags: Any
+    ) -> Pipeline:
+        settings = TranslationSettings.checked({"resize": self.resize} | flags)
+        return Pipeline(twin.network(self.reverse), settings, self._notices, example, lossless=True)
 
     def _results(
-        self, twin: ServedModel, picture: Picture, stem: str, options: Options
+        self, pipeline: Pipeline, image: HeldImage, stem: str, numbered: bool = False
     ) -> list[Result]:
-        target = twin.translator.network(self.reverse).target  # loading is not timed
-        began = time.perf_counter()
-        outputs = self._translate(twin, picture, options)
+        shortcut, began = pipeline.network.spec.architecture.shortcut, time.perf_counter()
+        outputs = pipeline.translate(image)
         seconds, results = time.perf_counter() - began, []
-        for number, output in enumerate(outputs, 1):
-            style = f"_style{number}" if options.styles or options.style_image else ""
-            name, pixels = f"{twin.shortcut}{style}", view(output, target)
-            files = self._png(pixels, name), self._lossless(output, f"{stem}_{name}")
-            results.append(Result(twin.shortcut, pixels, *files, seconds))
+        for key, output in outputs.items():
+            name = f"{shortcut}_style{key.style + 1}" if numbered else shortcut
+            download = _with_suffix(self.folder / f"{stem}_{name}", output.header)
+            write_image(download, output)
+            pixels = view(output.raster, pipeline.network.target)
+            results.append(Result(shortcut, pixels, self._png(pixels, name), download, seconds))
         return results
-
-    def _translate(self, twin: ServedModel, picture: Picture, options: Options) -> list[Picture]:
-        target = twin.translator.network(self.reverse).target
-        # The deeper of the two, so that a download loses neither the input's depth nor the model's.
-        depth = max(picture.pixels.dtype, np.dtype(target.depth), key=lambda d: d.itemsize)
-        chosen = None if target.has_units or depth.kind == "i" else depth.name
-        return self._job(twin, replace(options, depth=chosen)).translate(picture)
-
-    def _job(self, twin: ServedModel, options: Options) -> Job:
-        network = twin.translator.network(self.reverse)
-        return Job(network, replace(options, resize=self.resize), self.notes)
 
     def _png(self, pixels: np.ndarray, name: str) -> Path:
         path = self.folder / "shown" / f"{name}.png"
-        write_atomically(path, encode(pixels, "png"), durable=False)
-        return path
-
-    def _lossless(self, picture: Picture, name: str) -> Path:
-        fits = FORMATS["png"].holds(picture.pixels.dtype.name, picture.bands)
-        format = "png" if fits else "tiff"
-        path = self.folder / f"{name}{FORMATS[format].suffixes[0]}"
-        write_picture(path, replace(picture, format=format))
+        write_atomically(path, PNG.encode(pixels), durable=False)
         return path
 
 
-class UnusableUpload(PonomsError):
-    def __init__(self, upload: Upload, cause: object) -> None:
-        super().__init__(f"{upload.name}: {plain(cause)}")
-
-
-def view(picture: Picture, domain: Domain, largest: int = LARGEST_SHOWN) -> np.ndarray:
-    """8-bit RGB, with an alpha channel if the picture is transparent or has gaps."""
-    small = picture.at_scale(min(*picture.size, largest), domain.labels is not None)
-    colours = displayable(domain.encode(small.pixels, small.valid))
-    if picture.alpha is None and small.valid is None:
+def view(raster: Raster, domain: Domain, largest: int = LARGEST_SHOWN) -> np.ndarray:
+    """8-bit RGB, with an alpha channel if it is transparent or has no-data."""
+    small = raster.at_scale(min(*raster.size, largest), domain.labels is not None)
+    colours = displayable(domain.encode(small.pixels, small.mask))
+    if raster.alpha is None and small.mask is None:
         return colours
     alpha = np.full((*small.size, 1), 255, np.uint8)
-    if picture.alpha is not None:
-        alpha = resize(change_depth(picture.alpha, "uint8")[..., None], *small.size)
-    return np.dstack([colours, alpha if small.valid is None else alpha[..., 0] * small.valid])
+    if raster.alpha is not None:
+        alpha = resize(change_dtype(raster.alpha, "uint8")[..., None], *small.size)
+    return np.dstack([colours, alpha[..., 0] * small.full_mask])
 
 
-def _first_frame(source: FrameSource) -> Picture:
-    return replace(next(source.frames()).whole(), placement=Placement())
+def _with_suffix(path: Path, header: Header) -> Path:
+    return path.with_name(path.name + format_named(header.format).suffixes[0])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import gradio as gr
 
-from ponoms.basics.errors import PonomsError, first_line
+from ponoms.basics.errors import Phrase, PonomsError, first_line
 from ponoms.basics.interrupts import stop_requests
 from ponoms.settings.choices import LOOPBACK
 from ponoms.web.offers import Offer
@@ -54,8 +54,9 @@ def serve(
             )
         except OSError as error:
             raise PonomsError(
-                f"Cannot serve on {host}, port {port or 7860}; change --port or --host. "
-                f"({first_line(error).partition('.')[0]})"
+                f"Cannot serve on {host}, port {port or 7860} "
+                f"({first_line(error).partition('.')[0]}).",
+                Phrase("Change {port} or {host}."),
             ) from error
         log.info("Open %s in a browser. Ctrl-C stops it.", url)
         while not stop.signal_number:

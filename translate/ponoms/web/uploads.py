@@ -4,6 +4,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ponoms.basics.errors import FileError
+
 
 class SentFile(BaseModel):
     """What a browser or a program says that it has sent."""
@@ -22,8 +24,9 @@ class Upload:
         if sent.path and self._path is None:
             self.problem = "the server no longer has it; add it again"
 
-    @property
-    def path(self) -> Path | None:
+    def require_path(self) -> Path:
+        if self._path is None:
+            raise FileError(self.name, self.problem)
         return self._path
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from ponoms.basics.errors import Message
 from ponoms.data.domain import Domain
 from ponoms.web.pairs import Pair
 
@@ -17,15 +18,11 @@ SCORE_NAMES = {
 }
 
 
-def plain(message: object) -> str:
-    """Without its clauses about flags."""
-    clauses = re.split(r"(; |, which |(?<=\.) )", str(message))
-    kept = clauses[0] + "".join(
-        joint + clause
-        for joint, clause in zip(clauses[1::2], clauses[2::2], strict=True)
-        if not re.search(r"(?<!\S)--[a-z]", clause)
-    )
-    return kept.removesuffix(".") + "."
+def for_visitor(message: Message) -> str:
+    """Without a remedy that names a setting, since the page has none."""
+    remedy = message.remedy if isinstance(message.remedy, str) else None
+    text = Message(message.cause, remedy).worded(lambda name, _: name.replace("_", " "))
+    return text.removesuffix(".") + "."
 
 
 def twin_title(shortcut: str) -> str:

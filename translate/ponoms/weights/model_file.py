@@ -1,22 +1,21 @@
 """The model file: generators in safetensors, with all that it takes to use them as metadata."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.domain import Domain
-from ponoms.data.side_names import Names
 from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS, make_generator
-from ponoms.settings.choices import Crop, Direction
-from ponoms.weights.tensor_file import read_tensor_file, under, write_tensor_file
+from ponoms.settings.choices import Crop, Direction, Names
+from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
 FORMAT = "ponoms-model"
@@ -53,14 +52,6 @@ class ModelSpec(BaseModel):
     trained_against: tuple[str, ...] = ()  # feature networks, whose scores flatter this model
     step: int = 0
     picked: Pick | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_version_1(cls, facts: Any) -> Any:
-        """It did not record pairing; of its methods, only pix2pix was paired."""
-        if isinstance(facts, dict) and "paired" not in facts:
-            return facts | {"paired": facts.get("method") == "pix2pix"}
-        return facts
 
     def __str__(self) -> str:
         arch = self.architecture
@@ -112,7 +103,9 @@ class Model:
     def generator(self, reverse: bool = False) -> Generator:
         """A fresh generator, ready for inference."""
         if reverse and not self.spec.two_way:
-            raise PonomsError(f"This {self.spec.method} model goes one way only; drop --reverse.")
+            raise PonomsError(
+                f"This {self.spec.method} model goes one way only.", Phrase("Drop {reverse}.")
+            )
         source, target = self.domains(reverse)
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             generator = make_generator(self.spec.architecture, source.channels, target.channels)
@@ -138,10 +131,12 @@ class Model:
         write_tensor_file(path, FORMAT, FORMAT_VERSION, tensors, facts)
 
     @staticmethod
-    def read(path: Path) -> "Model":
+    def read(path: Path, migrated: Callable[[dict[str, Any], int], dict[str, Any]]) -> "Model":
+        """`migrated` brings the description of a file of any version up to date."""
         tensors, facts = read_tensor_file(path, FORMAT, FORMAT_VERSION)
+        _, version = read_facts(path, FORMAT, FORMAT_VERSION)
         try:
-            spec = ModelSpec.model_validate(facts)
+            spec = ModelSpec.model_validate(migrated(facts, version))
             if spec.architecture.blocks > max(len(tensors), BLOCKS_BUILT_ON_TRUST):
                 raise ValueError("more blocks than the file could fill")
             with torch.device("meta"):

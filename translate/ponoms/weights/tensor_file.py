@@ -36,19 +36,20 @@ def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 def read_tensor_file(
     path: Path, format: str, version: int
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    with _opened(path, format, version) as (file, facts):
+    with _opened(path, format, version) as (file, facts, _):
         names = file.keys()
         # Copies, or the file would stay mapped, and Windows would let no run replace it.
         return {name: file.get_tensor(name).clone() for name in names}, facts
 
 
-def read_facts(path: Path, format: str, version: int) -> dict[str, Any]:
-    with _opened(path, format, version) as (_, facts):
-        return facts
+def read_facts(path: Path, format: str, version: int) -> tuple[dict[str, Any], int]:
+    """And the file's own version."""
+    with _opened(path, format, version) as (_, facts, found):
+        return facts, found
 
 
 @contextmanager
-def _opened(path: Path, format: str, version: int) -> Iterator[tuple[Any, dict[str, Any]]]:
+def _opened(path: Path, format: str, version: int) -> Iterator[tuple[Any, dict[str, Any], int]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
@@ -57,6 +58,6 @@ def _opened(path: Path, format: str, version: int) -> Iterator[tuple[Any, dict[s
                 raise PonomsError(f"{path} is not a {format} file (its format is {found}).")
             if int(metadata["format_version"]) > version:
                 raise newer_format(path, metadata["format_version"], version)
-            yield file, json.loads(metadata["facts"])
+            yield file, json.loads(metadata["facts"]), int(metadata["format_version"])
     except (safetensors.SafetensorError, ValueError, KeyError) as error:
         raise PonomsError(f"{path} is damaged, or is not a {format} file.") from error

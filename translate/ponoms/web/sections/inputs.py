@@ -1,7 +1,7 @@
 """What the chosen pair does, and the ways to give it an input."""
 
 from ponoms.basics.charts import data_url
-from ponoms.media.writing import encode
+from ponoms.media.formats.still import PNG
 from ponoms.web.choice import Choice
 from ponoms.web.markup import render
 from ponoms.web.painting import BRUSH
@@ -43,6 +43,6 @@ def painter(site: Site, choice: Choice) -> str:
 def _pictures(site: Site, choice: Choice, side: int) -> list[tuple[str, str]]:
     domain = site.offer(choice.pair).pair().domains(choice.reverse)[0]
     return [
-        (name, data_url(encode(view(picture, domain, side), "png")))
-        for name, picture in site.examples(choice.pair, choice.reverse)
+        (name, data_url(PNG.encode(view(domain.raster_of(image), domain, side))))
+        for name, image in site.examples(choice.pair, choice.reverse)
     ]

@@ -4,6 +4,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ponoms.basics.errors import PonomsError
+from ponoms.media.image import HeldImage
 from ponoms.web.archive import translate_files
 from ponoms.web.choice import Choice
 from ponoms.web.examples import Named
@@ -13,7 +14,7 @@ from ponoms.web.request import DIFFERENCE_GAIN, Request
 from ponoms.web.sections.scores import scores
 from ponoms.web.site import Site
 from ponoms.web.uploads import Upload
-from ponoms.web.wording import file_name, plain
+from ponoms.web.wording import file_name, for_visitor
 
 
 def results(site: Site, choice: Choice) -> str:
@@ -34,13 +35,13 @@ def results(site: Site, choice: Choice) -> str:
             if given is not None:
                 shown |= _compared(site, choice, request, given, file_name(given.name, *origin))
         except PonomsError as error:
-            shown["problem"] = plain(error)
+            shown["problem"] = for_visitor(error)
         return render(
             "results",
             **dict.fromkeys(("archive", "problem", "results", "styles")) | shown,
             choice=choice,
             way=way,
-            notes=request.notes.messages.values(),
+            notes=[*map(for_visitor, request.notes)],
             scores=scores(request.pair, choice.reverse),
         )
 
@@ -59,25 +60,25 @@ def _painting(site: Site, choice: Choice, request: Request) -> Named | None:
     pair, painting = request.pair, choice.paintings.get(choice.pair, Painting())
     if choice.reverse or not pair.palette:
         return None
-    grounds = dict(enumerate(x.picture for x in site.examples(choice.pair, reverse=False)))
+    grounds = dict(enumerate(x.image.raster for x in site.examples(choice.pair, reverse=False)))
     example = None if painting.example is None else grounds.get(painting.example)
     wall = next(iter(pair.palette.values()))
-    return Named("painting", painting.drawn(pair.spec.size, wall, example))
+    return Named("painting", HeldImage.of(painting.drawn(pair.spec.size, wall, example)))
 
 
 def _compared(
     site: Site, choice: Choice, request: Request, given: Named, stem: str
 ) -> dict[str, Any]:
-    picture, compared = given.picture, request.compare(given.picture, stem)
-    shown = {"name": given.name, "input": request.shown_input(picture), "results": compared}
+    image, compared = given.image, request.compare(given.image, stem)
+    shown = {"name": given.name, "input": request.shown_input(image), "results": compared}
     if choice.details:
         shown |= {
             "difference": request.difference(compared),
             "gain": DIFFERENCE_GAIN,
-            "moments": request.moments(picture),
+            "moments": request.moments(image),
         }
     if request.pair.spec.styled:
         looks = (request.read(site.upload(x), as_style=True) for x in choice.style_image)
         seed = choice.seed % 2**31
-        shown["styles"] = request.styles(picture, stem, choice.styles, seed, next(looks, None))
+        shown["styles"] = request.styles(image, stem, choice.styles, seed, next(looks, None))
     return shown

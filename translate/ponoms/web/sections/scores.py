@@ -10,7 +10,7 @@ from ponoms.web.wording import SCORE_NAMES
 
 
 def scores(pair: Pair, reverse: bool) -> Markup:
-    stored = [found for twin in pair.twins if (found := twin.saved.scores(reverse))]
+    stored = [found for twin in pair.twins if (found := twin.saved and twin.saved.scores(reverse))]
     alike = len({(s.data, s.resize, s.definition) for s in stored}) == 1
     names = [name for name in METRICS if all(name in s.scores for s in stored)]
     if len(stored) < len(pair.twins) or not alike:

@@ -1,0 +1,208 @@
+"""The images to train on, after a check of every file."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+
+from ponoms.basics.errors import FileError, Phrase, PonomsError, Text
+from ponoms.basics.prefetch import prefetched
+from ponoms.basics.progress import progress_bar
+from ponoms.data.cache import ImageCache
+from ponoms.data.domain import Domain, bands_text
+from ponoms.data.samples import Sample, planes_of
+from ponoms.data.splits import Division, Split, divide
+from ponoms.data.statistics import ImageFacts, SideOptions, domain_of, usual_bands, usual_pixel_size
+from ponoms.settings.choices import Names
+
+log = logging.getLogger(__name__)
+
+Facts = dict[Sample, ImageFacts]
+Faults = dict[Path, Text]
+SIDES = SideOptions("A"), SideOptions("B")
+
+
+class UnusableData(PonomsError):
+    """Nothing in it can be trained on."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Usable images only, with the input side as `a`."""
+
+    division: Division
+    paired: bool
+    a: Domain
+    b: Domain
+    cache: ImageCache
+    fingerprint: str  # of the training files
+    held_out_fingerprint: str
+    has_no_data: bool
+    smallest_length: int  # of the training images' longer sides
+
+    @property
+    def train(self) -> Split:
+        return self.division.train
+
+    @property
+    def held_out(self) -> Split:
+        return self.division.held_out
+
+    @property
+    def names(self) -> Names | None:
+        return self.train.names
+
+    @property
+    def epoch_length(self) -> int:
+        return max(len(self.train.a), len(self.train.b))
+
+    def from_cache(self, cache: ImageCache) -> "Dataset":
+        """At that cache's scale, which changes the size of the pixels that the network sees."""
+
+        def rescaled(domain: Domain, side: list[Sample]) -> Domain:
+            size = usual_pixel_size([cache.facts(sample, domain.reading) for sample in side])
+            return domain.model_copy(update={"metres_per_pixel": size})
+
+        a, b = rescaled(self.a, self.train.a), rescaled(self.b, self.train.b)
+        return replace(self, a=a, b=b, cache=cache)
+
+
+def fingerprint(split: Split) -> str:
+    """Changes when files come, go or change their size."""
+    files = [(sample.name, sample.path.stat().st_size) for sample in split.a + split.b]
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+
+
+def survey(
+    train: Split,
+    held_out: Split | None,
+    cache: ImageCache,
+    paired: bool,
+    sides: tuple[SideOptions, SideOptions] = SIDES,
+    divided: Callable[[Split, Split], Division] = divide,
+) -> Dataset:
+    splits = [train, held_out or Split([], [], "")]
+    if paired:
+        splits = [split.pairs_naming_orphans() for split in splits]
+        if not splits[0].a:
+            raise UnusableData(
+                f"No file names match between {train.place}, so there are no pairs.",
+                Phrase("Give partners the same name, or use {method}.", method="cyclegan"),
+            )
+        sides = _with_stacks_found(splits[0], sides)
+    readings = sides[0].reading, sides[1].reading
+    splits = [split.in_planes(readings, cache.shorter_side) for split in splits]
+    facts: Facts = {}
+    faults: Faults = {}
+    for side, options in zip("ab", sides, strict=True):
+        trained, others = (getattr(split, side) for split in splits)
+        _inspect(trained + others, cache, options, facts, faults)
+        usual = usual_bands([facts[sample] for sample in trained if sample in facts])
+        faults |= _band_faults(trained + others, facts, usual)
+    faults |= _joining_faults(splits, facts)
+    for split in splits if paired else ():
+        faults |= _shape_faults(split, facts, native=cache.shorter_side is None)
+    for path, cause in sorted(faults.items()):
+        log.warning(Phrase("Left out {}: {}", path, cause))
+
+    division = divided(*(_without(split, faults) for split in splits))
+    train = division.train
+    if not train.a or not train.b:
+        raise UnusableData(f"No usable training images are left in {train.place}.")
+    of_a, of_b = ([facts[replace(s, portion=None)] for s in side] for side in (train.a, train.b))
+    return Dataset(
+        division,
+        paired,
+        domain_of(of_a, sides[0]),
+        domain_of(of_b, sides[1]),
+        cache,
+        fingerprint(train),
+        fingerprint(division.held_out),
+        has_no_data=any(image.data_share < 1 for image in of_a + of_b),
+        smallest_length=min(max(image.height, image.width) for image in of_a + of_b),
+    )
+
+
+def _with_stacks_found(
+    pairs: Split, sides: tuple[SideOptions, SideOptions]
+) -> tuple[SideOptions, SideOptions]:
+    """Partners with unequal counts of planes leave one reading: planes are bands."""
+    first = [*zip(pairs.a, pairs.b, strict=True)][:5]
+    for stacks in ((False, False), (True, False), (False, True), (True, True)):
+        a, b = (replace(x, stack=x.stack or on) for x, on in zip(sides, stacks, strict=True))
+        agree = [len(planes_of(x, a.reading)) == len(planes_of(y, b.reading)) for x, y in first]
+        if 2 * sum(agree) >= len(agree):
+            for side in compress(sides, stacks):
+                log.info(
+                    "Side %s has other planes than its partners, so they are its bands.", side.name
+                )
+            return a, b
+    return sides
+
+
+def _inspect(
+    samples: list[Sample], cache: ImageCache, options: SideOptions, facts: Facts, faults: Faults
+) -> None:
+    def inspect(sample: Sample) -> ImageFacts | Text:
+        try:
+            found = cache.facts(sample, options.reading)
+        except FileError as error:
+            return error.problem
+        whole = "all of it" if sample.plane is None else f"plane {sample.plane + 1}"
+        return found if found.data_share else f"{whole} is no-data"
+
+    with progress_bar(len(samples), f"Checking side {options.name}", "image", leave=False) as bar:
+        for sample, result in zip(samples, prefetched(inspect, samples), strict=True):
+            if isinstance(result, ImageFacts):
+                facts[sample] = result
+            else:
+                faults[sample.path] = result
+            bar.update()
+
+
+def _band_faults(side: list[Sample], facts: Facts, usual: Domain) -> Faults:
+    found = {sample.path: facts[sample] for sample in side if sample in facts}
+    return {
+        path: f"it has {bands_text(image.bands)}, but the others on its side have {usual.channels}"
+        for path, image in found.items()
+        if not usual.takes(image.bands, image.is_rgb or image.grey)
+    }
+
+
+def _joining_faults(splits: list[Split], facts: Facts) -> Faults:
+    """Among joined images of one shape, a file half as wide is a single picture."""
+    halves = [(s, facts[s]) for split in splits if split.joined for s in split.a if s in facts]
+    shapes = Counter(round(image.width / image.height, 1) for _, image in halves)
+    usual, count = shapes.most_common(1)[0] if shapes else (0, 0)
+    return {
+        sample.path: f"at {2 * image.width}×{image.height} it is not joined as the others are"
+        for sample, image in halves
+        if 2 * count > len(halves) and image.width / image.height < 0.6 * usual
+    }
+
+
+def _shape_faults(split: Split, facts: Facts, native: bool) -> Faults:
+    """Partners must show the same scene: equal in size, or at least in shape when resized."""
+    faults: Faults = {}
+    for first, second in zip(split.a, split.b, strict=True):
+        if first in facts and second in facts:
+            a, b = facts[first], facts[second]
+            stretch = a.width * b.height / (a.height * b.width)
+            if abs(stretch - 1) > 0.02 or (native and (a.width, a.height) != (b.width, b.height)):
+                faults[first.path] = (
+                    f"it is {a.width}×{a.height}, but {second.path} is {b.width}×{b.height}"
+                )
+    return faults
+
+
+def _without(split: Split, faults: Faults) -> Split:
+    if split.in_step:
+        pairs = [
+            p for p in zip(split.a, split.b, strict=True) if not {s.path for s in p} & faults.keys()
+        ]
+        return replace(split, a=[a for a, _ in pairs], b=[b for _, b in pairs])
+    a, b = ([s for s in side if s.path not in faults] for side in (split.a, split.b))
+    return replace(split, a=a, b=b)

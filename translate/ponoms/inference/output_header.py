@@ -1,0 +1,76 @@
+"""What an output is, before any of its pixels exist: its format, dtype and marks of no-data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ponoms.data.domain import Domain
+from ponoms.media.format import Format
+from ponoms.media.image import Header
+from ponoms.media.no_data import marker_for
+from ponoms.media.raster import Raster, full_scale
+from ponoms.media.registry import format_named
+
+
+def output_dtype(header: Header, sample: Raster, source: Domain, target: Domain) -> str:
+    """The target's type where its numbers mean something. A mere picture takes the input's."""
+    own = sample.pixels.dtype
+    if _is_video(format_named(header.format)) and not target.has_units:
+        return "uint8"
+    if own.kind == np.dtype(target.dtype).kind == "f":
+        return own.name
+    # An input that holds the source's counts in another type gives what the source's type would.
+    both_floats = own.kind == np.dtype(source.dtype).kind == "f"
+    if not both_floats and source.shares_units_with(sample.pixels):
+        own = np.dtype(source.dtype)
+    is_shades = own.kind == "f" or own.name in ("uint8", "uint16")
+    return own.name if is_shades and not target.has_units else target.dtype
+
+
+def fitting_format(own: Format, dtype: str, target: Domain, lossless: bool) -> Format:
+    """The input's own, unless it would lose depth, channels or labels."""
+    needs_lossless = lossless or target.labels is not None
+    for format in [own] if _is_video(own) else [own, format_named("png")]:
+        if format.holds(dtype, target.channels) and (format.lossless or not needs_lossless):
+            return format
+    return format_named("tiff")
+
+
+def output_header(header: Header, sample: Raster, format: Format, target: Domain) -> Header:
+    """It keeps the input's axes, grid, timeline and its format's own metadata."""
+    marker = None
+    has_no_data = sample.mask is not None or header.no_data is not None or header.has_mask
+    if has_no_data and format.holds_marker:
+        marker = _marker(header, target)
+    return replace(
+        header,
+        format=format.name,
+        channels=target.channels,
+        dtype=target.dtype,
+        is_rgb=target.colour,
+        is_labels=target.labels is not None,
+        no_data=marker,
+        has_mask=marker is None and _needs_mask(header, sample),
+        calibration=None,
+        channel_names=(),
+    )
+
+
+def _marker(header: Header, target: Domain) -> float | None:
+    """Never a label's value, since moving a label off the marker would invent a class."""
+    choices = [marker_for(header.no_data, target.dtype)]
+    if header.planes > 1:  # a stack can have no mask
+        choices += full_scale(target.dtype)
+    labels = {value for label in target.labels or () for value in label}
+    return next((x for x in choices if x is not None and x not in labels), None)
+
+
+def _needs_mask(header: Header, sample: Raster) -> bool:
+    """A large map may have no-data where the sample shows none; a slide is taken to have none."""
+    if sample.mask is None or header.planes > 1:
+        return False
+    return header.has_mask or header.grid.position is not None or not sample.mask.all()
+
+
+def _is_video(format: Format) -> bool:
+    return format.holds_clips and not format.holds_alpha

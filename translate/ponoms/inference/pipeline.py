@@ -1,0 +1,257 @@
+"""The one way from an image to its outputs. The command, Python, the page and scoring all take it.
+
+`plan` decides all that holds for a whole file. Then its planes go through `translate_planes`, in
+batches, or through `translate_by_window` if they are too large to hold.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ponoms.basics.devices import is_out_of_memory
+from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.data.domain import Domain
+from ponoms.data.joined import has_seam, is_twice_as_wide
+from ponoms.inference.network import IMAGE, NamedOutputs, Network
+from ponoms.inference.notices import Notices
+from ponoms.inference.output_header import fitting_format, output_dtype, output_header
+from ponoms.media.format import Format
+from ponoms.media.image import Header, HeldImage, Image, Limit, ReadOptions, Region
+from ponoms.media.raster import Raster, Size, Window, change_dtype, scaled_size, slices
+from ponoms.media.registry import format_by_suffix, format_named, read_image
+from ponoms.media.tiles import Tile
+from ponoms.networks.styles import Style, central_style, random_styles
+from ponoms.settings.translation import TranslationSettings
+
+
+class Output(NamedTuple):
+    """One of the files that each input gives."""
+
+    name: str = IMAGE  # among the network's outputs
+    style: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Decided once for a file, so that all its planes and windows are treated alike."""
+
+    input: Header
+    source: Domain  # in which to read it
+    working_size: Size  # at which the network sees it
+    targets: dict[str, Domain]  # in which to write each of the network's outputs
+    headers: dict[str, Header]
+    by_window: bool
+
+
+class Plane(NamedTuple):
+    plan: Plan
+    raster: Raster  # as it is in its file
+
+
+@dataclass
+class Pipeline:
+    network: Network
+    settings: TranslationSettings
+    notices: Notices = field(default_factory=Notices)
+    style_example: HeldImage | None = None  # in place of the settings' file
+    lossless: bool = False  # a lossy still gives a PNG
+
+    def __post_init__(self) -> None:
+        self.styles = self._styles()
+        self.outputs = [Output(IMAGE, style) for style in range(len(self.styles))]
+
+    def read_options(self, limit: Limit | None = None) -> ReadOptions:
+        settings, source = self.settings, self.network.source
+        limit = replace(limit or Limit(settings.max_megapixels), shorter_side=settings.resize)
+        if settings.level is None:
+            return ReadOptions(limit, source.stack, source.level, or_nearest_level=True)
+        return ReadOptions(limit, source.stack, settings.level)
+
+    def name_for(self, input: Path, output: Output) -> str:
+        """With the input's own suffix, unless its format cannot hold the output."""
+        settings, target = self.settings, self.network.target
+        stem = input.stem + (f"_style{output.style + 1}" if settings.styles else "")
+        own = format_by_suffix(input)
+        if settings.format or own is None:
+            return stem + (f".{settings.format}" if settings.format else input.suffix)
+        dtype = settings.depth or (target.dtype if target.has_units else "uint8")
+        fitting = fitting_format(own, dtype, target, lossless=False)
+        is_own = fitting.name == own.name
+        return stem + (own.output_suffix(input.suffix) if is_own else fitting.suffixes[0])
+
+    def translate(self, image: HeldImage) -> dict[Output, HeldImage]:
+        plan = self.plan(image)
+        (rasters,) = self.translate_planes([Plane(plan, image.raster)])
+        return {key: HeldImage(plan.headers[key.name], x) for key, x in rasters.items()}
+
+    def plan(self, image: Image) -> Plan:
+        """Also warns of what looks wrong with it."""
+        network, settings, header = self.network, self.settings, image.header
+        sample = image.sample()
+        if settings.joined:
+            grid = replace(header.grid, position=None)
+            header = replace(header, size=(header.size[0], header.size[1] // 2), grid=grid)
+        elif network.spec.paired and is_twice_as_wide(sample) and has_seam(sample):
+            self.notices.give(
+                "joined",
+                "An input looks like a joined A|B pair, and both its halves are being translated.",
+                Phrase("{joined} takes only the model's input half.", joined=True),
+            )
+        sample = self._input_of(sample, header)
+        source = self._source_for(sample)
+        self.notices.check_scale(header, settings.resize, network.spec, source)
+        format, target = self._format_and_target(header, sample)
+        is_whole = settings.joined or settings.resize or not format.takes_tiles
+        return Plan(
+            header,
+            source,
+            scaled_size(header.size, settings.resize),
+            {IMAGE: target},
+            {IMAGE: output_header(header, sample, format, target)},
+            by_window=image.is_large and not is_whole,
+        )
+
+    def batch_limit(self, plan: Plan) -> int:
+        return max(self.network.batch_limit(*plan.working_size), 1)
+
+    def translate_planes(self, planes: list[Plane]) -> list[dict[Output, Raster]]:
+        """They must have one working size."""
+        inputs = [Plane(plan, self._input_of(raster, plan.input)) for plan, raster in planes]
+        working = [
+            Plane(plan, raster.resized(plan.working_size, plan.source.labels is not None))
+            for plan, raster in inputs
+        ]
+        results: list[dict[Output, Raster]] = [{} for _ in planes]
+        for number, style in enumerate(self.styles):
+            for result, input, named in zip(
+                results, inputs, self._run(working, style), strict=True
+            ):
+                for name, pixels in named.items():
+                    result[Output(name, number)] = _like(input, name, pixels)
+        return results
+
+    def translate_by_window(
+        self, image: Image, plane: int, plan: Plan, style: int
+    ) -> Iterator[tuple[Output, Tile]]:
+        def read(window: Window) -> Raster:
+            return self._input_of(image.read(Region(plane, window)), plan.input)
+
+        for window, named in self._tiles(read, plan, self.styles[style]):
+            input, corner = Plane(plan, read(window)), (window[0].start, window[1].start)
+            for name, pixels in named.items():
+                yield Output(name, style), Tile(_like(input, name, pixels), plane, corner)
+
+    def _run(self, planes: list[Plane], style: Style) -> list[dict[str, np.ndarray]]:
+        """Whole where that fits in memory, and otherwise in tiles."""
+        size, tile = planes[0].plan.working_size, self.settings.tile
+        must_tile = self.settings.skip_blank or (tile is not None and max(size) > tile)
+        if not must_tile and self.network.batch_limit(*size):
+            try:
+                batch = np.stack([plan.source.encode(x.pixels, x.mask) for plan, x in planes])
+                results = zip(planes, self.network.run(batch, style), strict=True)
+                return [_decoded(outputs, plane.plan) for plane, outputs in results]
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+        return [self._joined_tiles(plane, style) for plane in planes]
+
+    def _joined_tiles(self, plane: Plane, style: Style) -> dict[str, np.ndarray]:
+        plan, raster = plane
+        whole = {k: np.empty((*raster.size, x.channels), x.dtype) for k, x in plan.targets.items()}
+        for window, named in self._tiles(raster.window, plan, style):
+            for name, pixels in named.items():
+                whole[name][slices(window)] = pixels
+        return whole
+
+    def _tiles(
+        self, read: Callable[[Window], Raster], plan: Plan, style: Style
+    ) -> Iterator[tuple[Window, dict[str, np.ndarray]]]:
+        network, settings = self.network, self.settings
+        if settings.approximate and network.generator.tiling == "by layers":
+            self.notices.give(
+                "approximate",
+                "The norms' statistics come from a sample of tiles, so results are approximate.",
+            )
+        for window, outputs in network.tiles(read, plan.working_size, plan.source, style, settings):
+            yield window, _decoded(outputs, plan)
+
+    def _input_of(self, raster: Raster, header: Header) -> Raster:
+        network = self.network
+        if self.settings.joined:
+            if raster.size[1] < 2:
+                raise PonomsError("it is too narrow to be a joined A|B image")
+            raster = raster.half(int((network.spec.direction == "BtoA") != network.reverse))
+        return network.source.taken_from(raster, header)
+
+    def _source_for(self, sample: Raster) -> Domain:
+        trained, limits = self.network.source, self.settings.input_range
+        source = trained
+        if limits:
+            stated = {"dtype": sample.pixels.dtype.name, "low": limits[:1], "high": limits[1:]}
+            source = source.model_copy(update=stated)
+        source = source.of(sample.pixels)
+        is_known = source.dtype in (trained.dtype, "uint8") or limits is not None
+        self.notices.check_range(sample, source, may_be_dim=is_known)
+        return source
+
+    def _format_and_target(self, header: Header, sample: Raster) -> tuple[Format, Domain]:
+        settings, source, target = self.settings, self.network.source, self.network.target
+        dtype = settings.depth or output_dtype(header, sample, source, target)
+        lossless = self.lossless and header.planes == 1
+        format = fitting_format(format_named(header.format), dtype, target, lossless)
+        if settings.format:
+            format = format_by_suffix(Path(f"output.{settings.format}")) or format
+        if not settings.depth and format.dtypes and dtype not in format.dtypes:
+            dtype = format.dtypes[-1]
+        same_units = target.can_keep_units_in(dtype)
+        if target.has_units and not (same_units or settings.depth):
+            self.notices.give(
+                "depth",
+                f"Outputs are {dtype}, so they lose the units of the {target.dtype} targets.",
+                Phrase("To keep them, use {format}.", format="tiff"),
+            )
+        if target.labels and not format.lossless:
+            remedy = Phrase("{format} keeps them.", format="png")
+            self.notices.give("labels", f"{format.name.upper()} blurs label maps.", remedy)
+        return format, target.in_type(dtype, same_units)
+
+    @torch.no_grad()
+    def _styles(self) -> list[Style]:
+        network, settings, example = self.network, self.settings, self.style_example
+        if settings.style_image is not None:
+            example = read_image(settings.style_image, ReadOptions(stack=network.target.stack))
+        if settings.styles and example:
+            raise PonomsError(Phrase("{styles} and {style_image} each choose the style; give one."))
+        if not network.spec.styled and (settings.styles or example):
+            raise PonomsError(
+                f"A {network.spec.method} model has one output per input.",
+                Phrase("{styles} and {style_image} need a munit or drit model."),
+            )
+        if example is not None:
+            try:
+                look = network.target.raster_of(example)
+            except PonomsError as error:
+                raise error.about(setting("style_image")) from error
+            look = look.at_scale(network.spec.size)
+            image = torch.from_numpy(network.target.encode(look.pixels, look.mask))
+            return [network.generator.encode_style(image[None].to(network.device))]
+        if settings.styles is None:
+            return [central_style(network.generator)]
+        return [*islice(random_styles(network.generator, settings.seed), settings.styles)]
+
+
+def _decoded(outputs: NamedOutputs, plan: Plan) -> dict[str, np.ndarray]:
+    """Each as height × width × channels, in the dtype of its file."""
+    return {name: target.decode(outputs[name]) for name, target in plan.targets.items()}
+
+
+def _like(input: Plane, name: str, pixels: np.ndarray) -> Raster:
+    """An output with its input's size, alpha and mask."""
+    raster, header = input.raster, input.plan.headers[name]
+    alpha = None if raster.alpha is None else change_dtype(raster.alpha, header.dtype)
+    return Raster(Raster(pixels).resized(raster.size, header.is_labels).pixels, alpha, raster.mask)

@@ -1,0 +1,127 @@
+"""Translating an image that is too large for one pass, tile by tile, in one of three ways."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.basics.files import cache_folder
+from ponoms.basics.progress import progress_bar
+from ponoms.data.domain import Domain
+from ponoms.inference.tiling.approximate import approximate_stage
+from ponoms.inference.tiling.layerwise import Layerwise
+from ponoms.inference.tiling.stream import Stream
+from ponoms.inference.tiling.tracing import CannotTile, TracedGenerator
+from ponoms.media.raster import Raster, Size, Window, spans, spread_windows
+from ponoms.networks.architecture import Generator, Stage
+from ponoms.networks.generators import mirrored, padded_length
+from ponoms.networks.styles import Style, style_arguments
+from ponoms.settings.translation import TranslationSettings
+
+TILE = 512
+TILES_IN_A_BAND = 10  # wider bands repeat less at their sides, but hold more
+SAMPLED_SIDE, SAMPLED_A_SIDE = 128, 6
+
+
+class Tiler:
+    def __init__(
+        self,
+        generator: Generator,
+        read: Callable[[Window], Raster],
+        size: Size,
+        source: Domain,
+        settings: TranslationSettings,
+    ) -> None:
+        self.generator, self.read, self.size = generator, read, size
+        self.source, self.settings = source, settings
+        self.device = next(generator.parameters()).device
+        self.padded = padded_length(generator, size[0]), padded_length(generator, size[1])
+        self._flat_results: dict[bytes, Tensor] = {}
+
+    @torch.no_grad()
+    def tiles(self, style: Style) -> Iterator[tuple[Window, Tensor]]:
+        """Each channels × height × width. Together they cover the image once."""
+        generator, settings = self.generator, self.settings
+        if generator.tiling is None:
+            raise CannotTile("it does not state how")
+        if generator.tiling == "one pass":
+            yield from self._streamed(generator.stages(), generator.smallest_size)
+            return
+        side = generator.smallest_size
+        probe = torch.zeros(1, self.source.channels, side, side, device=self.device)
+        plan = TracedGenerator(generator, probe, *style_arguments(style, probe))
+        if settings.approximate:
+            stage = approximate_stage(generator, plan, self._sample(), style)
+            yield from self._streamed([stage], padded_length(generator, 2 * stage.reach + 1))
+            return
+        if settings.skip_blank:
+            raise PonomsError(Phrase("with whole-image norms, {skip_blank} needs {approximate}"))
+        run, scratch = Layerwise(plan, self._tensor, self.padded), settings.scratch
+        for window, values in run.tiles(settings.tile or TILE, scratch or cache_folder("scratch")):
+            rows, columns = (
+                range(span.start, min(span.stop, length))
+                for span, length in zip(window, self.size, strict=True)
+            )
+            if rows and columns:
+                yield (rows, columns), values[0, :, : len(rows), : len(columns)]
+
+    def _streamed(self, stages: list[Stage], flat_side: int) -> Iterator[tuple[Window, Tensor]]:
+        """Down one band after another, a row of tiles at a time."""
+        side = -(-(self.settings.tile or TILE) // stages[-1].grid) * stages[-1].grid
+        stream, (height, width) = Stream(stages, self._tensor, self.padded, side), self.size
+        may_skip = self.settings.skip_blank or self.read((range(1), range(1))).mask is not None
+        bands = spans(range(width), TILES_IN_A_BAND * side)
+        with progress_bar(height * width, "Tiling", "px", leave=False, unit_scale=True) as bar:
+            for band, rows in product(bands, spans(range(height), side)):
+                busy = spans(band, side)
+                # Only from the ends, since the stream takes one window.
+                for end in (0, -1) if may_skip else ():
+                    while busy and (colour := self._emptiness((rows, busy[end]))) is not None:
+                        columns, flat = busy.pop(end), self._flat_result(stages, colour, flat_side)
+                        yield (rows, columns), flat.expand(-1, len(rows), len(columns))
+                if busy:
+                    values = stream.window((rows, range(busy[0].start, busy[-1].stop)))[0]
+                    yield from zip(product([rows], busy), values.split(side, 2), strict=True)
+                    del values  # before the next row's are made
+                bar.update(len(rows) * len(band))
+
+    def _emptiness(self, window: Window) -> np.ndarray | None:
+        """The encoded colour of a tile that may be skipped."""
+        raster = self.read(window)
+        if raster.is_all_no_data:
+            return np.zeros(self.source.channels, np.float32)
+        return self.source.blank_colour(raster) if self.settings.skip_blank else None
+
+    def _flat_result(self, stages: list[Stage], colour: np.ndarray, side: int) -> Tensor:
+        """What the model makes of an image of that one colour, to the nearest grey level."""
+        colour = (np.rint((colour + 1) * 127.5) / 127.5 - 1).astype(np.float32)
+        if colour.tobytes() not in self._flat_results:
+            flat = torch.from_numpy(colour).to(self.device).view(1, -1, 1, 1)
+            stream = Stream(stages, lambda w: flat.expand(-1, -1, *map(len, w)), (side, side), side)
+            middle = range(side // 2 - 2, side // 2 + 2)
+            result = stream.window((middle, middle))[0].mean((1, 2), keepdim=True)
+            self._flat_results[colour.tobytes()] = result
+        return self._flat_results[colour.tobytes()]
+
+    def _sample(self) -> Tensor:
+        side = padded_length(self.generator, SAMPLED_SIDE)
+        count = max(SAMPLED_A_SIDE * SAMPLED_SIDE // side, 2)
+        return torch.cat(
+            [self._tensor(window) for window in spread_windows(self.padded, side, count)]
+        )
+
+    def _tensor(self, window: Window) -> Tensor:
+        """Beyond the bottom and the right, the image is mirrored."""
+        rows, columns = (
+            mirrored(span.start, span.stop, length)
+            for span, length in zip(window, self.size, strict=True)
+        )
+        top, left = int(rows.min()), int(columns.min())
+        part = self.read((range(top, int(rows.max()) + 1), range(left, int(columns.max()) + 1)))
+        values = torch.from_numpy(self.source.encode(part.pixels, part.mask))
+        if any(span.stop > length for span, length in zip(window, self.size, strict=True)):
+            values = values[:, rows - top][:, :, columns - left]
+        return values[None].to(self.device)

@@ -1,0 +1,52 @@
+"""Encoding an output's tiles on a thread beside the network."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from queue import Queue
+
+from ponoms.media.image import Header
+from ponoms.media.registry import write_tiles
+from ponoms.media.tiles import Tile
+
+
+class Writer:
+    """The file gets its name only after `finish`. One of `finish` and `abandon` must be called."""
+
+    def __init__(self, path: Path, header: Header, most_waiting: int) -> None:
+        self._queue: Queue[Tile | bool] = Queue(most_waiting)  # last: whether all have come
+        self.header = header
+        self.error: BaseException | None = None
+        thread = ThreadPoolExecutor(1)
+        self.written = thread.submit(self._write, path, header)
+        thread.shutdown(wait=False)
+
+    def put(self, tile: Tile) -> None:
+        self._queue.put(tile)
+
+    def finish(self) -> None:
+        self._queue.put(True)
+
+    def abandon(self) -> None:
+        if not self.written.done():
+            self._queue.put(False)
+        wait([self.written])
+
+    def _write(self, path: Path, header: Header) -> None:
+        tiles = self._tiles()
+        try:
+            write_tiles(path, header, tiles)
+        except CancelledError:
+            return
+        except Exception as error:  # each encoder has errors of its own
+            self.error = error
+        with suppress(CancelledError):
+            for _ in tiles:  # or `put` could wait for ever
+                pass
+
+    def _tiles(self) -> Iterator[Tile]:
+        while isinstance(item := self._queue.get(), Tile):
+            yield item
+        if not item:
+            raise CancelledError

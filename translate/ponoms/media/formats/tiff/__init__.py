@@ -1,0 +1,35 @@
+"""TIFF in its dialects, through tifffile: plain pages, ImageJ, OME and slides."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ponoms.media.format import Format
+from ponoms.media.formats.tiff.reading import open_tiff
+from ponoms.media.formats.tiff.writing import write_tiff
+from ponoms.media.image import Header, Image, ReadOptions
+from ponoms.media.tiles import Tile
+
+
+class Tiff(Format):
+    def recognises(self, path: Path, start: bytes) -> bool:
+        return start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"))
+
+    def open(self, path: Path, options: ReadOptions) -> Image:
+        return open_tiff(path, options)
+
+    def write(self, path: Path, header: Header, tiles: Iterator[Tile]) -> None:
+        write_tiff(path, header, tiles)
+
+    def output_suffix(self, suffix: str) -> str:
+        return ".ome.tif" if suffix.lower() == ".svs" else suffix
+
+
+FORMAT = Tiff(
+    "tiff",
+    (".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".svs"),
+    holds_alpha=True,
+    holds_stacks=True,
+    holds_marker=True,
+    takes_tiles=True,
+    needs_suffix=False,
+)

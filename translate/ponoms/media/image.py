@@ -1,0 +1,230 @@
+"""An image is a header and `read(region)`, whatever its format and however large it is."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ponoms.basics.errors import FileError, Phrase, PonomsError
+from ponoms.media.grid import Grid
+from ponoms.media.no_data import with_no_data_masked
+from ponoms.media.raster import Raster, Size, Window, spread_windows, stacked, whole_window
+from ponoms.settings.choices import MAX_MEGAPIXELS
+
+CHANNELS_IN_A_PIXEL = 4  # for limits; a pixel of more channels counts for more
+MOST_CHANNELS = 16  # in an array of three unnamed axes, a short first or last one holds them
+MOST_MEGAPIXELS_HELD = 16  # of a plane that could be read by window instead
+LARGEST_WINDOW = (1024, 4096)
+SAMPLED_SIDE = 256
+
+
+class Axis(NamedTuple):
+    name: str  # in tifffile's letters: Z for depth, T for time, I or Q if unknown
+    length: int
+
+
+class Calibration(NamedTuple):
+    """A channel's value is its stored number × scale + offset."""
+
+    scale: tuple[float, ...]
+    offset: tuple[float, ...]
+    unit: str = ""
+
+
+class Timeline(NamedTuple):
+    """When each frame of a clip is shown, in seconds."""
+
+    starts: tuple[Fraction, ...]
+    durations: tuple[Fraction, ...]
+    loops: int | None = None  # of an animation; 0 is for ever
+
+
+@dataclass(frozen=True)
+class Header:
+    """All that is known of an image but its pixels. It is plain data, and pickles."""
+
+    format: str
+    size: Size  # of each plane
+    channels: int
+    dtype: str
+    axes: tuple[Axis, ...] = ()  # along which its planes lie, the outermost first
+    is_rgb: bool = True  # whether three channels are red, green and blue
+    is_labels: bool = False  # so that its overviews invent no class
+    is_scene: bool = False  # a slide or a map, which is written in tiles with overviews
+    no_data: float | None = None  # the value that marks no-data in its file
+    has_mask: bool = False  # no-data is marked beside the pixels
+    calibration: Calibration | None = None
+    channel_names: tuple[str, ...] = ()
+    grid: Grid = field(default_factory=Grid)
+    timeline: Timeline | None = None
+    metadata: object = None  # the format's own, which only that format's writer looks at
+
+    @staticmethod
+    def of(raster: Raster, format: str, **facts: Any) -> "Header":
+        return Header(format, raster.size, raster.channels, raster.pixels.dtype.name, **facts)
+
+    @property
+    def planes(self) -> int:
+        return math.prod(axis.length for axis in self.axes)
+
+
+class Region(NamedTuple):
+    plane: int = 0  # counted along the header's axes, the last one fastest
+    window: Window | None = None  # None is all of it
+
+
+FIRST_PLANE = Region()
+
+
+def megapixels(size: Size, channels: int = 1) -> float:
+    return size[0] * size[1] * max(channels / CHANNELS_IN_A_PIXEL, 1) / 1e6
+
+
+class TooLarge(FileError):
+    """Known from the header, before any decoding."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """On what is held at once. It also holds for the size after resizing to `shorter_side`."""
+
+    megapixels: float = MAX_MEGAPIXELS
+    shorter_side: int | None = None
+    planes: float = math.inf
+    megapixels_in_all: float = math.inf  # of all planes together
+
+    def check(self, path: Path, size: Size, channels: int, planes: int = 1) -> None:
+        height, width = size
+        scale = max((self.shorter_side or 0) / max(min(size), 1), 1)
+        if megapixels(size, channels) * scale**2 > self.megapixels:
+            many = f" of {channels} bands" if channels > CHANNELS_IN_A_PIXEL else ""
+            resized = f", resized to {width * scale:.0f}×{height * scale:.0f}," if scale > 1 else ""
+            raise TooLarge(
+                path,
+                f"{width}×{height} pixels{many}{resized} is over the limit of "
+                f"{self.megapixels:g} megapixels",
+                Phrase("{max_megapixels} raises it."),
+            )
+        most = min(self.megapixels_in_all / (megapixels(size) * scale**2), self.planes)
+        if planes > max(most, 1):
+            problem = f"it has {planes} frames, and the limit at its size is {int(most)}"
+            raise TooLarge(path, problem)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    limit: Limit = Limit()
+    stack: bool = False  # the planes of a stack are its channels
+    level: int = 0  # of a pyramid
+    or_nearest_level: bool = False  # rather than refuse a file that lacks it
+
+    def level_among(self, levels: int) -> int:
+        if self.level >= levels and not self.or_nearest_level:
+            raise PonomsError(Phrase("its highest {level} is {}", levels - 1))
+        return min(self.level, levels - 1)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Whatever a decoder raises becomes a `FileError`."""
+    try:
+        yield
+    except (FileError, MemoryError):
+        raise
+    except PonomsError as error:
+        raise FileError.of(path, error) from None
+    except Exception as error:  # each decoder has errors of its own for damaged files
+        of_system = isinstance(error, OSError) and error.strerror
+        raise FileError(path, of_system or "the file is truncated or damaged") from error
+
+
+class Image:
+    """An open file. A format's reader gives it a header, and fills in `_read`."""
+
+    def __init__(self, path: Path, header: Header, limit: Limit, block: Size | None = None) -> None:
+        """`block` is the least that can be decoded by itself, if that is less than a plane."""
+        if np.dtype(header.dtype).kind not in "uif":
+            raise PonomsError(f"pixels of type {header.dtype} cannot be read")
+        self.path, self.header, self.limit = path, header, limit
+        # Such an image is read window by window, so no limit on its size applies.
+        self.is_large = (
+            header.is_scene
+            and block is not None
+            and megapixels(block) <= MOST_MEGAPIXELS_HELD < megapixels(header.size, header.channels)
+        )
+        held = header.size
+        if self.is_large:
+            held = min(held[0], LARGEST_WINDOW[0]), min(held[1], LARGEST_WINDOW[1])
+        limit.check(path, held, header.channels, header.planes)
+
+    def read(self, region: Region = FIRST_PLANE) -> Raster:
+        """The mask of a large image's window is None only if no window has no-data."""
+        header = self.header
+        if region.window is None:
+            self.limit.check(self.path, header.size, header.channels)
+        with naming(self.path):
+            raster = self._read(region.plane, region.window or whole_window(header.size))
+        raster = with_no_data_masked(raster, header.no_data)
+        may_have_any = header.has_mask or header.no_data is not None or "float" in header.dtype
+        if region.window and self.is_large and may_have_any:
+            return replace(raster, mask=raster.full_mask)
+        return raster
+
+    def _read(self, plane: int, window: Window) -> Raster:
+        raise NotImplementedError
+
+    def sample(self) -> Raster:
+        """Pixels that stand for all of them, so that one decision holds for the whole file."""
+        size, count = self.header.size, self.header.planes
+        # A clip is slow to reach its end.
+        planes = [0] if self.header.timeline else sorted({0, count // 2, count - 1})
+        if self.is_large:
+            windows = spread_windows(size, SAMPLED_SIDE, 4)
+            return stacked([self.read(Region(n, window)) for n in planes for window in windows])
+        if len(planes) == 1:
+            return self.read()
+        step = max(size) // (4 * SAMPLED_SIDE) + 1
+        wholes = (self.read(Region(n)) for n in planes)
+        return stacked([whole.mapped(lambda x: x[::step, ::step].copy()) for whole in wholes])
+
+    def loaded(self) -> "HeldImage":
+        """Its only plane, in memory."""
+        if self.header.planes > 1:
+            problem = f"it holds {self.header.planes} pages or frames, where one image is needed"
+            raise FileError(self.path, problem)
+        return HeldImage(self.header, self.read(), self.path)
+
+    def close(self) -> None:
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class HeldImage(Image):
+    """One plane in memory, whose mask is already complete."""
+
+    def __init__(self, header: Header, raster: Raster, path: Path = Path("image")) -> None:
+        super().__init__(path, header, Limit(math.inf))
+        self.raster = raster
+
+    @staticmethod
+    def of(raster: Raster, format: str = "png", **facts: Any) -> "HeldImage":
+        return HeldImage(Header.of(raster, format, **facts), raster)
+
+    def read(self, region: Region = FIRST_PLANE) -> Raster:
+        return self.raster.window(region.window) if region.window else self.raster
+
+    def at_scale(self, shorter_side: int | None, labels: bool = False) -> "HeldImage":
+        """For scores and examples, so without its alpha and its place on a map."""
+        raster = self.raster.at_scale(shorter_side, labels)
+        grid = self.header.grid.scaled(self.raster.size[1] / raster.size[1])
+        return HeldImage(replace(self.header, size=raster.size, grid=grid), raster, self.path)

@@ -1,0 +1,136 @@
+"""The one place that decides what a path is. It goes by a file's content, not by its name."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ponoms.basics.errors import PonomsError
+from ponoms.basics.files import atomic
+from ponoms.media.format import Format
+from ponoms.media.formats import foreign, geotiff, npy, still, tiff, video
+from ponoms.media.grid import write_position_beside
+from ponoms.media.image import Header, HeldImage, Image, ReadOptions, naming
+from ponoms.media.tiles import Tile
+
+# The first that recognises a file reads it.
+FORMATS: list[Format] = [
+    *still.FORMATS,
+    *video.FORMATS,
+    npy.FORMAT,
+    foreign.FORMAT,  # before TIFF, or a camera's raw file would give its thumbnail
+    geotiff.FORMAT,
+    tiff.FORMAT,
+]
+START_BYTES = 132  # DICOM's signature ends there
+SIDECAR_SUFFIXES = {".ovr", ".msk", ".aux", ".rrd", ".bak", ".part"}  # these can look like images
+LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+AS_IT_IS = ReadOptions()
+
+
+def format_named(name: str) -> Format:
+    return next(format for format in FORMATS if format.name == name)
+
+
+def format_by_suffix(path: Path) -> Format | None:
+    """A guess, for planning before any file is opened."""
+    name = path.name.lower()
+    return next((format for format in FORMATS if name.endswith(format.suffixes)), None)
+
+
+def format_of(path: Path) -> Format:
+    with naming(path):
+        is_folder, start = path.is_dir(), b""
+        if not is_folder:
+            with path.open("rb") as file:
+                start = file.read(START_BYTES)
+            if not start:
+                raise PonomsError("the file is empty")
+        for format in FORMATS:
+            if format.is_folder == is_folder and format.recognises(path, start):
+                return format
+        raise PonomsError("not an image file")
+
+
+def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
+    with naming(path):
+        return format_of(path).open(path, options)
+
+
+def read_image(path: Path, options: ReadOptions = AS_IT_IS) -> HeldImage:
+    """A file of one plane, whole."""
+    with open_image(path, options) as image:
+        return image.loaded()
+
+
+def write_tiles(path: Path, header: Header, tiles: Iterator[Tile]) -> None:
+    """Atomically, and in the header's format, whatever the path's suffix."""
+    format = next(x for x in FORMATS if x.name == header.format and x.suits(header))
+    if not format.holds(header.dtype, header.channels):
+        raise format.cannot_hold(f"{header.channels} bands of {header.dtype}")
+    is_clip = format.holds_clips and header.timeline is not None
+    if header.planes > 1 and not (is_clip or format.holds_stacks):
+        raise format.cannot_hold(f"{header.planes} planes or frames")
+    with atomic(path, durable=False) as partial:
+        format.write(partial, header, tiles)
+        # Before the image gets its name, since a second run takes one that exists for done.
+        position = header.grid.position
+        if position and (position.in_sidecars or not format.keeps_position_inside()):
+            write_position_beside(path, position)
+
+
+def write_image(path: Path, image: HeldImage) -> None:
+    write_tiles(path, image.header, iter([Tile(image.raster)]))
+
+
+def is_image_folder(path: Path) -> bool:
+    """Whether it is one image, rather than a folder of them."""
+    return any(x.is_folder and path.is_dir() and x.recognises(path, b"") for x in FORMATS)
+
+
+def files_of(path: Path) -> list[Path]:
+    format = _likely_format(path)
+    return format.files_of(path) if format else [path]
+
+
+def find_images(folder: Path, *, recursive: bool = True, skip: Collection[Path] = ()) -> list[Path]:
+    """The images below a folder, sorted; a series goes by its first file. Links are followed, but
+    never round in a circle."""
+    found: list[Path] = []
+    visited = {os.path.realpath(path) for path in (folder, *skip)}
+    for parent, children, names in os.walk(folder, followlinks=True):
+        found += _images_among([Path(parent, name) for name in sorted(names)])
+        entered = []
+        for child in (Path(parent, name) for name in sorted(children)):
+            real = os.path.realpath(child)
+            if child.name.startswith(".") or child.name in LITTER_FOLDERS or real in visited:
+                continue
+            visited.add(real)
+            if is_image_folder(child):
+                found.append(child)
+            elif recursive:
+                entered.append(child.name)
+        children[:] = entered
+    return sorted(found)
+
+
+def _images_among(files: list[Path]) -> Iterator[Path]:
+    taken: set[Path] = set()
+    for path in files:
+        is_hidden = path.name.startswith(".") or path.name.endswith("~")
+        if is_hidden or path.suffix.lower() in SIDECAR_SUFFIXES or path in taken:
+            continue
+        if format := _likely_format(path):
+            taken.update(format.files_of(path))
+            yield path
+
+
+def _likely_format(path: Path) -> Format | None:
+    """A file with an image's suffix counts even if it is damaged, so that it gets named."""
+    if format := format_by_suffix(path):
+        return format
+    with suppress(PonomsError, OSError):
+        if path.is_file() or path.is_dir():  # a pipe would never answer
+            format = format_of(path)
+            return None if format.needs_suffix else format
+    return None

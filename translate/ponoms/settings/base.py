@@ -1,0 +1,44 @@
+"""Settings as Python and TOML files give them, checked with errors that name them."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.basics.files import in_home
+
+
+class Settings(BaseModel):
+    """A field's docstring is its flag's help."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @field_validator("*")
+    @classmethod
+    def _expand_home(cls, value: Any) -> Any:
+        return in_home(value) if isinstance(value, Path) else value
+
+    @classmethod
+    def checked(cls, settings: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(dict(settings))
+        except ValidationError as error:
+            raise explain(error, cls) from error
+
+
+def explain(error: ValidationError, settings: type[Settings] = Settings) -> PonomsError:
+    sentences: list[object] = []
+    for problem in error.errors():
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(name, settings.model_fields, 1)
+            hint = f"; did you mean {near[0]!r}?" if near else "."
+            sentences.append(f"Unknown setting {name!r}{hint}")
+        else:
+            sentences.append(Phrase("{}: {}.", setting(name, problem["input"]), problem["msg"]))
+    return PonomsError(Phrase(" ".join(["{}"] * len(sentences)), *sentences))

@@ -1,0 +1,57 @@
+"""The settings of a translation, for the command, Python, the page and scoring alike."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.settings.base import Settings
+from ponoms.settings.choices import DTYPES, MAX_MEGAPIXELS
+
+
+class TranslationSettings(Settings):
+    reverse: bool = False
+    """Go the other way; pix2pix and cut cannot."""
+    joined: bool = False
+    """The inputs are joined A|B pairs: translate only the input half."""
+    resize: PositiveInt | None = None
+    """Translate with the shorter side at this many pixels, then scale back."""
+    level: NonNegativeInt | None = None
+    """The level of a slide's or a map's pyramid to read; 0 is the finest (default: as trained)."""
+    tile: PositiveInt | None = None
+    """Work in tiles of this side. Images too large for memory are tiled anyway."""
+    skip_blank: bool = False
+    """Fill tiles of empty glass with the model's result for their colour."""
+    approximate: bool = False
+    """Tile a model with whole-image norms without scratch, on the statistics of a sample."""
+    format: Literal["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp", "npy"] | None = None
+    """Write this format instead of each input's own."""
+    overwrite: bool = False
+    """Redo outputs that exist."""
+    styles: PositiveInt | None = None
+    """Write this many variations of each input (munit and drit)."""
+    style_image: Path | None = None
+    """Take the look of this example (munit and drit)."""
+    seed: int = 0
+    """Decides the variations."""
+    depth: str | None = None
+    """Write this number type, such as uint16 or float32, instead of the target's or the input's."""
+    input_range: tuple[float, float] | None = None
+    """The inputs' lowest and highest value, where they differ from the training data's."""
+    max_megapixels: PositiveFloat = MAX_MEGAPIXELS
+    """Refuse larger images, unless they can be read by window."""
+    scratch: Path | None = None
+    """Where tiling keeps its temporary files (default: the user's cache folder)."""
+    device: str = "auto"
+    """auto, cpu, mps, cuda or cuda:N."""
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        if self.depth not in (None, *DTYPES):
+            raise PonomsError(
+                Phrase("{depth} names no number type.", depth=self.depth), "Try uint16."
+            )
+        if self.input_range and not self.input_range[0] < self.input_range[1]:
+            raise PonomsError(Phrase("{input_range} takes the lowest value, then a higher one."))
+        return self
