@@ -32,7 +32,7 @@ from ponoms.basics.text_table import text_table
 from ponoms.data.batches import Batches
 from ponoms.inference.translator import Translator
 from ponoms.media.registry import find_images
-from ponoms.methods.base import FAST
+from ponoms.methods.adversarial import FAST
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.runs.log import read_log
 from ponoms.runs.run import Run

@@ -120,7 +120,9 @@ def random_model(generator="resnet", seed=0, spec=None, **architecture):
     arch = Architecture(
         **{"generator": generator, "width": 4, "blocks": 1, "levels": 4} | architecture
     )
-    facts = {"method": "pix2pix", "architecture": arch, "size": 40} | (spec or {})
+    facts = {"method": "pix2pix", "architecture": arch, "size": 40, "knows_scale": False} | (
+        spec or {}
+    )
     spec = ModelSpec(**{"paired": facts["method"] == "pix2pix"} | facts)
     torch.manual_seed(seed)
     tensors = spec.make_generators().state_dict()

@@ -190,8 +190,8 @@ def test_gaps_are_declared_in_the_output_and_do_not_spread(tmp_path, cli, marker
     assert np.isfinite(output).all() and output.std() > 0
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_no_loss_reaches_into_a_gap(method, monkeypatch):
+@pytest.mark.parametrize("method", sorted({*METHODS} - {"regression"}))
+def test_no_adversary_sees_into_no_data(method, monkeypatch):
     learner, fakes, look = make_learner(method, batch_size=2), [], Adversary.look
     a, b, _ = batch_for(learner)
     valid = torch.ones_like(a[:, :1])
@@ -205,6 +205,15 @@ def test_no_loss_reaches_into_a_gap(method, monkeypatch):
     Step(learner, Acceleration(batch_passes=True))(a * valid, b * valid, valid)
     assert fakes
     assert all(torch.equal(fake != 0, valid[-2:].bool().expand_as(fake)) for fake in fakes)
+
+
+def test_no_data_counts_for_no_term_of_regression():
+    learner = make_learner("regression", batch_size=2, lr=1e-12)
+    (a, b, _), mask = batch_for(learner), torch.ones(2, 1, 32, 32)
+    mask[:, :, :9] = 0
+    learner.begin_step(5, 10)
+    step = Step(learner, Acceleration())
+    torch.testing.assert_close(step(a, b, mask), step(a, b * mask, mask))
 
 
 def test_pixel_scores_count_only_what_is_valid():

@@ -6,8 +6,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import SHARED, joined_folder, model_file, needs_shared, photo, save, train
+import tifffile
+from helpers import SHARED, TINY, joined_folder, model_file, needs_shared, photo, save, train
 from PIL import Image
+from scipy import ndimage
 
 import ponoms
 from ponoms import PonomsError
@@ -19,6 +21,8 @@ from ponoms.evaluation.finding_test_sets import find_test_set
 from ponoms.evaluation.outputs import InputAsOutput
 from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.evaluation.test_sets import Selection
+from ponoms.settings.training import TrainConfig
+from ponoms.training.preparation import prepare
 
 
 def spots(seed):
@@ -141,12 +145,12 @@ def test_the_split_and_the_scale_can_be_chosen_and_are_said(twin_run, tmp_path, 
     shutil.copytree(data / "train", data / "test")
     command = ["evaluate", twin_run, data, "--metrics", "l1"]
     assert "4 images of data, val/, at their own size" in (said := cli(*command).out)
-    assert "--resize 32 scores it there" in said
+    assert "scale of training" not in said
     assert "8 images of data, test/" in cli(*command, "--split", "test").out
     assert "flatter" in cli(*command, "--split", "train").err
     assert "no split named 'other'" in cli(*command, "--split", "other").err
     (row,) = ponoms.compare(twin_run, metrics=["l1"], data=data, own_size=True)
-    assert row["second_mean"] == ponoms.evaluate(twin_run, data, ["l1"])["l1"]
+    assert row["second_mean"] == ponoms.evaluate(twin_run, data, ["l1"], own_size=True)["l1"]
 
 
 @pytest.mark.parametrize("same", [True, False])
@@ -154,8 +158,8 @@ def test_files_that_are_numbered_alike_are_pairs_only_by_their_content(tmp_path,
     for number in range(14):
         save(tmp_path / f"A/{number}.png", spots(number))
         save(tmp_path / f"B/{number}.png", ~spots(number + 99 * (not same)))
-    run = train(tmp_path, tmp_path / "run", steps=1)
-    assert ("will do much better" in caplog.text) == same
+    assert (prepare(TrainConfig.checked(TINY | {"data": tmp_path}))[1].paired) == same
+    run = train(tmp_path, tmp_path / "run", steps=1, method="cyclegan")
     train(tmp_path, tmp_path / "paired", steps=1, method="pix2pix")
     assert ("only numbered alike" in caplog.text) != same
     command = ["evaluate", run, tmp_path, "--split", "train", "--metrics", "l1"]
@@ -189,3 +193,42 @@ def test_a_model_tells_what_it_takes_and_translates_a_list(tmp_path):
         np.testing.assert_array_equal(output, model.translate(image))
     with pytest.raises(PonomsError, match=r"transpose\(1, 2, 0\)"):
         model.translate(photo().transpose(2, 0, 1))
+
+
+def test_the_fitted_psnr_is_that_of_the_best_line():
+    output, noise = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 1, 30, 30))
+    target = 0.6 * output - 0.2 + noise / 9
+    line = np.polyval(np.polyfit(output.ravel(), target.ravel(), 1), output)
+    assert pixel_score("psnr_fitted", output, target) == pytest.approx(
+        pixel_score("psnr", line, target)
+    )
+
+
+def test_the_blur_is_fitted_on_training_pairs_and_losing_to_it_gets_a_warning(tmp_path, caplog):
+    for number in range(10):
+        split, source = "train" if number > 5 else "val", photo(number, bands=1)[..., 0]
+        target = (0.5 * ndimage.gaussian_filter(source * 1.0, 1.5) + 40).round().astype(np.uint8)
+        save(tmp_path / f"data/{split}/input/{number}.png", source)
+        save(
+            tmp_path / f"data/{split}/target/{number}.png",
+            target + 9 * (split == "val") * np.uint8(1),
+        )
+        save(tmp_path / f"o/{number}.png", source // 2 + 40)
+    found = ponoms.evaluate(None, tmp_path / "data", ["l1", "psnr_fitted"], outputs=tmp_path / "o")
+    assert found["l1_blur"] == pytest.approx(9 / 255, rel=0.01)
+    assert found["psnr_fitted_blur"] > 55
+    assert "than a blur of its input (sigma 1.5" in caplog.text
+
+
+def test_blank_planes_are_left_out_and_a_stacks_errors_are_pooled(tmp_path, cli):
+    stack = np.stack([0 * spots(0)] * 4 + [spots(1), spots(2)])
+    output = stack + np.array([0, 0, 0, 0, 1, 7], np.uint8)[:, None, None]
+    for name, values in {"val/input": stack // 2, "val/target": stack, "o": output}.items():
+        (tmp_path / name).mkdir(parents=True)
+        tifffile.imwrite(tmp_path / name / "a.tif", values)
+    options = {"outputs": tmp_path / "o"}
+    model = model_file(tmp_path / "m", spec={"a": Domain(channels=1), "b": Domain(channels=1)})
+    found = ponoms.evaluate(model, tmp_path, ["psnr"], **options)
+    assert found["psnr"] == pytest.approx(10 * np.log10(255**2 / 25))
+    assert found["psnr_constant"] < 15
+    assert "4 images or planes are blank" in cli("evaluate", model, tmp_path, "--metrics", "l1").out

@@ -182,7 +182,7 @@ def test_a_slide_goes_by_window_to_a_pyramid_without_its_label(
 def test_a_level_has_its_own_pixel_size_and_a_far_one_gets_a_warning(tmp_path, translated):
     source, side = slide(tmp_path / "a.ome.tif"), Domain(metres_per_pixel=1e-6)
     translated(source, a=side)
-    assert "0.5 µm wide, but the model was trained on 1 µm" in translated.result.err
+    assert "0.5 µm wide, and the model was trained on 1 µm" in translated.result.err
     output, model = translated(source, "--level", 1, a=side)
     assert "warning" not in translated.result.err
     with tifffile.TiffFile(output) as file:
@@ -341,5 +341,5 @@ def test_slides_are_trained_on_and_scored_by_window(tmp_path, cli, windows, monk
     np.testing.assert_allclose(a, -b, atol=1e-6)
     assert (a.flatten(1).std(1) < 1e-3).sum() < 8
     run = train(tmp_path, tmp_path / "run")
-    assert "8 images" in cli("evaluate", run, tmp_path, "--metrics", "l1").out
+    assert "6 images" in cli("evaluate", run, tmp_path, "--metrics", "l1").out
     assert max(windows) <= 256**2

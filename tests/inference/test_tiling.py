@@ -140,7 +140,7 @@ def test_large_images_are_tiled_unasked_within_the_space_that_was_checked(monkey
     assert not maps.files
     monkeypatch.setattr("ponoms.inference.network.HOST_MEMORY_BUDGET", 1000)
     require = layerwise.require_space
-    monkeypatch.setattr(layerwise, "require_space", lambda f, n: (require(f, n), checked.append(n)))
+    monkeypatch.setattr(layerwise, "require_space", lambda *x: (require(*x), checked.append(x[1])))
     assert 255 * grey_levels_apart(translator.translate(IMAGE), whole) < 0.05
     assert checked == [maps.peak]
     assert all(file.closed for file in maps.files)

@@ -16,6 +16,8 @@ from ponoms.networks.dino import REPOSITORY, Dino
 class Watching:
     """Step tools that update nothing, and keep each loss that they are given."""
 
+    mask = None
+
     def __init__(self):
         self.losses = {}
 

@@ -17,7 +17,7 @@ from helpers import (
 import ponoms
 from ponoms.networks.colour import with_bands
 from ponoms.networks.generators import make_generator
-from ponoms.networks.rebanding import load_with_other_bands
+from ponoms.networks.rebanding import band_mixer, load_with_other_bands
 from ponoms.runs.models import read_model
 from ponoms.runs.run import Run
 from ponoms.training.learner import warm_up_factor
@@ -56,7 +56,9 @@ def test_each_twin_starts_from_its_namesake_with_its_discriminator(twin_run, tun
 
 def test_a_shipped_name_brings_its_architecture_and_what_it_was_trained_against(tuned, caplog):
     run = tuned("facades/none", size=32)
-    before, after = (ponoms.load(model).translate(photo()) for model in ("facades/none", run))
+    before, after = (
+        ponoms.load(model).translate(photo(), own_size=True) for model in ("facades/none", run)
+    )
     assert grey_levels_apart(before, after) <= 1
     assert read_model(run / "model.safetensors").spec.trained_against == ("dino",)
     assert "trained with `direction='BtoA'`" in caplog.text
@@ -66,7 +68,9 @@ def test_a_shipped_name_brings_its_architecture_and_what_it_was_trained_against(
 @pytest.mark.parametrize("name", ["resnet9_pono_dms", "unet256_batch_dropout"])
 def test_a_reference_checkpoint_can_be_the_start(tuned, name):
     start = SHARED / f"reference/{name}.pth"
-    before, after = (ponoms.load(model).translate(photo()) for model in (start, tuned(start)))
+    before, after = (
+        ponoms.load(model).translate(photo(), own_size=True) for model in (start, tuned(start))
+    )
     assert grey_levels_apart(before, after) <= 1
 
 
@@ -113,7 +117,7 @@ def test_other_bands_act_like_mixing_before_and_after(kind, bands, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "clamp", lambda x, *_: x)
     model = random_model(kind)
     new = make_generator(model.spec.architecture, *bands).eval()
-    load_with_other_bands(new, model.of_way(False), bands[1])
+    load_with_other_bands(new, model.of_way(False), band_mixer(3, bands[1]))
     x, style = torch.rand(1, bands[0], 32, 32), [torch.ones(1, 8)] * model.spec.styled
     expected = with_bands(model.generator()(with_bands(x, 3), *style), bands[1])
     torch.testing.assert_close(new(x, *style), expected, atol=1e-4, rtol=1e-4)

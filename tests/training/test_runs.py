@@ -118,7 +118,8 @@ def test_neither_a_twin_nor_the_workers_change_a_run_but_the_seed_does(pairs, tm
 def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch, method, number):
     sizes = {"size": 64, "blocks": 2} if method in STYLED else {"size": 16, "batch_size": 25}
     settings = TINY | {"method": method, "steps": 5, "ema": 0.9, "norm": "bcn"} | sizes
-    command = ["train", pairs, *flags(settings), "--dropout", "--diff-augment", "--out"]
+    augment = "--max-shift=2" if method == "regression" else "--diff-augment"
+    command = ["train", pairs, *flags(settings), "--dropout", augment, "--out"]
     assert cli(*command, tmp_path / "whole").status == 0
     at_step(monkeypatch, 3, lambda _: os.kill(os.getpid(), number))
     stopped = cli(*command, tmp_path / "cut")

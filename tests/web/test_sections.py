@@ -89,8 +89,8 @@ def test_only_uploads_are_read(site_of, twin_run, tmp_path):
 def test_an_input_far_from_the_training_data_gets_a_note(site_of, twin_run):
     site = site_of(twin_run)
     upload = SentFile(name="a.png", path=str(save(site.scratch / "a.png", photo(0, 90, 90))))
-    html = results(site, Choice(pair="twins", image=[upload], training_scale=False))
-    assert "trained on images of about 32 px.</p>" in html
+    html = results(site, Choice(pair="twins", image=[upload]))
+    assert "(this one at 32×32), and keep their size.</p>" in html
 
 
 def test_a_painting_holds_only_its_labels_colours():

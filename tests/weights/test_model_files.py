@@ -43,7 +43,7 @@ FORMATS = ROOT / "tests/formats"
     "name", ["v1/run/none", "v1/run/ms", "v1/unet", "v1/munit", "v1/drit", "v2/run", "v2/cut"]
 )
 def test_models_of_every_version_give_their_stored_outputs(name):
-    output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png")
+    output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png", own_size=True)
     assert grey_levels_apart(output, Image.open(FORMATS / name / "output.png")) <= 1
 
 

@@ -26,15 +26,18 @@ BLANKS_KEPT = 0.05  # some, so that the model learns what becomes of glass
 
 class Batch(NamedTuple):
     a: Tensor
-    b: Tensor
+    b: Tensor  # with a margin, where pairs are out of line
     # N×1×H×W, 0 where either side has no data, as both images are. None if all data is there.
     mask: Tensor | None = None
 
 
 class Batches:
-    def __init__(self, data: Dataset, size: int, flips: Flips, seed: int, pin: bool) -> None:
-        self.data, self.size, self.seed, self.pin = data, size, seed, pin
-        self.geometry = Augmenter(lambda: crop_and_flip(size, flips))
+    def __init__(
+        self, data: Dataset, size: int, flips: Flips, seed: int, pin: bool, margin: int = 0
+    ) -> None:
+        self.data, self.seed, self.pin, self.margin = data, seed, pin, margin
+        self.size = size + 2 * margin
+        self.geometry = Augmenter(lambda: crop_and_flip(self.size, flips))
         self._lost: set[str] = set()
 
     def take(self, first: int, count: int) -> Batch:
@@ -44,20 +47,23 @@ class Batches:
             for channels in (self.data.a.channels, self.data.b.channels, int(self.data.has_no_data))
         )
         for row, position in enumerate(range(first, first + count)):
-            of_a, of_b = self._crops(position)
+            source, (of_a, of_b) = self._crops(position)
             common = common_mask(of_a, of_b)
-            a.numpy()[row] = self.data.a.encode(of_a.pixels, common)
+            a.numpy()[row] = source.encode(of_a.pixels, common)
             b.numpy()[row] = self.data.b.encode(of_b.pixels, common)
             mask.numpy()[row] = 1 if common is None else common
+        if margin := self.margin:
+            a, mask = (x[:, :, margin:-margin, margin:-margin].contiguous() for x in (a, mask))
         return Batch(a, b, mask if self.data.has_no_data else None)
 
-    def _crops(self, position: int) -> list[Raster]:
-        a, b = self._images(position)
+    def _crops(self, position: int) -> tuple[Domain, list[Raster]]:
+        """And the domain in which to read the input."""
+        source, a, b = self._images(position)
         if self.data.paired:
-            return self._augment([a, b], 2 * position)
-        return self._augment([a], 2 * position) + self._augment([b], 2 * position + 1)
+            return source, self._augment([a, b], 2 * position)
+        return source, self._augment([a], 2 * position) + self._augment([b], 2 * position + 1)
 
-    def _images(self, position: int) -> tuple[Raster, Raster]:
+    def _images(self, position: int) -> tuple[Domain, Raster, Raster]:
         """The next ones stand in for any that has gone or been damaged since the start."""
         data = self.data
         for later in range(position, position + MOST_LOST_IN_A_ROW):
@@ -66,13 +72,14 @@ class Batches:
                 for stream, side in ((0, data.train.a), (int(not data.paired), data.train.b))
             )
             try:
+                source = data.cache.domain_for(a, data.a)
                 if not (a.large_size or b.large_size):
-                    return data.cache.pair(a, b, (data.a.reading, data.b.reading))
-                sides = [(a, data.a), (b, data.b)]
+                    return source, *data.cache.pair(a, b, (data.a.reading, data.b.reading))
+                sides = [(a, source), (b, data.b)]
                 random = np.random.default_rng([self.seed, position])
                 groups = [sides] if data.paired else [sides[:1], sides[1:]]
                 of_a, of_b = (x for group in groups for x in self._windows(group, random))
-                return of_a, of_b
+                return source, of_a, of_b
             except FileError as error:
                 last = error
                 if str(error) not in self._lost:

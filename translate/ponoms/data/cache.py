@@ -15,14 +15,15 @@ import numpy as np
 
 from ponoms.basics.errors import FileError
 from ponoms.basics.files import cache_folder, write_atomically
-from ponoms.data.domain import Reading, chosen_bands
+from ponoms.data.brightness import percentiles
+from ponoms.data.domain import Domain, Percentiles, Reading, chosen_bands
 from ponoms.data.samples import Sample, halves, kept_open, opened, read_sample
 from ponoms.data.statistics import ImageFacts, measure
 from ponoms.media.image import Header, Region, naming
 from ponoms.media.raster import Raster, spread_windows, stacked
 from ponoms.settings.choices import Crop
 
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 PLAIN = Reading()
 KEEP_SECONDS = 30 * 24 * 3600
 REMEMBERED_ENTRIES = 2**14
@@ -52,6 +53,13 @@ class ImageCache:
                 self._fill(sample, reading)
                 facts = json.loads(entry.read_bytes())
         return ImageFacts(**facts[sample.half or 0])
+
+    def domain_for(self, sample: Sample, domain: Domain) -> Domain:
+        """In which to read its pixels."""
+        if domain.normalise == "fixed":
+            return domain
+        facts = self.facts(sample, domain.reading)
+        return domain.of_file(facts.dtype, facts.percentiles)
 
     def raster(self, sample: Sample, reading: Reading = PLAIN) -> Raster:
         if sample.large_size:
@@ -97,28 +105,50 @@ class ImageCache:
             self._store_facts(sample, reading, [_facts_of_windows(sample, reading)])
             return
         with opened(sample, reading, self.shorter_side) as image:
+            whole = image.sample()
+            with naming(sample.path):
+                levels = [
+                    percentiles(chosen_bands(x, reading.bands)) for x in halves(whole, sample)
+                ]
             for number in range(image.header.planes):
                 plane = replace(sample, plane=None if sample.plane is None else number)
-                self._store(plane, reading, image.read(Region(number)), image.header)
+                is_all = image.header.planes == 1 and not image.is_large
+                raster = whole if is_all else image.read(Region(number))
+                self._store(plane, reading, raster, image.header, levels)
 
-    def _store(self, sample: Sample, reading: Reading, raster: Raster, header: Header) -> None:
+    def _store(
+        self,
+        sample: Sample,
+        reading: Reading,
+        raster: Raster,
+        header: Header,
+        levels: list[Percentiles],
+    ) -> None:
         with naming(sample.path):
             parts = [chosen_bands(half, reading.bands) for half in halves(raster, sample)]
         small, content = [x.at_scale(self.shorter_side, reading.labels) for x in parts], BytesIO()
         np.save(content, _record(small))
         write_atomically(self._entry(sample, reading), content.getvalue(), durable=False)
         scale = small[0].size[0] / raster.size[0]
-        self._store_facts(sample, reading, [_facts(x, header, reading, scale) for x in parts])
+        facts = [_facts(*x, header, reading, scale) for x in zip(parts, levels, strict=True)]
+        self._store_facts(sample, reading, facts)
 
     def _store_facts(self, sample: Sample, reading: Reading, facts: list[ImageFacts]) -> None:
         entry = self._entry(sample, reading).with_suffix(".json")
         write_atomically(entry, json.dumps([*map(asdict, facts)]), durable=False)
 
 
-def _facts(raster: Raster, header: Header, reading: Reading, scale: float = 1) -> ImageFacts:
+def _facts(
+    raster: Raster, levels: Percentiles, header: Header, reading: Reading, scale: float = 1
+) -> ImageFacts:
     facts = measure(raster, header.is_rgb and reading.bands is None)
     metres = header.grid.metres_per_pixel
-    return replace(facts, file_bands=header.channels, metres_per_pixel=metres and metres / scale)
+    return replace(
+        facts,
+        file_bands=header.channels,
+        metres_per_pixel=metres and metres / scale,
+        percentiles=levels,
+    )
 
 
 def _facts_of_windows(sample: Sample, reading: Reading) -> ImageFacts:
@@ -127,7 +157,8 @@ def _facts_of_windows(sample: Sample, reading: Reading) -> ImageFacts:
     windows = spread_windows(size, MEASURED_SIDE, MEASURED_A_SIDE)
     together = stacked([image.read(Region(sample.plane or 0, window)) for window in windows])
     with naming(sample.path):
-        facts = _facts(chosen_bands(together, reading.bands), image.header, reading)
+        levels = percentiles(chosen_bands(image.sample(), reading.bands))
+        facts = _facts(chosen_bands(together, reading.bands), levels, image.header, reading)
     share = facts.data_share * (1 if together.mask is None else 0.999)  # some may lie elsewhere
     return replace(facts, height=height, width=width, data_share=share)
 

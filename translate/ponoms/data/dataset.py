@@ -11,17 +11,21 @@ from pathlib import Path
 from ponoms.basics.errors import FileError, Phrase, PonomsError, Text
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
+from ponoms.data.brightness import level_is_accidental
 from ponoms.data.cache import ImageCache
 from ponoms.data.domain import Domain, bands_text
+from ponoms.data.familiarity import familiar_ranges, traits_of
 from ponoms.data.samples import Sample, planes_of
 from ponoms.data.splits import Division, Split, divide
-from ponoms.data.statistics import ImageFacts, SideOptions, domain_of, usual_bands, usual_pixel_size
+from ponoms.data.statistics import ImageFacts, SideOptions, domain_of, usual_bands
+from ponoms.media.raster import Size, spread_windows
 from ponoms.settings.choices import Names
 
 log = logging.getLogger(__name__)
 
 Facts = dict[Sample, ImageFacts]
 Faults = dict[Path, Text]
+MOST_DESCRIBED, FEW_DESCRIBED, SMALLEST_DESCRIBED = 512, 32, 16
 SIDES = SideOptions("A"), SideOptions("B")
 
 
@@ -42,6 +46,7 @@ class Dataset:
     held_out_fingerprint: str
     has_no_data: bool
     smallest_length: int  # of the training images' longer sides
+    usual_size: Size  # of the inputs, in their files
 
     @property
     def train(self) -> Split:
@@ -59,15 +64,32 @@ class Dataset:
     def epoch_length(self) -> int:
         return max(len(self.train.a), len(self.train.b))
 
-    def from_cache(self, cache: ImageCache) -> "Dataset":
-        """At that cache's scale, which changes the size of the pixels that the network sees."""
+    def with_familiar_inputs(self, two_way: bool) -> "Dataset":
+        """Its input sides learn what their training images are like."""
 
-        def rescaled(domain: Domain, side: list[Sample]) -> Domain:
-            size = usual_pixel_size([cache.facts(sample, domain.reading) for sample in side])
-            return domain.model_copy(update={"metres_per_pixel": size})
+        def described(domain: Domain, side: list[Sample]) -> Domain:
+            traits = []
+            for sample in side:
+                raster = self.cache.raster(sample, domain.reading)
+                # A few images show too little of how much one can vary, so their parts count too.
+                parts = spread_windows(raster.size, max(min(raster.size) // 2, 1), 4)
+                is_few = len(side) < FEW_DESCRIBED and min(raster.size) >= 2 * SMALLEST_DESCRIBED
+                views = [raster, *map(raster.window, parts if is_few else [])]
+                traits += [traits_of(view, self.cache.domain_for(sample, domain)) for view in views]
+            return domain.model_copy(update={"familiar": familiar_ranges([*filter(None, traits)])})
 
-        a, b = rescaled(self.a, self.train.a), rescaled(self.b, self.train.b)
-        return replace(self, a=a, b=b, cache=cache)
+        readings = self.a.reading, self.b.reading
+        split = self.train.thinned(MOST_DESCRIBED)
+        if any(sample.large_size for sample in split.a + split.b):
+            split = split.thinned(MOST_DESCRIBED // 32).in_windows(readings)
+        b = described(self.b, split.b) if two_way else self.b
+        return replace(self, a=described(self.a, split.a), b=b)
+
+    def has_accidental_levels(self) -> bool:
+        pairs = {a.path: (a, b) for a, b in zip(self.train.a, self.train.b, strict=True)}.values()
+        inputs = [self.cache.facts(a, self.a.reading).percentiles for a, _ in pairs]
+        targets = [self.cache.facts(b, self.b.reading).percentiles for _, b in pairs]
+        return not self.a.labels and level_is_accidental(inputs, targets)
 
 
 def fingerprint(split: Split) -> str:
@@ -123,6 +145,7 @@ def survey(
         fingerprint(division.held_out),
         has_no_data=any(image.data_share < 1 for image in of_a + of_b),
         smallest_length=min(max(image.height, image.width) for image in of_a + of_b),
+        usual_size=Counter((image.height, image.width) for image in of_a).most_common(1)[0][0],
     )
 
 

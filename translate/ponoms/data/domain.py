@@ -11,13 +11,17 @@ from torch.nn import functional
 from ponoms.basics.errors import PonomsError
 from ponoms.media.image import Header, HeldImage
 from ponoms.media.raster import Raster, full_scale, quantise
-from ponoms.settings.choices import DTYPES
+from ponoms.settings.choices import DTYPES, Normalisation
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 UNIT_OVERSHOOT = 2  # floats up to this are taken for the scale of 0 to 1
 MOST_COUNTS = 2**24  # integers beyond this are taken for the full scale of their type
+REACH_BEYOND_PERCENTILES = 8  # so that a file's rare bright spots are kept
 MOST_BLANK_SPREAD = 0.08  # of the range
 GRAIN = 4  # pixels a side that are averaged first, since even glass has noise
+
+
+Percentiles = list[list[float]]  # the low and the high one of each channel
 
 
 class Reading(NamedTuple):
@@ -60,6 +64,8 @@ class Domain(BaseModel):
     file_bands: int | None = None
     level: int = 0
     metres_per_pixel: float | None = Field(default=None, gt=0)  # as the network saw them
+    normalise: Normalisation = "fixed"  # "file": each file's own percentiles become the range
+    familiar: tuple[tuple[str, float, float], ...] = ()  # see familiarity.py
 
     @model_validator(mode="after")
     def _range_is_usable(self) -> Self:
@@ -73,7 +79,9 @@ class Domain(BaseModel):
         rgb = {3: "RGB"} if self.colour else {}
         bands = ({1: "grey"} | rgb).get(self.channels, f"{self.channels} bands")
         labels = f", {len(self.labels)} labels" if self.labels else ""
-        return f"{bands}, {self.dtype}, {min(self.low):g} to {max(self.high):g}{labels}"
+        limits = f"{min(self.low):g} to {max(self.high):g}"
+        limits = "each file's own range" if self.normalise == "file" else limits
+        return f"{bands}, {self.dtype}, {limits}{labels}"
 
     @property
     def reading(self) -> Reading:
@@ -135,13 +143,23 @@ class Domain(BaseModel):
         )
         if self.labels is None:
             return other
-        labels = other.decode(self._encoded_labels()[:, None])[0].tolist()
+        labels = other.decode(self.encoded_labels()[:, None])[0].tolist()
         return other.model_copy(update={"labels": tuple(map(tuple, labels))})
 
     def of(self, pixels: np.ndarray) -> "Domain":
         """The domain in which to read these pixels."""
         dtype = pixels.dtype.name
         return self if dtype == self.dtype else self.in_type(dtype, self.shares_units_with(pixels))
+
+    def of_file(self, dtype: str, percentiles: Percentiles) -> "Domain":
+        """With a file's own range, if that is how this side is normalised."""
+        if self.normalise == "fixed":
+            return self
+        low, high = np.array(percentiles, float)
+        if (self.channels == 3 and self.colour) or len(low) != self.channels:  # keeps the balance
+            low, high = low.min(keepdims=True), high.max(keepdims=True)
+        high = np.where(high > low, high, low + 1)
+        return self.model_copy(update={"dtype": dtype, "low": (*low,), "high": (*high,)})
 
     def encode(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         """From height × width × bands to float32 channels × height × width in [-1, 1].
@@ -158,16 +176,21 @@ class Domain(BaseModel):
         values -= 1
         if pixels.dtype.kind == "f":  # one NaN would spread through every norm
             np.nan_to_num(values, copy=False, nan=-1.0)
-        values.clip(-1, 1, out=values)
+        reach = REACH_BEYOND_PERCENTILES if self.normalise == "file" else 1
+        values.clip(-reach, reach, out=values)
         return values if mask is None else values * mask.astype(bool)
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """The way back, to its own dtype."""
-        values = values.transpose(1, 2, 0)
         if self.labels is not None:
-            return np.array(self.labels, self.dtype)[_nearest(values, self._encoded_labels().T)]
+            return np.array(self.labels, self.dtype)[self.label_numbers(values)]
+        values = values.transpose(1, 2, 0)
         low, high = self._limits()
         return quantise((values + 1) * ((high - low) / 2) + low, self.dtype)
+
+    def label_numbers(self, values: np.ndarray) -> np.ndarray:
+        """Height × width: which label is nearest."""
+        return _nearest(values.transpose(1, 2, 0), self.encoded_labels().T)
 
     def blank_colour(self, raster: Raster) -> np.ndarray | None:
         """The one colour of empty glass, encoded; None if anything stands out, be it one cell."""
@@ -178,7 +201,7 @@ class Domain(BaseModel):
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array(self.low, np.float32), np.array(self.high, np.float32)
 
-    def _encoded_labels(self) -> np.ndarray:
+    def encoded_labels(self) -> np.ndarray:
         """Channels × labels."""
         return self.encode(np.array(self.labels, self.dtype)[None])[:, 0]
 

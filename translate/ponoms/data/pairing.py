@@ -19,6 +19,13 @@ SURE, DOUBTFUL = 4.0, 2.5  # standard errors by which partners are more alike th
 PLAIN_LIKENESS = 0.3  # a correlation that needs no test
 
 
+def is_paired(split: Split) -> bool:
+    """By its layout, or by its content: unpaired sets are often numbered alike."""
+    if split.looks_paired():
+        return True
+    return split.names_match(affixes=True) and shows_same_scenes(split) is True
+
+
 def shows_same_scenes(split: Split) -> bool | None:
     """Whether partners' edges agree more than strangers' do; None if there is no telling."""
     edges = _edges_of_partners(split)

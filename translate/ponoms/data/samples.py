@@ -60,6 +60,12 @@ def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
     return HeldImage(replace(image.header, size=raster.size, axes=()), raster, sample.path)
 
 
+def sample_of_file(path: Path, half: int | None, reading: Reading) -> Raster:
+    """What `translate` decides a whole file by."""
+    with open_image(path, _options(reading, None)) as image:
+        return image.sample() if half is None else image.sample().half(half)
+
+
 def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None) -> list[Sample]:
     """From a stack's header. Any other file, readable or not, counts as one plain image."""
     with suppress(FileError):

@@ -41,6 +41,11 @@ class Split:
             return self
         return replace(self, a=self.b, b=self.a, names=self.names and self.names[::-1])
 
+    def thinned(self, most: int) -> "Split":
+        """At most that many of each side, evenly spread. Pairs stay in step."""
+        a, b = (side[:: max(-(-len(side) // most), 1)] for side in (self.a, self.b))
+        return replace(self, a=a, b=b)
+
     def in_portion(self, portion: Portion) -> "Split":
         a, b = ([replace(sample, portion=portion) for sample in side] for side in (self.a, self.b))
         return replace(self, a=a, b=b)

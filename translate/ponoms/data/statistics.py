@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ponoms.basics.errors import Message, Phrase, PonomsError, setting
-from ponoms.data.domain import Domain, Reading
+from ponoms.data.domain import Domain, Percentiles, Reading
 from ponoms.media.raster import Raster, full_scale
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ class ImageFacts:
     data_share: float = 1.0
     file_bands: int | None = None  # before any were chosen
     metres_per_pixel: float | None = None  # after any resizing
+    percentiles: Percentiles = field(default_factory=list)  # of its whole file
 
     @property
     def bands(self) -> int:

@@ -8,8 +8,9 @@ from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.data.builtin import data_folder
 from ponoms.data.cache import ImageCache
-from ponoms.data.dataset import survey
+from ponoms.data.dataset import fingerprint, survey
 from ponoms.data.discovery import NamedSides, find_layout
+from ponoms.data.pairing import is_paired
 from ponoms.evaluation import summary
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Example, Examples, in_order
@@ -46,7 +47,8 @@ class Assessment:
         self.outputs: Outputs
         if saved and settings.outputs is None:
             network = Network(saved.model, settings.reverse, device)
-            self.outputs = ModelOutputs(network, settings.style == "fixed")
+            own_size = settings.own_size or settings.resize is not None
+            self.outputs = ModelOutputs(network, settings.style == "fixed", own_size)
         elif settings.outputs is not None:
             source, target = (spec.b, spec.a) if settings.reverse else (spec.a, spec.b)
             self.outputs = FolderOutputs(settings.outputs, self.test_set, source, target)
@@ -61,6 +63,7 @@ class Assessment:
         found = dict(self.scores.values)
         for name in self.scores.names:
             found |= {f"{name}_{k}": v for k, v in self.baselines.of(name).items() if v is not None}
+        found |= self.scores.coverage.values() if self.scores.coverage else {}
         return found | ({"picked": 1} if self.spec.picked else {})
 
     def table(self) -> list[list[str]]:
@@ -83,8 +86,17 @@ class Assessment:
         if any(map(self._flattered, self.scores.names)):
             yield summary.FLATTERED
         first = self.test_set.case(rows[0], self.outputs.source, self.outputs.target)
-        if first and not settings.outputs and spec.training_scale not in (None, min(first.size)):
-            yield summary.scale_note(spec.size)
+        if first and isinstance(self.outputs, ModelOutputs):
+            size = self.outputs.pipeline.plan(first.image).working_size
+            if size != first.image.header.size:
+                yield summary.scale_note(min(size))
+        yield from summary.pair_notes(self.test_set.max_shift, len(self.test_set.blank))
+        if self.scores.coverage:
+            yield from self.scores.coverage.notes()
+            if spec.interval is None:
+                yield "They are not calibrated, since this is not a finished run's model."
+            elif spec.interval.images == fingerprint(self.test_set.split):
+                yield "They were calibrated on these same images, so others test them better."
         if self.outputs.styled:
             yield summary.style_note(settings.style == "fixed")
         if spec.picked:
@@ -140,7 +152,7 @@ def _spec_from_data(
         architecture=Architecture(),
         a=found.a,
         b=found.b,
-        paired=split.looks_paired(),
+        paired=is_paired(split),
         direction=direction,
         crop="native",
     )

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ponoms.evaluation.blur import BlurredInput
 from ponoms.evaluation.outputs import ConstantOutput, InputAsOutput, Outputs
-from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION
+from ponoms.evaluation.pixel_scores import POOLED, WEAKEST_CORRELATION
 from ponoms.evaluation.scores import Scores
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.summary import number
@@ -17,7 +18,7 @@ PIXEL_ERRORS = ("l1", "psnr", "ssim")
 
 
 class Baselines:
-    """The input itself, and for pairs the best image of one colour."""
+    """The input itself, and for pairs the best image of one colour and the best blur."""
 
     def __init__(self, scorer: Scorer, like: Outputs) -> None:
         self.input = scorer.score(InputAsOutput(like.source, like.target))
@@ -32,6 +33,12 @@ class Baselines:
                 name: max(constants, key=lambda scores: _merit(name, scores.values[name]))
                 for name in self.input.names
             }
+        self.constants, self.sigma = constants, 0.0
+        self.blur: Scores | None = None
+        training = None if scorer.test_set.has_labels else scorer.test_set.training_pairs()
+        if blur := training and BlurredInput.fitted(like, training):
+            self.blur, self.sigma = scorer.score(blur), blur.sigma
+            self.scores["blur"] = dict.fromkeys(self.blur.names, self.blur)
 
     def of(self, name: str) -> dict[str, float | None]:
         return {
@@ -52,6 +59,11 @@ class Baselines:
         names = self.input.names
         if not self.input.paired:
             lost = [n for n in names if METRICS[n].kind == "kernel" and is_no_better(n, LEAST_GAIN)]
+        elif "iou" in self.input.per_image:
+            lost = ["iou"] if is_no_better("iou") else []
+            if mean("iou") <= (best := max(x.value("iou") for x in self.constants)):
+                against = f"iou {number(mean('iou'))} against {number(best)}"
+                yield f"{subject} does no better than a constant image: {against}."
         elif np.isnan(self.input.per_image["pearson"]).all():
             lost = []
         else:
@@ -66,6 +78,14 @@ class Baselines:
         if lost:
             scores = (f"{n} {number(mean(n))} against {number(self.input.value(n))}" for n in lost)
             yield f"{subject} does no better than its input, left as it is: {', '.join(scores)}."
+        if blur := self.blur:
+            lost = [name for name in POOLED if mean(name) <= blur.value(name)]
+            scores = (f"{n} {number(mean(n))} against {number(blur.value(n))}" for n in lost)
+            if lost:
+                yield (
+                    f"{subject} comes no closer to the targets than a blur of its input (sigma "
+                    f"{self.sigma:g}, with a gain and an offset): {', '.join(scores)}."
+                )
 
 
 def _merit(name: str, value: float) -> float:
@@ -73,16 +93,21 @@ def _merit(name: str, value: float) -> float:
 
 
 def _central_colours(scorer: Scorer, like: Outputs) -> list[np.ndarray]:
-    """The targets' median has the least L1, and their mean the least squared error."""
+    """The targets' median has the least L1, their mean the least squared error, and the commonest
+    label the best accuracy."""
     count, random = MOST_SAMPLED // len(scorer.test_set.split.a) + 1, np.random.default_rng(0)
     samples, weights = [], []
     for case in scorer.cases(like):
         assert case.target is not None
-        pixels = case.target[:, np.ones(case.size, bool) if case.mask is None else case.mask]
+        pixels = case.target[:, case.full_mask]
         if pixels.shape[1] > count:
             pixels = pixels[:, random.integers(pixels.shape[1], size=count)]
         samples.append(pixels)
         weights.append(np.full(pixels.shape[1], 1 / pixels.shape[1]))  # each image counts alike
     values, shares = np.hstack(samples), np.hstack(weights)
     median = np.quantile(values, 0.5, 1, weights=shares, method="inverted_cdf")
-    return [median, np.average(values, 1, shares)]
+    colours = [median, np.average(values, 1, shares)]
+    if like.target.labels is not None:
+        numbers = like.target.label_numbers(values[:, None])[0]
+        colours.append(like.target.encoded_labels()[:, np.bincount(numbers, shares).argmax()])
+    return colours

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from ponoms.basics.devices import choose_device
@@ -28,6 +29,7 @@ MANY_SCORES = "Each 95% interval stands alone: of twenty, one is expected to mis
 BASELINES = {
     "input": "input is the score of the input, left as it is",
     "constant": "constant is that of the best image of one colour",
+    "blur": "blur is that of the best blur with a gain and an offset, fitted on training pairs",
 }
 
 
@@ -76,6 +78,10 @@ class Comparison:
             warning
             for arm, seeds in zip(self.arms, self.scores, strict=True)
             for warning in self.baselines.warnings(arm.subject, seeds)
+        ] + [
+            f"{arm.subject} ended its training with no relation to the targets."
+            for arm in self.arms
+            if any(saved.model.spec.is_unrelated for saved in arm.models)
         ]
 
     def warn(self) -> None:
@@ -93,9 +99,10 @@ class Comparison:
         specs = [saved.model.spec for saved in self.models]
         if self.test_set.resize and not self.settings.resize:
             yield Phrase(
-                "Images are at the scale of training; {own_size} scores what translate writes.",
+                "Images are at the scale of training; {own_size} scores them at their own.",
                 own_size=True,
             )
+        yield from summary.pair_notes(self.test_set.max_shift, len(self.test_set.blank))
         if any(spec.styled for spec in specs):
             yield summary.style_note(self.settings.style == "fixed")
         if len(steps := sorted({spec.step for spec in specs})) > 1:
@@ -130,7 +137,8 @@ class Comparison:
 
     def _outputs(self, saved: SavedModel) -> ModelOutputs:
         network = Network(saved.model, self.settings.reverse, self.device)
-        return ModelOutputs(network, self.settings.style == "fixed")
+        own_size = self.settings.own_size or self.test_set.resize is not None
+        return ModelOutputs(network, self.settings.style == "fixed", own_size)
 
     def _test_set(self) -> TestSet:
         settings, first = self.settings, self.models[0]
@@ -139,6 +147,10 @@ class Comparison:
         spec, makers = first.model.spec, [saved.run for saved in self.models if saved.run]
         resize = None if settings.own_size else settings.resize or spec.training_scale
         selection = Selection.of(settings, resize)
+        if settings.max_shift is None:  # the same for all
+            selection = replace(
+                selection, max_shift=max(x.model.spec.max_shift for x in self.models)
+            )
         if settings.data is not None:
             return find_test_set(settings.data, spec, selection, makers)
         if first.run is None:

@@ -51,7 +51,8 @@ class Examples:
         cells, maps = [("input", _shown(case.input))], []
         for title, outputs in self.shown.items():
             own = self._case(index, outputs)
-            output = next(outputs.of(own))
+            output = next(outputs.of(own)).image
+            own = self.test_set.aligned(own, output)
             cells.append((title, _shown(output)))
             kind = "error" if self.test_set.paired else "change"
             if with_maps:

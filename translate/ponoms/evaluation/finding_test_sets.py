@@ -44,7 +44,8 @@ def find_test_set(
             else f"{data} has no val or test split, so all its images"
         )
         log.warning("%s are scored. If the model trained on them, the scores flatter it.", which)
-    return TestSet.of(split.directed(spec.direction), data, spec, selection)
+    training = layout.train and layout.train.directed(spec.direction)
+    return TestSet.of(split.directed(spec.direction), data, spec, selection, training)
 
 
 def held_out_set(run: Run, others: Sequence[Run], spec: ModelSpec, selection: Selection) -> TestSet:
@@ -69,7 +70,8 @@ def held_out_set(run: Run, others: Sequence[Run], spec: ModelSpec, selection: Se
     split = division.held_out
     if listed.is_of_training_split:
         split = _unseen(split, layout, others)
-    return TestSet.of(split.directed(run.config.direction), root, spec, selection)
+    split, train = (x.directed(run.config.direction) for x in (split, train))
+    return TestSet.of(split, root, spec, selection, train)
 
 
 def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:

@@ -50,8 +50,7 @@ def image_differences(name: str, base: list[Scores], other: list[Scores]) -> np.
 
 def _from_images(name: str, base: list[Scores], other: list[Scores]) -> float:
     if name in base[0].per_image:
-        changes = image_differences(name, base, other)
-        changes = changes[~np.isnan(changes)]
+        changes = base[0].by_stack(image_differences(name, base, other))
         return _of_mean(changes) if len(changes) >= FEWEST_IMAGES else math.inf
     # A jackknife, because a bootstrap's repeated images would bias distances between sets.
     fewest = min(len(side) for pair in base[0].features.values() for side in pair)

@@ -61,6 +61,8 @@ def _obstacle(name: str, test_set: TestSet, styled: bool, by_name: bool) -> Text
                 paired=True,
             )
         return "needs pairs: joined images, or files with matching names"
+    if METRICS[name].needs_labels and not test_set.has_labels:
+        return "needs targets that are label maps"
     if kind == "input" and test_set.paired and not by_name:
         return "is for unpaired data"
     if kind == "diversity" and not styled:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from ponoms.data.discovery import name_in
 from ponoms.data.domain import Domain, Reading
 from ponoms.data.samples import read_sample
 from ponoms.evaluation.test_sets import Case, TestSet
-from ponoms.inference.network import Network
+from ponoms.inference.network import UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
+from ponoms.inference.output_header import widths_of
 from ponoms.inference.pipeline import Output, Pipeline
 from ponoms.media.image import naming
 from ponoms.media.raster import Raster
@@ -24,14 +26,19 @@ from ponoms.networks.styles import central_style, random_styles
 from ponoms.settings.translation import TranslationSettings
 
 
+class Prediction(NamedTuple):
+    image: np.ndarray  # like the case's target
+    half_widths: np.ndarray | None = None  # of its 90% intervals, on the same scale
+
+
 class Outputs:
     styled = False
 
     def __init__(self, source: Domain, target: Domain) -> None:
         self.source, self.target = source, target
 
-    def of(self, case: Case) -> Iterator[np.ndarray]:
-        """Like the case's target. After the first come any others, in random styles."""
+    def of(self, case: Case) -> Iterator[Prediction]:
+        """After the first come any others, in random styles."""
         raise NotImplementedError
 
     def _as_in_a_file(self, raster: Raster, case: Case) -> np.ndarray:
@@ -40,23 +47,29 @@ class Outputs:
 
 
 class ModelOutputs(Outputs):
-    def __init__(self, network: Network, fixed_style: bool = False) -> None:
+    def __init__(self, network: Network, fixed_style: bool = False, own_size: bool = False) -> None:
         super().__init__(network.source, network.target)
         self.fixed_style, self.styled = fixed_style, network.spec.styled
-        settings = TranslationSettings(depth=network.target.dtype)
+        settings = TranslationSettings(
+            depth=network.target.dtype, own_size=own_size, uncertainty=network.has_uncertainty
+        )
         self.pipeline = Pipeline(network, settings, Notices(report=lambda _: None))
 
-    def of(self, case: Case) -> Iterator[np.ndarray]:
+    def of(self, case: Case) -> Iterator[Prediction]:
         generator = self.pipeline.network.generator
         first = [central_style(generator)] if self.fixed_style else []
         for style in chain(first, random_styles(generator, case.row)):
             self.pipeline.styles = [style]
-            yield self._as_in_a_file(self.pipeline.translate(case.image)[Output()].raster, case)
+            outputs, widths = self.pipeline.translate(case.image), None
+            if found := outputs.get(Output(UNCERTAINTY)):
+                widths = widths_of(self.target).encode(found.raster.resized(case.size).pixels) + 1
+            yield Prediction(self._as_in_a_file(outputs[Output()].raster, case), widths)
 
 
 class InputAsOutput(Outputs):
-    def of(self, case: Case) -> Iterator[np.ndarray]:
-        yield with_bands(torch.from_numpy(case.input)[None], self.target.channels)[0].numpy()
+    def of(self, case: Case) -> Iterator[Prediction]:
+        image = with_bands(torch.from_numpy(case.input)[None], self.target.channels)
+        yield Prediction(image[0].numpy())
 
 
 class ConstantOutput(Outputs):
@@ -64,8 +77,8 @@ class ConstantOutput(Outputs):
         super().__init__(like.source, like.target)
         self.colour = colour.astype(np.float32)[:, None, None]
 
-    def of(self, case: Case) -> Iterator[np.ndarray]:
-        yield self.colour * (np.ones(case.size, bool) if case.mask is None else case.mask)
+    def of(self, case: Case) -> Iterator[Prediction]:
+        yield Prediction(self.colour * case.full_mask)
 
 
 class FolderOutputs(Outputs):
@@ -74,7 +87,7 @@ class FolderOutputs(Outputs):
         self.samples = test_set.split.a
         self.files = _files_for({x.name for x in self.samples}, folder)
 
-    def of(self, case: Case) -> Iterator[np.ndarray]:
+    def of(self, case: Case) -> Iterator[Prediction]:
         sample = self.samples[case.row]
         path = self.files[sample.name]
         image = read_sample(replace(sample, path=path, half=None), Reading(stack=self.target.stack))
@@ -83,7 +96,7 @@ class FolderOutputs(Outputs):
             if abs(width * wanted[0] / (height * wanted[1]) - 1) > 0.05:
                 raise PonomsError(f"it is {width}×{height}, which is not its input's shape")
             raster = self.target.raster_of(image)
-        yield self._as_in_a_file(raster, case)
+        yield Prediction(self._as_in_a_file(raster, case))
 
 
 def _files_for(names: set[str], folder: Path) -> dict[str, Path]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from ponoms.evaluation.coverage import Coverage
 from ponoms.evaluation.distances import KernelDistance, frechet_distance
 from ponoms.settings.metrics import METRICS
 
@@ -20,6 +21,8 @@ class Scores:
     per_image: dict[str, np.ndarray]  # NaN where a score has no meaning
     features: dict[str, tuple[Tensor, Tensor]]  # of the outputs and of the real images
     paired: bool = False
+    stacks: list[int] | None = None  # for each row: a number that the planes of one stack share
+    coverage: Coverage | None = None
 
     @cached_property
     def kernels(self) -> dict[str, KernelDistance]:
@@ -39,5 +42,12 @@ class Scores:
             return self.kernels[name].value()
         if metric.kind == "frechet":
             return frechet_distance(*self.features[str(metric.network)])
-        known = self.per_image[name][~np.isnan(self.per_image[name])]
+        known = self.by_stack(self.per_image[name])
         return float(known.mean()) if known.size else 0.0
+
+    def by_stack(self, values: np.ndarray) -> np.ndarray:
+        """The mean of each image or stack that has any. Its planes are no separate evidence."""
+        known = ~np.isnan(values)
+        stacks = np.array(self.stacks or range(len(values)))[known]
+        counts = np.bincount(stacks)
+        return np.bincount(stacks, values[known])[counts > 0] / counts[counts > 0]

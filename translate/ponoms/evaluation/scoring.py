@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, islice
 
 import numpy as np
@@ -13,9 +14,17 @@ from ponoms.basics.devices import tf32
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
+from ponoms.evaluation.coverage import Coverage
 from ponoms.evaluation.metric_choice import choose_metrics
 from ponoms.evaluation.outputs import Outputs
-from ponoms.evaluation.pixel_scores import pixel_score
+from ponoms.evaluation.pixel_scores import (
+    POOLED,
+    label_score,
+    pixel_score,
+    pixel_sums,
+    pooled_psnr,
+    unit_scale,
+)
 from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_KINDS, Scores
 from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.runs.scores import StoredScores
@@ -40,7 +49,8 @@ class Scorer:
         self.test_set, self.device = test_set, device
         self.metrics = choose_metrics(test_set, asked, styled, files, device)
         # Judging a model and choosing its typical images take this one, asked for or not.
-        self.guide = "pearson" if test_set.paired else "structure"
+        of_pairs = "iou" if test_set.has_labels else "pearson"
+        self.guide = of_pairs if test_set.paired else "structure"
         self._real_features: dict[tuple[int, Domain], Features] = {}
         self._last: tuple[np.ndarray, Features] | None = None
 
@@ -49,12 +59,23 @@ class Scorer:
     def score(self, outputs: Outputs) -> Scores:
         split, paired = self.test_set.split, self.test_set.paired
         names = [n for n in self.metrics.names if outputs.styled or METRICS[n].kind != "diversity"]
-        rows, per_image, fakes, reals = [], defaultdict(list), [], []
+        rows: list[int] = []
+        per_image, fakes, reals = defaultdict(list), [], []
+        stacks: dict[object, list[int]] = {}
+        sums, coverage = [], Coverage(outputs.target, len(split.a))
         for case in self.cases(outputs):
             styles = outputs.of(case)
-            output = next(styles)
-            for name, value in self._image_scores([*{*names, self.guide}], case, output, styles):
+            output, widths = next(styles)
+            fitted, more = self.test_set.aligned(case, output), (style.image for style in styles)
+            wanted = [*{*names, self.guide}]
+            for name, value in self._image_scores(wanted, fitted, output, more, outputs.target):
                 per_image[name].append(value)
+            if fitted.target is not None:
+                ours, theirs = (x[:, fitted.full_mask] for x in (output, fitted.target))
+                sums.append(pixel_sums(unit_scale(ours), unit_scale(theirs)))
+                if widths is not None:
+                    coverage.add(ours, widths[:, fitted.full_mask], theirs)
+            stacks.setdefault(replace(split.a[case.row], plane=None), []).append(len(rows))
             rows.append(case.row)
             fakes.append(self._features(output))
             reals += [self._real(case.row, outputs.target, case.target)] if paired else []
@@ -69,7 +90,15 @@ class Scorer:
             name: (torch.cat([x[name] for x in fakes]), torch.cat([x[name] for x in reals]))
             for name in fakes[0]
         }
-        return Scores(names, rows, {k: np.array(v) for k, v in per_image.items()}, features, paired)
+        values = {name: np.array(found) for name, found in per_image.items()}
+        numbers = np.zeros(len(rows), int)
+        for number, members in enumerate(stacks.values()):
+            numbers[members] = number
+            for name in POOLED if paired else ():
+                pooled = pooled_psnr(name, np.sum([sums[member] for member in members], 0))
+                values.setdefault(name, np.zeros(len(rows)))[members] = pooled
+        intervals = coverage if coverage.samples else None
+        return Scores(names, rows, values, features, paired, numbers.tolist(), intervals)
 
     def cases(self, outputs: Outputs) -> Iterator[Case]:
         count = len(self.test_set.split.a)
@@ -84,7 +113,12 @@ class Scorer:
         return StoredScores(scores.values, step, of.name, len(scores.rows), of.resize, of.direction)
 
     def _image_scores(
-        self, names: list[str], case: Case, output: np.ndarray, more: Iterator[np.ndarray]
+        self,
+        names: list[str],
+        case: Case,
+        output: np.ndarray,
+        more: Iterator[np.ndarray],
+        target: Domain,
     ) -> Iterator[tuple[str, float]]:
         styles: list[Tensor] = []
         for name in names:
@@ -95,7 +129,9 @@ class Scorer:
                 yield name, self._diversity(str(metric.network), [self._tensor(output), *styles])
             elif other is not None and metric.network:
                 yield name, float(self.metrics.networks[name](*map(self._tensor, (output, other))))
-            elif other is not None:
+            elif other is not None and metric.needs_labels:
+                yield name, label_score(name, output, other, case.full_mask, target)
+            elif other is not None and name not in POOLED:
                 yield name, pixel_score(name, output, other, case.mask)
 
     def _diversity(self, name: str, styles: list[Tensor]) -> float:

@@ -1,6 +1,6 @@
 """Scores as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.settings.metrics import METRICS
@@ -16,8 +16,21 @@ def sample_note(images: int, data: str, resize: int | None) -> str:
 
 
 def scale_note(size: int) -> Phrase:
-    note = "The model was trained at {} px; {resize} scores it there, as compare does."
-    return Phrase(note, size, resize=size)
+    note = (
+        "Inputs were translated at the scale of training, as by translate. {resize} also scores "
+        "them there, as compare does, and {own_size} translates them as they are."
+    )
+    return Phrase(note, resize=size, own_size=True)
+
+
+def pair_notes(max_shift: int, blank: int) -> Iterator[Text]:
+    if max_shift:
+        note = (
+            "Each target was moved by up to {} px to fit, for every column; {max_shift} does not."
+        )
+        yield Phrase(note, max_shift, max_shift=0)
+    if blank:
+        yield f"{blank} images or planes are blank in input and target alike, and were left out."
 
 
 def unavailable_notes(causes: dict[str, PonomsError]) -> list[Phrase]:

@@ -1,6 +1,7 @@
 """The images that a model is scored on."""
 
 import logging
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,17 +10,20 @@ import numpy as np
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
 from ponoms.data.domain import Domain
 from ponoms.data.pairing import shows_same_scenes
-from ponoms.data.samples import Sample, read_sample
+from ponoms.data.samples import Sample, read_sample, sample_of_file
 from ponoms.data.splits import Split
 from ponoms.evaluation.pixel_scores import SMALLEST_SIDE
+from ponoms.layers.alignment import moved_to_fit
 from ponoms.media.image import HeldImage
-from ponoms.media.raster import Size, common_mask
+from ponoms.media.raster import Raster, Size, common_mask
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import needs_pairs
 from ponoms.settings.scoring import ScoringSettings
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
+
+MOST_FITTED_ON = 32
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,14 @@ class Selection:
     split: str | None = None
     paired: bool | None = None
     needs_pairs: bool = False  # a score that was named does, which counts where content cannot tell
+    max_shift: int | None = None
 
     @staticmethod
     def of(settings: ScoringSettings, resize: int | None) -> "Selection":
         asked = needs_pairs(settings.metrics)
-        return Selection(resize, settings.reverse, settings.split, settings.paired, asked)
+        return Selection(
+            resize, settings.reverse, settings.split, settings.paired, asked, settings.max_shift
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,10 @@ class Case:
     def size(self) -> Size:
         return self.input.shape[1], self.input.shape[2]
 
+    @property
+    def full_mask(self) -> np.ndarray:
+        return np.ones(self.size, bool) if self.mask is None else self.mask
+
 
 @dataclass(frozen=True)
 class TestSet:
@@ -62,17 +73,70 @@ class TestSet:
     resize: int | None
     name: str
     direction: Direction  # of the data's sides
+    spec: ModelSpec
+    max_shift: int = 0
+    training: Split | None = None  # of the same data, with the model's own input side as `a`
+    blank: set[int] = field(default_factory=set)  # the rows that were left out as such
     _named: set[str] = field(default_factory=set)
+    _last_file: dict[Path, Raster] = field(default_factory=dict)
 
     @staticmethod
-    def of(split: Split, data: Path, spec: ModelSpec, selection: Selection) -> "TestSet":
-        """`split` has the model's own input side as `a`."""
-        paired, readings = _is_paired(split, spec, selection), (spec.a.reading, spec.b.reading)
+    def of(
+        split: Split,
+        data: Path,
+        spec: ModelSpec,
+        selection: Selection,
+        training: Split | None = None,
+    ) -> "TestSet":
+        """The splits have the model's own input side as `a`."""
+        paired = _is_paired(split, training, spec, selection)
         split = split.pairs_naming_orphans() if paired else replace(split, in_step=False)
-        split = split.in_planes(readings, selection.resize).in_windows(readings)
-        split = split.directed("BtoA" if selection.reverse else "AtoB")
         direction: Direction = "AtoB" if (spec.direction == "AtoB") != selection.reverse else "BtoA"
-        return TestSet(split, paired, selection.resize, f"{data.name}, {split.place}", direction)
+        shift = spec.max_shift if selection.max_shift is None else selection.max_shift
+        name = f"{data.name}, {split.place}"
+        found = TestSet(split, paired, selection.resize, name, direction, spec, shift, training)
+        return replace(found, split=found._in_samples(split))
+
+    @property
+    def reverse(self) -> bool:
+        return self.direction != self.spec.direction
+
+    @property
+    def has_labels(self) -> bool:
+        return (self.spec.a if self.reverse else self.spec.b).labels is not None
+
+    def training_pairs(self) -> "TestSet | None":
+        """A few, without the scored ones unless there are no others."""
+        if self.training is None or not self.paired:
+            return None
+        try:
+            pairs, _ = self.training.paired()
+        except PonomsError:  # of files that differ only in their suffix
+            return None
+        scored = {sample.path for sample in self.split.a + self.split.b}
+        if others := [n for n, sample in enumerate(pairs.a) if sample.path not in scored]:
+            pairs = replace(pairs, a=[pairs.a[n] for n in others], b=[pairs.b[n] for n in others])
+        elif self.split.a[0].portion:
+            pairs = pairs.in_portion("rest")
+        few = self._in_samples(pairs.thinned(MOST_FITTED_ON)).thinned(MOST_FITTED_ON)
+        return replace(self, split=few, blank=set())
+
+    def aligned(self, case: Case, output: np.ndarray) -> Case:
+        """With its target moved to fit the output, crop by crop as in training."""
+        if case.target is None or not self.max_shift:
+            return case
+        # A model that was trained on resized images counts their pixels.
+        scale = min(case.image.header.size) / (
+            self.spec.training_scale or min(case.image.header.size)
+        )
+        shift, side = math.ceil(self.max_shift * scale), round(self.spec.size * scale)
+        target, mask = moved_to_fit(case.target, case.full_mask, output, shift, side)
+        return replace(case, target=target, mask=mask) if mask.any() else case
+
+    def _in_samples(self, split: Split) -> Split:
+        readings = self.spec.a.reading, self.spec.b.reading
+        split = split.in_planes(readings, self.resize).in_windows(readings)
+        return split.directed("BtoA" if self.reverse else "AtoB")
 
     def case(self, row: int, source: Domain, target: Domain) -> Case | None:
         image = self.read(self.split.a[row], source)
@@ -83,6 +147,10 @@ class TestSet:
         mask = common_mask(sized, partner.raster)
         if mask is not None and not mask.any():
             return None
+        if self.paired and _is_flat(sized) and _is_flat(partner.raster):
+            self.blank.add(row)
+            return None
+        source = source.model_copy(update={"normalise": "fixed"})  # doing nothing scales nothing
         wanted = target.encode(target.raster_of(partner).pixels, mask) if self.paired else None
         return Case(row, image, source.encode(sized.pixels, mask), wanted, mask)
 
@@ -90,6 +158,8 @@ class TestSet:
         """None for an image that cannot be scored, which is named once."""
         try:
             image = read_sample(sample, domain.reading, self.resize)
+            if domain.normalise == "file":
+                image.of_file = self._sample_of_file(sample, domain, image)
             image = image.at_scale(self.resize, domain.labels is not None)
             raster = domain.raster_of(image)
             if min(raster.size) < SMALLEST_SIDE:
@@ -104,8 +174,20 @@ class TestSet:
             return None
         return image
 
+    def _sample_of_file(self, sample: Sample, domain: Domain, image: HeldImage) -> Raster:
+        if sample.plane is None and not (sample.window or sample.portion):
+            return image.raster
+        if sample.path not in self._last_file:
+            self._last_file.clear()
+            self._last_file[sample.path] = sample_of_file(sample.path, sample.half, domain.reading)
+        return self._last_file[sample.path]
 
-def _is_paired(split: Split, spec: ModelSpec, selection: Selection) -> bool:
+
+def _is_flat(raster: Raster) -> bool:
+    return bool((raster.pixels == raster.pixels[0, 0]).all())
+
+
+def _is_paired(split: Split, training: Split | None, spec: ModelSpec, selection: Selection) -> bool:
     """Matching names alone are not enough: unpaired sets are often numbered alike."""
     if selection.paired is False or split.joined or split.in_step:
         return selection.paired is not False
@@ -113,7 +195,10 @@ def _is_paired(split: Split, spec: ModelSpec, selection: Selection) -> bool:
         raise PonomsError(Phrase("{paired}: no file names match between {}.", split.place))
     if not (selection.paired or split.names_match(affixes=True)):
         return False
-    same = shows_same_scenes(split)
+    # By the evidence that training went by, if there is any.
+    is_named = training is not None and training.names_match(affixes=True)
+    same = shows_same_scenes(training) if training and is_named else None
+    same = shows_same_scenes(split) if same is None else same
     if selection.paired or spec.paired:
         if same is False:
             log.warning("Files of the same name are scored as pairs, but do not look like pairs.")

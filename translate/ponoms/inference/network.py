@@ -12,15 +12,17 @@ from ponoms.inference.cpu_layers import speed_up_for_cpu
 from ponoms.inference.tiling import Tiler
 from ponoms.media.raster import Raster, Size, Window
 from ponoms.networks.generators import padded_length, run_any_size
+from ponoms.networks.predictions import LAPLACE_FACTOR, image_and_log_scale
 from ponoms.networks.styles import Style, style_arguments
 from ponoms.settings.translation import TranslationSettings
-from ponoms.weights.model_file import Model
+from ponoms.weights.model_file import Interval, Model
 
 HOST_MEMORY_BUDGET = 3e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
 GPU_BATCH_PIXELS = 32 * 256 * 256
 
 IMAGE = "image"  # the output that every network has
+UNCERTAINTY = "uncertainty"  # the half-width of an interval: -1 is none, and 1 the whole range
 NamedOutputs = dict[str, np.ndarray]  # each float32 channels × height × width
 
 
@@ -28,6 +30,7 @@ class Network:
     def __init__(self, model: Model, reverse: bool, device: torch.device) -> None:
         self.spec, self.reverse, self.device = model.spec, reverse, device
         self.source, self.target = model.domains(reverse)
+        self.has_uncertainty = model.spec.predicts == "image and error"
         self.generator = model.generator(reverse).to(device)
         if device.type == "cpu":
             speed_up_for_cpu(self.generator)
@@ -65,4 +68,10 @@ class Network:
     def _named(self, values: Tensor) -> NamedOutputs:
         if not np.isfinite(values.numpy()).all():
             raise PonomsError("the model's output is not finite; its weights are damaged")
-        return {IMAGE: values.numpy()}
+        outputs = {IMAGE: self.spec.image_of(values[None])[0].numpy()}
+        if self.has_uncertainty:
+            interval = self.spec.interval or Interval(factor=LAPLACE_FACTOR)
+            log_scale = image_and_log_scale(values[None])[1][0]
+            half_widths = interval.factor * (interval.exponent * log_scale).exp()
+            outputs[UNCERTAINTY] = half_widths.numpy() - 1
+        return outputs

@@ -1,20 +1,23 @@
-"""Warnings about inputs that are unlike the training data, each given once."""
+"""Warnings about inputs that are unlike the training data."""
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
-from ponoms.basics.errors import Message, Phrase, Text
+from ponoms.basics.errors import FileError, Message, Phrase, Text
 from ponoms.data.domain import Domain
+from ponoms.data.familiarity import unfamiliar
+from ponoms.inference.scaling import is_far, training_ratio
 from ponoms.media.grid import length_text
 from ponoms.media.image import Header
-from ponoms.media.raster import Raster
+from ponoms.media.raster import Raster, Size
+from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
 
-FAR_SCALE = 1.4
 CROPS_IN_A_SCENE = 4  # a slide or a map that is wider than that is of no use when shrunk
 
 
@@ -23,34 +26,42 @@ class Notices:
         self.report, self._given = report, set[str]()
 
     def give(self, kind: str, cause: Text, remedy: Text | None = None) -> None:
+        """Once for each kind."""
         if kind not in self._given:
             self._given.add(kind)
             self.report(Message(cause, remedy))
 
     def check_scale(
-        self, header: Header, resize: int | None, spec: ModelSpec, source: Domain
+        self,
+        header: Header,
+        working: Size,
+        spec: ModelSpec,
+        source: Domain,
+        settings: TranslationSettings,
     ) -> None:
-        """By the pixels' true size where both are known, else by the image's."""
-        own, trained, side = header.grid.metres_per_pixel, source.metres_per_pixel, min(header.size)
+        """Says so if the scale is changed unasked, or if it is left far from that of training."""
+        ratio, side = training_ratio(header, spec, source), min(header.size)
+        own, trained = header.grid.metres_per_pixel, source.metres_per_pixel
         if own and trained:
-            seen, fitting = own * side / (resize or side), max(round(side * own / trained), 1)
-            flags = "a {level}, or {resize}" if header.is_scene and own < trained else "{resize}"
-            if _is_far(seen / trained):
-                self.give(
-                    "scale",
-                    f"An input's pixels are {length_text(seen)} wide, but the model was trained on "
-                    f"{length_text(trained)}.",
-                    Phrase(f"If the result looks wrong, try {flags}.", resize=fitting),
-                )
-        elif spec.crop == "resize" and not resize and _is_far(side / spec.size):
-            is_scene = header.is_scene and side > CROPS_IN_A_SCENE * spec.size
-            remedy = "train with {crop}" if is_scene else "try {resize}"
+            sizes = f"An input's pixels are {length_text(own)} wide, and the model was trained on "
+            sizes += length_text(trained)
+        else:
+            sizes = f"An input is {header.size[1]}×{header.size[0]}, and the model was trained on "
+            sizes += f"images of about {spec.size} px"
+        if settings.resize or settings.own_size or not (ratio and is_far(ratio)):
+            return
+        if working != header.size:
             self.give(
-                "scale",
-                f"An input is {header.size[1]}×{header.size[0]}, but the model was trained on "
-                f"images of about {spec.size} px.",
-                Phrase(f"If the result looks wrong, {remedy}.", crop="native", resize=spec.size),
+                "scaled",
+                f"{sizes}. Such inputs are translated at that scale (this one at "
+                f"{working[1]}×{working[0]}), and keep their size.",
+                Phrase("{own_size} turns that off.", own_size=True),
             )
+            return
+        is_scene = header.is_scene and side > CROPS_IN_A_SCENE * spec.size
+        remedy = "train with {crop}" if is_scene else "try {resize}"
+        wording = f"If the result looks wrong, {remedy}."
+        self.give("scale", sizes + ".", Phrase(wording, crop="native", resize=round(side * ratio)))
 
     def check_range(self, sample: Raster, source: Domain, may_be_dim: bool) -> None:
         steps = [length // 64 + 1 for length in sample.size]
@@ -66,6 +77,10 @@ class Notices:
                 Phrase("State their lowest and highest with {input_range}."),
             )
 
-
-def _is_far(ratio: float) -> bool:
-    return max(ratio, 1 / ratio) > FAR_SCALE
+    def check_familiar(self, path: Path, raster: Raster, source: Domain) -> None:
+        """Every such file is named."""
+        if ways := unfamiliar(raster, source):
+            problem = (
+                f"it is unlike the training inputs ({', '.join(ways)}), so its result may be wrong"
+            )
+            self.report(FileError(path, problem))

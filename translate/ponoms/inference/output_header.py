@@ -36,6 +36,13 @@ def fitting_format(own: Format, dtype: str, target: Domain, lossless: bool) -> F
     return format_named("tiff")
 
 
+def widths_of(target: Domain) -> Domain:
+    """The domain of differences between its values."""
+    spans = tuple(high - low for low, high in zip(target.low, target.high, strict=True))
+    zeros = (0.0,) * len(spans)
+    return Domain(channels=target.channels, dtype="float32", low=zeros, high=spans, colour=False)
+
+
 def output_header(header: Header, sample: Raster, format: Format, target: Domain) -> Header:
     """It keeps the input's axes, grid, timeline and its format's own metadata."""
     marker = None

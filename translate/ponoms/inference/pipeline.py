@@ -15,18 +15,30 @@ import torch
 
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.basics.files import cache_folder
+from ponoms.data.brightness import percentiles
 from ponoms.data.domain import Domain
 from ponoms.data.joined import has_seam, is_twice_as_wide
-from ponoms.inference.network import IMAGE, NamedOutputs, Network
+from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
-from ponoms.inference.output_header import fitting_format, output_dtype, output_header
+from ponoms.inference.output_header import fitting_format, output_dtype, output_header, widths_of
+from ponoms.inference.scaling import Rescaling, Tiles, working_size
 from ponoms.media.format import Format
 from ponoms.media.image import Header, HeldImage, Image, Limit, ReadOptions, Region
-from ponoms.media.raster import Raster, Size, Window, change_dtype, scaled_size, slices
+from ponoms.media.raster import (
+    Raster,
+    Size,
+    Window,
+    change_dtype,
+    slices,
+    whole_window,
+)
 from ponoms.media.registry import format_by_suffix, format_named, read_image
 from ponoms.media.tiles import Tile
 from ponoms.networks.styles import Style, central_style, random_styles
 from ponoms.settings.translation import TranslationSettings
+
+Read = Callable[[Window], Raster]
 
 
 class Output(NamedTuple):
@@ -40,6 +52,7 @@ class Output(NamedTuple):
 class Plan:
     """Decided once for a file, so that all its planes and windows are treated alike."""
 
+    path: Path
     input: Header
     source: Domain  # in which to read it
     working_size: Size  # at which the network sees it
@@ -51,6 +64,7 @@ class Plan:
 class Plane(NamedTuple):
     plan: Plan
     raster: Raster  # as it is in its file
+    number: int = 0
 
 
 @dataclass
@@ -60,14 +74,15 @@ class Pipeline:
     notices: Notices = field(default_factory=Notices)
     style_example: HeldImage | None = None  # in place of the settings' file
     lossless: bool = False  # a lossy still gives a PNG
+    limit: Limit | None = None  # in place of the settings' megapixels
 
     def __post_init__(self) -> None:
-        self.styles = self._styles()
-        self.outputs = [Output(IMAGE, style) for style in range(len(self.styles))]
+        self.styles, self.names = self._styles(), self._names()
+        self.outputs = [Output(x, style) for style in range(len(self.styles)) for x in self.names]
 
-    def read_options(self, limit: Limit | None = None) -> ReadOptions:
+    def read_options(self) -> ReadOptions:
         settings, source = self.settings, self.network.source
-        limit = replace(limit or Limit(settings.max_megapixels), shorter_side=settings.resize)
+        limit = self.limit or Limit(settings.max_megapixels)
         if settings.level is None:
             return ReadOptions(limit, source.stack, source.level, or_nearest_level=True)
         return ReadOptions(limit, source.stack, settings.level)
@@ -76,6 +91,8 @@ class Pipeline:
         """With the input's own suffix, unless its format cannot hold the output."""
         settings, target = self.settings, self.network.target
         stem = input.stem + (f"_style{output.style + 1}" if settings.styles else "")
+        if output.name != IMAGE:
+            return f"{stem}_{output.name}.tif"
         own = format_by_suffix(input)
         if settings.format or own is None:
             return stem + (f".{settings.format}" if settings.format else input.suffix)
@@ -104,35 +121,40 @@ class Pipeline:
             )
         sample = self._input_of(sample, header)
         source = self._source_for(sample)
-        self.notices.check_scale(header, settings.resize, network.spec, source)
+        size = working_size(header, network.spec, source, settings)
         format, target = self._format_and_target(header, sample)
-        is_whole = settings.joined or settings.resize or not format.takes_tiles
-        return Plan(
-            header,
-            source,
-            scaled_size(header.size, settings.resize),
-            {IMAGE: target},
-            {IMAGE: output_header(header, sample, format, target)},
-            by_window=image.is_large and not is_whole,
-        )
+        by_window = image.is_large and format.takes_tiles and not settings.joined
+        if not by_window:
+            limit = replace(self.read_options().limit, shorter_side=min(size))
+            limit.check(image.path, header.size, header.channels, header.planes)
+        self.notices.check_scale(header, size, network.spec, source, settings)
+        forms = {IMAGE: (format, target), UNCERTAINTY: (format_named("tiff"), widths_of(target))}
+        targets = {name: forms[name][1] for name in self.names}
+        headers = {name: output_header(header, sample, *forms[name]) for name in self.names}
+        if by_window:
+            side = max(round(min(sample.size) * size[0] / header.size[0]), 1)
+            self.notices.check_familiar(image.path, sample.at_scale(side), source)
+        return Plan(image.path, header, source, size, targets, headers, by_window)
 
     def batch_limit(self, plan: Plan) -> int:
         return max(self.network.batch_limit(*plan.working_size), 1)
 
     def translate_planes(self, planes: list[Plane]) -> list[dict[Output, Raster]]:
         """They must have one working size."""
-        inputs = [Plane(plan, self._input_of(raster, plan.input)) for plan, raster in planes]
-        working = [
-            Plane(plan, raster.resized(plan.working_size, plan.source.labels is not None))
-            for plan, raster in inputs
-        ]
+        inputs = [x._replace(raster=self._input_of(x.raster, x.plan.input)) for x in planes]
+        working = []
+        for plan, raster, number in inputs:
+            small = raster.resized(plan.working_size, plan.source.labels is not None)
+            working.append(Plane(plan, small))
+            if number == plan.input.planes // 2:
+                self.notices.check_familiar(plan.path, small, plan.source)
         results: list[dict[Output, Raster]] = [{} for _ in planes]
         for number, style in enumerate(self.styles):
-            for result, input, named in zip(
-                results, inputs, self._run(working, style), strict=True
-            ):
-                for name, pixels in named.items():
-                    result[Output(name, number)] = _like(input, name, pixels)
+            of_planes = zip(results, inputs, working, self._run(working, style), strict=True)
+            for result, (plan, raster, _), seen, tiles in of_planes:
+                tiles = self._at_full_size(tiles, plan, raster.window, seen.raster.window)
+                for name, pixels in _joined(tiles, plan).items():
+                    result[Output(name, number)] = _like(raster, name, pixels)
         return results
 
     def translate_by_window(
@@ -141,44 +163,47 @@ class Pipeline:
         def read(window: Window) -> Raster:
             return self._input_of(image.read(Region(plane, window)), plan.input)
 
-        for window, named in self._tiles(read, plan, self.styles[style]):
-            input, corner = Plane(plan, read(window)), (window[0].start, window[1].start)
-            for name, pixels in named.items():
-                yield Output(name, style), Tile(_like(input, name, pixels), plane, corner)
+        rescaling = Rescaling(read, plan.input.size, plan.working_size, plan.source)
+        read_working = read if plan.working_size == plan.input.size else rescaling.working_window
+        tiles = self._tiles(read_working, plan, self.styles[style])
+        for window, outputs in self._at_full_size(tiles, plan, read, read_working):
+            input, corner = read(window), (window[0].start, window[1].start)
+            for name, target in plan.targets.items():
+                raster = _like(input, name, target.decode(outputs[name]))
+                yield Output(name, style), Tile(raster, plane, corner)
 
-    def _run(self, planes: list[Plane], style: Style) -> list[dict[str, np.ndarray]]:
+    def _run(self, planes: list[Plane], style: Style) -> list[Tiles]:
         """Whole where that fits in memory, and otherwise in tiles."""
         size, tile = planes[0].plan.working_size, self.settings.tile
         must_tile = self.settings.skip_blank or (tile is not None and max(size) > tile)
         if not must_tile and self.network.batch_limit(*size):
             try:
-                batch = np.stack([plan.source.encode(x.pixels, x.mask) for plan, x in planes])
-                results = zip(planes, self.network.run(batch, style), strict=True)
-                return [_decoded(outputs, plane.plan) for plane, outputs in results]
+                batch = np.stack([plan.source.encode(x.pixels, x.mask) for plan, x, _ in planes])
+                return [[(whole_window(size), x)] for x in self.network.run(batch, style)]
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-        return [self._joined_tiles(plane, style) for plane in planes]
+        return [self._tiles(raster.window, plan, style) for plan, raster, _ in planes]
 
-    def _joined_tiles(self, plane: Plane, style: Style) -> dict[str, np.ndarray]:
-        plan, raster = plane
-        whole = {k: np.empty((*raster.size, x.channels), x.dtype) for k, x in plan.targets.items()}
-        for window, named in self._tiles(raster.window, plan, style):
-            for name, pixels in named.items():
-                whole[name][slices(window)] = pixels
-        return whole
-
-    def _tiles(
-        self, read: Callable[[Window], Raster], plan: Plan, style: Style
-    ) -> Iterator[tuple[Window, dict[str, np.ndarray]]]:
+    def _tiles(self, read: Read, plan: Plan, style: Style) -> Tiles:
         network, settings = self.network, self.settings
         if settings.approximate and network.generator.tiling == "by layers":
             self.notices.give(
                 "approximate",
                 "The norms' statistics come from a sample of tiles, so results are approximate.",
             )
-        for window, outputs in network.tiles(read, plan.working_size, plan.source, style, settings):
-            yield window, _decoded(outputs, plan)
+        return network.tiles(read, plan.working_size, plan.source, style, settings)
+
+    def _at_full_size(self, tiles: Tiles, plan: Plan, read: Read, read_working: Read) -> Tiles:
+        if plan.working_size == plan.input.size:
+            return tiles
+        is_labels = self.network.target.labels is not None
+        is_correction = self.network.spec.architecture.adds_input and not is_labels
+        scratch = (self.settings.scratch or cache_folder("scratch")) if plan.by_window else None
+        rescaling = Rescaling(read, plan.input.size, plan.working_size, plan.source)
+        return rescaling.restored(
+            tiles, read_working if is_correction else None, is_labels, scratch
+        )
 
     def _input_of(self, raster: Raster, header: Header) -> Raster:
         network = self.network
@@ -191,6 +216,8 @@ class Pipeline:
     def _source_for(self, sample: Raster) -> Domain:
         trained, limits = self.network.source, self.settings.input_range
         source = trained
+        if trained.normalise == "file" and not limits:
+            return trained.of_file(sample.pixels.dtype.name, percentiles(sample))
         if limits:
             stated = {"dtype": sample.pixels.dtype.name, "low": limits[:1], "high": limits[1:]}
             source = source.model_copy(update=stated)
@@ -220,6 +247,21 @@ class Pipeline:
             self.notices.give("labels", f"{format.name.upper()} blurs label maps.", remedy)
         return format, target.in_type(dtype, same_units)
 
+    def _names(self) -> list[str]:
+        spec = self.network.spec
+        if not self.settings.uncertainty:
+            return [IMAGE]
+        if not self.network.has_uncertainty:
+            kind = "that gives labels" if spec.predicts == "classes" else f"of {spec.method}"
+            raise PonomsError(
+                f"A model {kind} does not predict its error.",
+                Phrase("{uncertainty} needs one that regression trained on measured values."),
+            )
+        if spec.interval is None:
+            cause = "This model's intervals are not calibrated, since it is not a finished run's."
+            self.notices.give("interval", cause)
+        return [IMAGE, UNCERTAINTY]
+
     @torch.no_grad()
     def _styles(self) -> list[Style]:
         network, settings, example = self.network, self.settings, self.style_example
@@ -245,13 +287,17 @@ class Pipeline:
         return [*islice(random_styles(network.generator, settings.seed), settings.styles)]
 
 
-def _decoded(outputs: NamedOutputs, plan: Plan) -> dict[str, np.ndarray]:
-    """Each as height × width × channels, in the dtype of its file."""
-    return {name: target.decode(outputs[name]) for name, target in plan.targets.items()}
+def _joined(tiles: Tiles, plan: Plan) -> dict[str, np.ndarray]:
+    """Each output as height × width × channels, in the dtype of its file."""
+    whole = {k: np.empty((*plan.input.size, x.channels), x.dtype) for k, x in plan.targets.items()}
+    for window, outputs in tiles:
+        for name, target in plan.targets.items():
+            whole[name][slices(window)] = target.decode(outputs[name])
+    return whole
 
 
-def _like(input: Plane, name: str, pixels: np.ndarray) -> Raster:
-    """An output with its input's size, alpha and mask."""
-    raster, header = input.raster, input.plan.headers[name]
-    alpha = None if raster.alpha is None else change_dtype(raster.alpha, header.dtype)
-    return Raster(Raster(pixels).resized(raster.size, header.is_labels).pixels, alpha, raster.mask)
+def _like(input: Raster, name: str, pixels: np.ndarray) -> Raster:
+    """An output with its input's mask, and the image also with its alpha."""
+    if input.alpha is None or name != IMAGE:
+        return Raster(pixels, None, input.mask)
+    return Raster(pixels, change_dtype(input.alpha, pixels.dtype), input.mask)

@@ -12,7 +12,10 @@ from ponoms.runs.models import SavedModel
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import Model
 
-INCIDENTAL = {"tile", "scratch", "styles", "style_image", "overwrite", "max_megapixels", "device"}
+INCIDENTAL = {
+    *("tile", "scratch", "styles", "style_image", "uncertainty"),
+    *("overwrite", "max_megapixels", "device"),
+}
 
 
 class Record:

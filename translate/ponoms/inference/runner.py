@@ -12,7 +12,7 @@ from ponoms.inference.pipeline import Output, Pipeline, Plan, Plane
 from ponoms.inference.record import digest_of
 from ponoms.inference.tasks import Task
 from ponoms.inference.writer import Writer
-from ponoms.media.image import Image, Limit, Region, TooLarge
+from ponoms.media.image import Image, Region, TooLarge
 from ponoms.media.registry import open_image
 from ponoms.media.tiles import Tile
 
@@ -51,9 +51,9 @@ class Job:
 
 
 class Runner:
-    def __init__(self, pipeline: Pipeline, limit: Limit | None = None) -> None:
-        self.pipeline, self.options = pipeline, pipeline.read_options(limit)
-        self._batch: list[tuple[Job, int, Plane]] = []  # with each plane's number
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, self.options = pipeline, pipeline.read_options()
+        self._batch: list[tuple[Job, Plane]] = []
         self._begun: deque[Job] = deque()
 
     def run(self, tasks: Iterable[Task]) -> Generator[Job]:
@@ -119,9 +119,9 @@ class Runner:
         rasters = (image.read(Region(number)) for number in range(count))
         with closing(ahead(rasters, limit) if count > 1 else rasters) as decoded:
             for number, raster in enumerate(decoded):
-                if self._batch and self._batch[0][2].plan.working_size != plan.working_size:
+                if self._batch and self._batch[0][1].plan.working_size != plan.working_size:
                     self._run_batch()
-                self._batch.append((job, number, Plane(plan, raster)))
+                self._batch.append((job, Plane(plan, raster, number)))
                 if len(self._batch) >= limit:
                     self._run_batch()
                 yield
@@ -140,14 +140,14 @@ class Runner:
         if not batch:
             return
         try:
-            results = self.pipeline.translate_planes([plane for _, _, plane in batch])
+            results = self.pipeline.translate_planes([plane for _, plane in batch])
         except Exception as error:
-            for job, _, _ in batch:
+            for job, _ in batch:
                 job.error = error
             return
-        for (job, number, plane), rasters in zip(batch, results, strict=True):
+        for (job, plane), rasters in zip(batch, results, strict=True):
             for output, raster in rasters.items():
-                job.put(output, Tile(raster, number), plane.plan, len(batch) + 1)
+                job.put(output, Tile(raster, plane.number), plane.plan, len(batch) + 1)
 
     def _handed_over(self) -> Iterator[Job]:
         """Those whose writers have all their tiles."""

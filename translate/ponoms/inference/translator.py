@@ -13,9 +13,9 @@ from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.inference.folders import Report, translate_folder
-from ponoms.inference.network import Network
+from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
-from ponoms.inference.pipeline import Pipeline
+from ponoms.inference.pipeline import Output, Pipeline
 from ponoms.media.colour import from_pillow, to_pillow, with_strokes_shown
 from ponoms.media.formats.npy import as_pixels
 from ponoms.media.grid import length_text
@@ -95,7 +95,8 @@ class Translator:
 
         An array (height × width, or height × width × channels) gives an array. A path or a PIL
         image gives a PIL image, or an array where PIL has no mode for the result, as for 16-bit
-        colour. With `styles=N` the result is a list of N. The flags are `ponoms translate`'s.
+        colour. With `styles=N` the result is a list of N, and with `uncertainty=True` it is
+        the image and an array of half-widths. The flags are `ponoms translate`'s.
         """
         settings = TranslationSettings.checked(flags)
         network = self.network(settings.reverse)
@@ -104,9 +105,12 @@ class Translator:
             example = _held(style_image, network.target, ReadOptions(stack=network.target.stack))
         pipeline = Pipeline(network, settings, self._notices, example)
 
-        def translated(one: AnyImage) -> Returned | list[Returned]:
+        def translated(one: AnyImage) -> Any:
             outputs = pipeline.translate(_held(one, network.source, pipeline.read_options()))
-            results = [_like(one, output) for output in outputs.values()]
+            results = [_like(one, x) for key, x in outputs.items() if key.name == IMAGE]
+            if settings.uncertainty:
+                widths = _like(np.asarray(results[0]), outputs[Output(UNCERTAINTY)])
+                return results[0], widths
             return results if settings.styles else results[0]
 
         return [*map(translated, image)] if isinstance(image, list | tuple) else translated(image)

@@ -182,7 +182,11 @@ class Image:
         """Pixels that stand for all of them, so that one decision holds for the whole file."""
         size, count = self.header.size, self.header.planes
         # A clip is slow to reach its end.
-        planes = [0] if self.header.timeline else sorted({0, count // 2, count - 1})
+        planes = (
+            [0]
+            if self.header.timeline
+            else sorted({*range(count // 8, count, count // 4 + 1), count // 2})
+        )
         if self.is_large:
             windows = spread_windows(size, SAMPLED_SIDE, 4)
             return stacked([self.read(Region(n, window)) for n in planes for window in windows])
@@ -212,9 +216,19 @@ class Image:
 class HeldImage(Image):
     """One plane in memory, whose mask is already complete."""
 
-    def __init__(self, header: Header, raster: Raster, path: Path = Path("image")) -> None:
+    def __init__(
+        self,
+        header: Header,
+        raster: Raster,
+        path: Path = Path("image"),
+        of_file: Raster | None = None,
+    ) -> None:
+        """If it was cut from a file, `of_file` is that file's sample."""
         super().__init__(path, header, Limit(math.inf))
-        self.raster = raster
+        self.raster, self.of_file = raster, of_file
+
+    def sample(self) -> Raster:
+        return self.of_file or self.raster
 
     @staticmethod
     def of(raster: Raster, format: str = "png", **facts: Any) -> "HeldImage":
@@ -227,4 +241,6 @@ class HeldImage(Image):
         """For scores and examples, so without its alpha and its place on a map."""
         raster = self.raster.at_scale(shorter_side, labels)
         grid = self.header.grid.scaled(self.raster.size[1] / raster.size[1])
-        return HeldImage(replace(self.header, size=raster.size, grid=grid), raster, self.path)
+        return HeldImage(
+            replace(self.header, size=raster.size, grid=grid), raster, self.path, self.of_file
+        )

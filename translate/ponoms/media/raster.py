@@ -9,6 +9,7 @@ import PIL.Image
 
 Size = tuple[int, int]  # height and width
 Window = tuple[range, range]  # rows and columns
+Box = tuple[float, float, float, float]  # left, top, right and bottom
 
 
 @dataclass(frozen=True)
@@ -126,14 +127,14 @@ def scaled_size(size: Size, shorter_side: int | None) -> Size:
     return round(size[0] * scale), round(size[1] * scale)
 
 
-def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Antialiased bicubic, for height × width × channels of any dtype."""
-    if pixels.shape[:2] == (height, width):
+def resize(pixels: np.ndarray, height: int, width: int, box: Box | None = None) -> np.ndarray:
+    """Antialiased bicubic, for height × width × channels of any dtype, or a box within that."""
+    if pixels.shape[:2] == (height, width) and box is None:
         return pixels
     resized = np.empty((height, width, pixels.shape[2]), pixels.dtype)
     for index in range(pixels.shape[2]):
         channel = PIL.Image.fromarray(pixels[..., index].astype(np.float32))
-        channel = channel.resize((width, height), PIL.Image.Resampling.BICUBIC)
+        channel = channel.resize((width, height), PIL.Image.Resampling.BICUBIC, box)
         resized[..., index] = quantise(np.asarray(channel), pixels.dtype)
     return resized
 
@@ -147,6 +148,27 @@ def resize_labels(values: np.ndarray, height: int, width: int) -> np.ndarray:
         for old, new in zip(values.shape, (height, width), strict=False)
     )
     return values[np.ix_(rows, columns)]
+
+
+def resized_window(
+    read: Callable[[Window], Raster], size: Size, new: Size, window: Window, labels: bool
+) -> Raster:
+    """A window of what `resized` would give, from only the part of the image that it needs."""
+    wide, edges, centres = [], [], []
+    for span, length, new_length in zip(window, size, new, strict=True):
+        step = length / new_length
+        reach = 2 * max(step, 1) + 1
+        start = max(int(span.start * step - reach), 0)
+        wide.append(range(start, min(int(span.stop * step + reach), length)))
+        edges.append((span.start * step - start, min(span.stop * step, length) - start))
+        centres.append((2 * np.array(span) + 1) * length // (2 * new_length) - start)
+    part, nearest = read((wide[0], wide[1])), np.ix_(*centres)
+    (top, bottom), (left, right) = edges
+    mask = None if part.mask is None else part.mask[nearest]
+    if labels:
+        return Raster(part.pixels[nearest], None, mask)
+    box = left, top, right, bottom
+    return Raster(resize(part.pixels, len(window[0]), len(window[1]), box), None, mask)
 
 
 def resize_shorter_side(pixels: np.ndarray, side: int | None) -> np.ndarray:

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from ponoms.basics.errors import Phrase
-from ponoms.methods.adversary import Adversary
+from ponoms.data.batches import Batch
+from ponoms.data.domain import Domain
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.architecture import Architecture, Generator
-from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS
 from ponoms.networks.initialise import draw_weights
+from ponoms.settings.choices import PredictionName
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
@@ -36,6 +38,8 @@ class Method(nn.Module):
     from torch on the device, and all state in parameters and buffers that are changed in place.
     """
 
+    progress: Tensor
+
     paired: ClassVar[bool]  # whether it trains on partners that show the same scene
     two_way: ClassVar[bool]  # whether it also learns to go back
     generator: ClassVar[str | None] = None  # where the method has networks of its own
@@ -48,7 +52,8 @@ class Method(nn.Module):
         super().__init__()
         self.recipe, self.frozen = recipe, frozen
         self.generators = spec.make_generators()
-        self.adversaries: ByName[Adversary] = ByName()
+        # The share of the run that is done. It is a tensor, since a CUDA graph must see it change.
+        self.register_buffer("progress", torch.zeros(()), persistent=False)
 
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
@@ -92,6 +97,13 @@ class Method(nn.Module):
         """The weight of each of the generators' loss terms."""
         raise NotImplementedError
 
+    @classmethod
+    def prediction(cls, target: Domain) -> PredictionName:
+        return "image"
+
+    def start_from(self, batches: Iterator[Batch]) -> None:
+        """Set what a new run can take straight from its data, before the first step."""
+
     def initialise(self, seed: int) -> None:
         for name, network in self.named_children():
             if network is not self.generators:
@@ -110,29 +122,14 @@ class Method(nn.Module):
 
     def judging_networks(self) -> dict[str, nn.Module]:
         """All that is trained besides the generators, by its name in a save."""
-        networks = {name: net for name, net in self.named_children() if not isinstance(net, ByName)}
-        for side, adversary in self.adversaries.items():
-            parts = {"discriminator": adversary.discriminator, "critic": adversary.critic}
-            networks |= {
-                f"adversaries.{side}.{k}": net for k, net in parts.items() if net is not None
-            }
-        return networks
+        return {}
 
     def groups(self) -> dict[str, Group]:
         trained = [
             p for part in self.generator_side() for p in part.parameters() if p.requires_grad
         ]
         heads = [p for generator in self.generators.values() for p in generator.adam_parameters()]
-        return {
-            "generators": Group(trained, adam_only=heads),
-            "discriminators": self.judging_group([*self.adversaries.parameters()]),
-        }
-
-    def judging_group(
-        self, parameters: list[nn.Parameter], rate_factor: float = 1.0, clip: float | None = None
-    ) -> Group:
-        adam_only = () if self.recipe.muon_discriminators else parameters
-        return Group(parameters, rate_factor * self.recipe.discriminator_rate, clip, adam_only)
+        return {"generators": Group(trained, adam_only=heads)}
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         """Update every group, and return the unweighted loss terms."""
@@ -140,22 +137,3 @@ class Method(nn.Module):
 
     def weighted(self, terms: Losses) -> Tensor:
         return total({name: self.recipe.loss_weights[name] * term for name, term in terms.items()})
-
-
-FAST = {"ema": 0.998, "diff_augment": True, "critic": True, "steps": 10_000}
-QUICK = {
-    "generator": "light",
-    "size": 128,
-    "minutes": 10,
-    "batch_size": 2,
-    "optimizer": "muon",
-    "lr": 1e-3,
-    "muon_discriminators": False,
-    "discriminator_rate": 0.4,
-    "ema": 0.99,
-    "diff_augment": True,
-    "critic": True,
-    "critic_taps": 3,
-    "dino_blocks": 9,
-    "cpu_bf16": True,
-}

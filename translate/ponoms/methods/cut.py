@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from ponoms.methods.adversarial import FAST, QUICK, AdversarialMethod
 from ponoms.methods.adversary import Adversary, adversarial_weights, least_squares
-from ponoms.methods.base import FAST, QUICK, Method
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.patch_nce import PatchNCE
@@ -17,7 +17,7 @@ from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 
-class Cut(Method):
+class Cut(AdversarialMethod):
     paired = False
     two_way = False
     contents = ("nce", "self_similarity")

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from torch import Tensor
 from torch.nn.functional import l1_loss
 
+from ponoms.methods.adversarial import FAST, QUICK
 from ponoms.methods.adversary import Adversary, View, adversarial_weights, least_squares
-from ponoms.methods.base import FAST, QUICK
 from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.pool import ImagePool

@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.func import functional_call
 from torch.nn.functional import l1_loss
 
+from ponoms.methods.adversarial import FAST
 from ponoms.methods.adversary import Adversary, View, cross_entropy
-from ponoms.methods.base import FAST, Group
+from ponoms.methods.base import Group
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, merged, total
 from ponoms.methods.styled import StyledMethod

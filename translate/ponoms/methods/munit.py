@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import l1_loss
 
+from ponoms.methods.adversarial import FAST
 from ponoms.methods.adversary import Adversary, View, least_squares
-from ponoms.methods.base import FAST
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.methods.styled import StyledMethod

@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 class StepTools(Protocol):
     """How a step runs is the loop's business; none of these changes what it computes."""
 
+    mask: Tensor | None  # of the batch: N×1×H×W, 0 at no-data
+
     def update(self, group: str, loss: Tensor) -> None:
         """Take one optimiser step of that group down the loss."""
 

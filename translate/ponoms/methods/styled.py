@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import torch
 
 from ponoms.basics.errors import Phrase
-from ponoms.methods.base import Method
+from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.networks.architecture import Generator
 from ponoms.networks.by_name import ByName
 from ponoms.networks.styled import StyledGenerator
 from ponoms.settings.recipe import Recipe
 
 
-class StyledMethod(Method):
+class StyledMethod(AdversarialMethod):
     generators: ByName[StyledGenerator]
     paired = False
     two_way = True

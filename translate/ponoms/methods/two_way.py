@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
+from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.methods.adversary import View
-from ponoms.methods.base import Method
 from ponoms.methods.step_tools import Losses, StepTools, merged, total
 
 
-class TwoWayMethod(Method):
+class TwoWayMethod(AdversarialMethod):
     two_way = True
 
     def one_way(

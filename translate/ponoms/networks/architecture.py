@@ -23,6 +23,7 @@ class Architecture(BaseModel):
     dropout: bool = False
     encoder: EncoderName = "scratch"
     adds_input: bool = False  # the output is the input plus a correction
+    filter_size: int = Field(default=0, ge=0, le=9)  # of a linear filter, added to the output
 
 
 class EncoderMap(NamedTuple):

@@ -16,6 +16,7 @@ from ponoms.networks.blocks import CompiledUnit, Moments, replicating_conv
 from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
 from ponoms.networks.light_encoder import IMAGENET_WIDTH, BasicBlock, LightEncoder
+from ponoms.networks.linear_filter import LinearFilter
 from ponoms.networks.resampling import neighbour_mean
 
 WIDTHS = (1, 2, 4, 6)  # times the width, at 1/2, 1/4, 1/8 and 1/16 of the size
@@ -115,6 +116,7 @@ class LightGenerator(Generator):
             Level(arch, features, inputs, channels, blocks, up)
             for features, channels, blocks, up in shapes
         )
+        self.filter = LinearFilter(inputs, outputs, arch.filter_size) if arch.filter_size else None
         self.peak_channels = self.encoder.widths[0] + 2 * arch.width
         self.widest_channels = max(inputs, outputs, 3, max(self.encoder.widths[0], arch.width) // 4)
 
@@ -137,6 +139,8 @@ class LightGenerator(Generator):
             for linear in (level.features, level.bands, level.up.smooth):
                 linear.weight.mul_(0.5**0.5)  # no ReLU halves their variance
         self.levels[0].up.smooth.weight.zero_()
+        if self.filter is not None:
+            self.filter.weight.zero_()
 
     def adam_parameters(self) -> list[nn.Parameter]:
         return [*self.levels[0].up.parameters()]
@@ -179,6 +183,8 @@ class LightGenerator(Generator):
         output = output.to(x.dtype)
         if self.adds_input:
             output = output + with_bands(x, output.shape[1])
+        if self.filter is not None:
+            output = output + self.filter(x)
         # A tanh or a clamp in training would stop the gradient that brings an overshoot back.
         return output if self.training else output.clamp(-1, 1)
 

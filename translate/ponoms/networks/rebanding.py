@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from ponoms.networks.colour import with_bands
 
 
-def load_with_other_bands(generator: nn.Module, tensors: dict[str, Tensor], outputs: int) -> None:
-    """The new generator does what the old one does between two calls of `with_bands`."""
+def load_with_other_bands(generator: nn.Module, tensors: dict[str, Tensor], last: Tensor) -> None:
+    """The new generator does what the old one does after a call of `with_bands`. `last`, new × old
+    channels, mixes its outputs."""
     fitted = {key: t.float() if t.is_floating_point() else t for key, t in tensors.items()}
     for name, conv in generator.named_modules():
         if not isinstance(conv, nn.Conv2d | nn.ConvTranspose2d):
@@ -16,17 +17,19 @@ def load_with_other_bands(generator: nn.Module, tensors: dict[str, Tensor], outp
         out_axis, in_axis = (1, 0) if conv.transposed else (0, 1)
         old_outputs, old_inputs = (fitted[weight].shape[axis] for axis in (out_axis, in_axis))
         if old_inputs != conv.in_channels:
-            fitted[weight] = _mixed(fitted[weight], in_axis, _mixer(conv.in_channels, old_inputs).T)
+            fitted[weight] = _mixed(
+                fitted[weight], in_axis, band_mixer(conv.in_channels, old_inputs).T
+            )
         if old_outputs != conv.out_channels:
-            per_band = conv.out_channels // outputs  # four before a pixel shuffle
-            mixer = torch.kron(_mixer(old_outputs // per_band, outputs), torch.eye(per_band))
+            per_band = conv.out_channels // len(last)  # four before a pixel shuffle
+            mixer = torch.kron(last, torch.eye(per_band))
             fitted[weight] = _mixed(fitted[weight], out_axis, mixer)
             if bias in fitted:
                 fitted[bias] = mixer @ fitted[bias]
     generator.load_state_dict(fitted)
 
 
-def _mixer(before: int, after: int) -> Tensor:
+def band_mixer(before: int, after: int) -> Tensor:
     """`with_bands` as a matrix."""
     return with_bands(torch.eye(before), after).T.contiguous()
 

@@ -19,6 +19,8 @@ Facts = dict[str, Any]
 def model_facts(facts: Facts, version: int, config: TrainConfig | None = None) -> Facts:
     """`config` is that of the model's run, if it has one."""
     facts = {"paired": facts["method"] == "pix2pix"} | facts
+    if version < 3:  # only an imported checkpoint has no steps
+        facts["knows_scale"] = facts.get("step", 0) > 0
     if version < 2 and config and config.data and (names := names_in_title(config.data)):
         facts["names"] = directed(names, config.direction)
     return facts
@@ -47,7 +49,7 @@ def guessed_held_out(config: TrainConfig, layout: Layout, fingerprints: set[str]
         layout.train.directed(config.direction),
         layout.held_out and layout.held_out.directed(config.direction),
         ImageCache.for_training(config.size, config.crop),
-        paired=config.method == "pix2pix",
+        paired=config.method in ("pix2pix", "regression"),
     )
     guess = HeldOut.of(data.division, config.direction)
     if fingerprints <= {data.fingerprint} or guess.origin != "set aside":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.basics.errors import Message, Phrase, PonomsError
 from ponoms.runs.locate import SHIPPED, locate
 from ponoms.runs.log import Rows
 from ponoms.runs.migrations import Facts, model_facts
@@ -21,6 +21,10 @@ from ponoms.weights.model_file import FORMAT_VERSION, MODEL_FILE, Model
 log = logging.getLogger(__name__)
 
 DEEPEST = 3  # a folder of runs, of seeds, of twins
+UNRELATED = Message(
+    "This model's training ended with no relation between its outputs and the targets, so its "
+    "results mean nothing."
+)
 GALLERY = ("photo2monet", "horse2zebra", "facades")  # the first works on any photo
 
 
@@ -111,6 +115,8 @@ def choose_model(name: str | os.PathLike[str]) -> SavedModel:
     chosen, count = found[0].models[-1], sum(len(siblings.models) for siblings in found)
     if count > 1:
         log.info("%s holds %d models; using %s.", name, count, chosen.path.parent)
+    if chosen.model.spec.is_unrelated:
+        log.warning(UNRELATED)
     return chosen
 
 

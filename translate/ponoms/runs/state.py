@@ -13,12 +13,13 @@ from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import Model, ModelSpec
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
-FORMAT, FORMAT_VERSION = "ponoms-state", 2
+FORMAT, FORMAT_VERSION = "ponoms-state", 3
 
 # The settings that a run's weights were made for, or that say which run it is.
 FIXED_SETTINGS = {
     *("method", "generator", "encoder", "shortcut", "norm", "width", "blocks"),
     *("direction", "range_a", "range_b", "bands_a", "bands_b", "stack", "level", "labels", "seed"),
+    *("normalise", "max_shift"),
     *("optimizer", "muon_discriminators", "critic", "critic_taps"),
 }
 

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
-MethodName = Literal["pix2pix", "cyclegan", "cut", "munit", "drit"]
+MethodName = Literal["regression", "pix2pix", "cyclegan", "cut", "munit", "drit"]
 GeneratorName = Literal["resnet", "unet", "light"]
 EncoderName = Literal["imagenet", "scratch"]
 Shortcut = Literal["none", "ms", "dms"]
 NormName = Literal["batch", "syncbatch", "instance", "layer", "group", "bcn", "none"]
 OptimizerName = Literal["adam", "muon"]
 Direction = Literal["AtoB", "BtoA"]
+PredictionName = Literal["image", "image and error", "classes"]
+Normalisation = Literal["fixed", "file"]
 Crop = Literal["resize", "native"]
 Flips = Literal["none", "horizontal", "all"]
 Names = tuple[str, str]  # of two sides

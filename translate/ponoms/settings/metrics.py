@@ -18,6 +18,7 @@ class Metric:
     caption: str
     network: str | None = None
     higher_is_better: bool = False
+    needs_labels: bool = False
 
 
 KERNEL = "How far the outputs, as a set, are from real images; 0 if they cannot be told apart."
@@ -27,9 +28,18 @@ DIVERSITY = "How much the styles of one input differ from each other."
 METRICS = {
     "l1": Metric("target", "L1", "Mean error, on a scale of 0 to 1. It favours blur."),
     "psnr": Metric("target", "PSNR", "Squared error, in decibels. It favours blur.", None, True),
+    "psnr_fitted": Metric(
+        "target", "Fitted PSNR", "PSNR after each output's best gain and offset.", None, True
+    ),
     "ssim": Metric("target", "SSIM", "Local likeness to the target; 1 is equal.", None, True),
     "pearson": Metric(
         "target", "Correlation", "Pearson's, with the target; 0 is no relation.", None, True
+    ),
+    "accuracy": Metric(
+        "target", "Accuracy", "The share of pixels with the right label.", None, True, True
+    ),
+    "iou": Metric(
+        "target", "IoU", "Intersection over union, averaged over labels.", None, True, True
     ),
     "lpips": Metric("target", "LPIPS", "Perceived difference from the target.", "lpips"),
     "structure": Metric(
@@ -45,7 +55,7 @@ METRICS = {
     "diversity_dino": Metric("diversity", "Diversity (DINOv2)", DIVERSITY, "dino", True),
 }
 # Raised whenever a score's meaning changes, so that stored scores are not mixed with new ones.
-DEFINITION = 2
+DEFINITION = 3
 
 
 class WeightFiles(Settings):

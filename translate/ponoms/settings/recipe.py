@@ -29,7 +29,7 @@ class Recipe(Settings):
     norm: NormName = "instance"
     """Default: instance. The light generator has none, so there it is the discriminator's."""
     size: Annotated[int, Field(ge=16, multiple_of=4)] = 256
-    """Side of the training crops (default: 256; quick: 128)."""
+    """Side of the training crops (default: 256; quick: 128, or 96 for regression)."""
     width: Annotated[int, Field(ge=2)] = 64
     """Channels of the first layer (default: 64; light: 32)."""
     blocks: NonNegativeInt = 9

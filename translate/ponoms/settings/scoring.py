@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt, field_validator
+from pydantic import NonNegativeInt, PositiveInt, field_validator
 
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import WeightFiles, metric_names
@@ -16,6 +16,10 @@ class ScoringSettings(WeightFiles):
     """The split to score, such as val, test or train (default: the held-out one)."""
     paired: bool | None = None
     """Whether files of the same name are pairs (default: by the model and their content)."""
+    max_shift: NonNegativeInt | None = None
+    """Move targets by up to this many pixels to fit the outputs (default: as in training)."""
+    own_size: bool = False
+    """Translate and score each image at its own size, whatever the scale of training."""
     reverse: bool = False
     """Score the other direction."""
     style: Literal["random", "fixed"] = "random"
@@ -32,7 +36,7 @@ class ScoringSettings(WeightFiles):
 
 class EvaluationSettings(ScoringSettings):
     resize: PositiveInt | None = None
-    """Score with the shorter side at this many pixels (default: each image's own size)."""
+    """Score with the shorter side at this many pixels (default: what translate writes)."""
     outputs: Path | None = None
     """Score the images in this folder, named as their inputs, in place of the model's."""
     direction: Direction | None = None
@@ -48,7 +52,5 @@ class ComparisonSettings(ScoringSettings):
     """The data folder to score on (default: what the first run held out)."""
     resize: PositiveInt | None = None
     """Score with the shorter side at this many pixels (default: the scale of training)."""
-    own_size: bool = False
-    """Score each image at its own size, as translate and evaluate take it."""
     best: bool = False
     """Compare each run's best checkpoint, not its last weights."""

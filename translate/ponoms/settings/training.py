@@ -15,7 +15,7 @@ from pydantic import (
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.settings.base import Settings
-from ponoms.settings.choices import Crop, Direction, Flips, MethodName
+from ponoms.settings.choices import Crop, Direction, Flips, MethodName, Normalisation
 from ponoms.settings.metrics import WeightFiles, metric_names
 from ponoms.settings.recipe import Recipe
 from ponoms.settings.toml_file import read_toml
@@ -30,7 +30,8 @@ class RunSettings(Settings):
     out: Path | None = None
     """The run folder to create."""
     method: MethodName | None = None
-    """Default: pix2pix for joined images or folders named as pairs, else cyclegan (quick: cut)."""
+    """Default for pairs: regression, but pix2pix for joined images, label-map inputs and the
+    paper recipe. For unpaired data: cyclegan (quick: cut)."""
     init: str | None = None
     """Fine-tune this model: a run, a checkpoint, a shipped name, a .pth or a Hub repository."""
     warm_up: NonNegativeInt | None = None
@@ -48,9 +49,15 @@ class RunSettings(Settings):
     minutes: PositiveFloat | None = None
     """Length in minutes, for all twins and seeds together."""
     crop: Crop = "resize"
-    """resize (default) shrinks each image before cropping; native crops at its own scale."""
+    """native crops at the data's own scale; resize shrinks each image first (default: resize only
+    for ordinary photos under an adversarial method)."""
     flips: Flips = "horizontal"
-    """all adds vertical flips and quarter turns (default: horizontal)."""
+    """all adds vertical flips and quarter turns (default: horizontal; regression: all)."""
+    normalise: Normalisation | None = None
+    """Pairs only. file scales each input by its own percentiles; fixed keeps one range for all
+    (default: file if the inputs' brightness varies and says nothing of the targets')."""
+    max_shift: Annotated[int, Field(ge=0, le=64)] | None = None
+    """Pairs only. By how many pixels partners may be out of line (default: measured)."""
     range_a: tuple[float, float] | None = None
     """Lowest and highest value of side A (default: from the data)."""
     range_b: tuple[float, float] | None = None

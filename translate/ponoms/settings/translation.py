@@ -17,6 +17,10 @@ class TranslationSettings(Settings):
     """The inputs are joined A|B pairs: translate only the input half."""
     resize: PositiveInt | None = None
     """Translate with the shorter side at this many pixels, then scale back."""
+    own_size: bool = False
+    """Translate each input at its own size, rather than at the scale of training."""
+    uncertainty: bool = False
+    """Also write NAME_uncertainty.tif: the half-width of each pixel's 90% interval (regression)."""
     level: NonNegativeInt | None = None
     """The level of a slide's or a map's pyramid to read; 0 is the finest (default: as trained)."""
     tile: PositiveInt | None = None
@@ -52,6 +56,8 @@ class TranslationSettings(Settings):
             raise PonomsError(
                 Phrase("{depth} names no number type.", depth=self.depth), "Try uint16."
             )
+        if self.resize and self.own_size:
+            raise PonomsError(Phrase("{resize} and {own_size} each set the scale; give only one."))
         if self.input_range and not self.input_range[0] < self.input_range[1]:
             raise PonomsError(Phrase("{input_range} takes the lowest value, then a higher one."))
         return self

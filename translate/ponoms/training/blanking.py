@@ -10,7 +10,7 @@ from ponoms.methods.base import Method
 
 @contextmanager
 def blanked(method: Method, mask: Tensor | None) -> Iterator[None]:
-    """A batch's images are 0 in its gaps. In here so is all that the generators make, so no term
+    """A batch's images are 0 at no-data. In here so is all that the generators make, so no term
     differs there and no discriminator can tell real from fake by them."""
     with ExitStack() as stack:
         if mask is not None:

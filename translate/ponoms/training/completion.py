@@ -23,6 +23,8 @@ def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     owner = named if method.generator else setting("generator", arch.generator)
     _refuse(named, method.conflicts(config))
     _refuse(owner, GENERATORS[arch.generator].conflicts(arch, config.size))
+    if not method.paired and (config.max_shift or config.normalise == "file"):
+        raise PonomsError(Phrase("{} has no pairs, which {max_shift} and {normalise} need.", named))
     weights = method.default_weights(config)
     if unknown := config.loss_weights.keys() - weights.keys():
         raise PonomsError(
@@ -45,7 +47,7 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
     arch, against = method.architecture(config), set(config.trained_against)
     if earlier is not None:
         arch = arch.model_copy(
-            update=earlier.architecture.model_dump(include={"levels", "adds_input"})
+            update=earlier.architecture.model_dump(include={"levels", "adds_input", "filter_size"})
         )
         against.update(earlier.trained_against)
         _refuse(f"This {arch.generator}", GENERATORS[arch.generator].conflicts(arch, config.size))
@@ -62,4 +64,6 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
         crop=config.crop,
         own_statistics=config.norm in ("batch", "syncbatch") and config.batch_size == 1,
         trained_against=tuple(sorted(against)),
+        predicts=method.prediction(data.b),
+        max_shift=config.max_shift or 0,
     )

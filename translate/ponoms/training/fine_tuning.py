@@ -9,11 +9,13 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.basics.files import in_home
+from ponoms.data.domain import Domain
 from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.splits import Split
+from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.methods.base import Method
 from ponoms.methods.table import METHODS
-from ponoms.networks.rebanding import load_with_other_bands
+from ponoms.networks.rebanding import band_mixer, load_with_other_bands
 from ponoms.runs.models import SavedModel, find_models
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
@@ -70,6 +72,8 @@ def starting_model(config: TrainConfig) -> SavedModel:
 
 def warm_up_steps(config: TrainConfig, spec: ModelSpec) -> int:
     """Fresh discriminators give random advice, so the generators wait for them."""
+    if not issubclass(METHODS[spec.method], AdversarialMethod):
+        return 0
     run = _run_with_discriminators(starting_model(config), spec)
     shaping = ["norm", "critic", "critic_taps"] if config.critic else ["norm"]
     if run and all(vars(run.config)[name] == vars(config)[name] for name in shaping):
@@ -86,12 +90,23 @@ def load_start(method: Method, spec: ModelSpec, start: SavedModel) -> None:
         # A generator that adds to its input begins as the identity: a better way back than a
         # copy of the way there.
         if start.model.spec.two_way or not (reverse and spec.architecture.adds_input):
-            tensors = start.model.of_way(reverse and start.model.spec.two_way)
-            load_with_other_bands(generator, tensors, (spec.a if reverse else spec.b).channels)
+            back = reverse and start.model.spec.two_way
+            old, new = start.model.domains(back)[1], spec.a if reverse else spec.b
+            last = _output_mixer(start.model.spec, old, spec, new)
+            load_with_other_bands(generator, start.model.of_way(back), last)
     run = _run_with_discriminators(start, spec)
     if run is not None and (state := run.state()) is not None:
         for name, network in method.judging_networks().items():
             _load_if_it_fits(network, under(f"method.{name}.", state.tensors))
+
+
+def _output_mixer(before: ModelSpec, old: Domain, after: ModelSpec, new: Domain) -> Tensor:
+    """New × old channels. Images and errors carry over; classes start afresh."""
+    mixer = torch.zeros(after.predicted_channels(new), before.predicted_channels(old))
+    if "classes" not in (before.predicts, after.predicts):
+        bands = band_mixer(old.channels, new.channels)
+        mixer += torch.block_diag(bands, bands)[: mixer.shape[0], : mixer.shape[1]]
+    return mixer
 
 
 def _decided_by(spec: ModelSpec) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def symptoms(
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
     for reverse, real, other, name in ways[: 1 + model.spec.two_way]:
         generator, source, target = model.generator(reverse).to(device), real.images, other.images
-        output = preview_output(generator, real, central_style(generator))
+        output = preview_output(model.spec, generator, real, central_style(generator))
         if has_collapsed(source, output, target):
             remedy = Phrase("Try a lower {lr}.")
             yield Message(f"the {name} output has collapsed to a constant", remedy)
@@ -48,6 +48,13 @@ def symptoms(
                 "losses say",
                 "Check it with ponoms evaluate.",
             )
+
+
+def is_unrelated(model: Model, real_a: Shown, real_b: Shown, device: torch.device) -> bool:
+    if not model.spec.paired:
+        return False
+    output = preview_output(model.spec, model.generator().to(device), real_a, None)
+    return misses_its_target(output, real_b.images)
 
 
 def has_collapsed(source: Tensor, output: Tensor, target: Tensor) -> bool:

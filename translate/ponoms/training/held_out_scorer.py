@@ -33,7 +33,9 @@ class HeldOutScorer:
         from ponoms.evaluation.outputs import ModelOutputs
 
         try:
-            scores = self.scorer.score(ModelOutputs(Network(model, False, self.device)))
+            scores = self.scorer.score(
+                ModelOutputs(Network(model, False, self.device), own_size=True)
+            )
         except PonomsError as error:  # no reason to stop training
             log.warning("Step %d goes unscored: %s", model.spec.step, error)
             return None

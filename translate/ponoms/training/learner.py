@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ponoms.basics.devices import reseed
 from ponoms.basics.errors import PonomsError
+from ponoms.data.batches import Batch
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
 from ponoms.settings.training import TrainConfig
@@ -80,6 +81,10 @@ class Learner:
             if tensor.ndim == 4:
                 tensor.data = tensor.data.contiguous(memory_format=layout)
 
+    def start_from(self, batches: Iterator[Batch]) -> None:
+        self.method.start_from(batches)
+        self.averaged.load_state_dict(self.method.generators.state_dict())
+
     def begin_step(self, step: int, steps: int) -> None:
         """Set all that varies between steps, from outside any graph."""
         for name, group in self.groups.items():
@@ -88,6 +93,7 @@ class Learner:
                 rate *= warm_up_factor(step, min(self.config.warm_up or 0, steps // 10))
             for optimiser in self.optimisers[name].values():
                 set_rate(optimiser, rate)
+        self.method.progress.fill_(step / steps)
         # The average forgets quickly at first, or a short run would end near its random start.
         self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))
         reseed(self.world.device, self.config.seed, step, self.world.rank)

@@ -14,6 +14,7 @@ from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.runs.run import Run
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
+from ponoms.training.calibration import calibrated_interval
 from ponoms.training.checkpoints import Checkpoints
 from ponoms.training.completion import model_spec
 from ponoms.training.fine_tuning import load_start, starting_model
@@ -56,6 +57,7 @@ class LiveRun:
         self.run, self.data, self.world, self.scorer = run, data, world, scorer
         saved = run.state()
         self.learner = self._learner(saved, frozen)
+        self.is_new = saved is None and run.config.init is None
         self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
         self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
@@ -107,6 +109,17 @@ class LiveRun:
         model, finished = self.learner.model(self.steps_done), self.steps_done == steps
         for symptom in health.symptoms(model, *self.preview_images, self.world.device, finished):
             log.warning(Phrase("{}: at step {}, {}", self.run.folder, self.steps_done, symptom))
+        if finished and health.is_unrelated(model, *self.preview_images, self.world.device):
+            self._note(is_unrelated=True)
+
+    def calibrate(self) -> None:
+        """For the last save."""
+        if self.world.writes and self.learner.spec.predicts == "image and error":
+            model = self.learner.model(self.steps_done)
+            self._note(interval=calibrated_interval(model, self.data, self.world.device))
+
+    def _note(self, **facts: object) -> None:
+        self.learner.spec = self.learner.spec.model_copy(update=facts)
 
     def record(self, steps: int) -> dict[str, float]:
         """Log the mean losses since the last call. This is where the host waits for the GPU."""

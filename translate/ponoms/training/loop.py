@@ -25,7 +25,7 @@ MOST_SECONDS_UNSAVED = 600
 TIMING_SECONDS = 3.0
 LONG_SECONDS = 3600
 SMALL = {"size": 64, "width": 16, "blocks": 4}  # what a CPU trains in minutes
-SHOWN = ("gan", "l1", "cycle", "nce", "discriminator")  # the terms that fit beside the bar
+SHOWN = ("gan", "l1", "dice", "cycle", "nce", "discriminator")  # the terms that fit beside the bar
 
 
 class Loop:
@@ -34,10 +34,18 @@ class Loop:
         first = twins[0]
         self.world, self.samples = first.world, first.learner.samples_per_step
         on_cuda = self.world.device.type == "cuda"
-        self.batches = Batches(first.data, config.size, config.flips, config.seed, pin=on_cuda)
+        self.batches = Batches(
+            first.data, config.size, config.flips, config.seed, on_cuda, config.max_shift or 0
+        )
         self.log_every = 50 if on_cuda else 10
         workers = 0 if self.world.device.type == "cpu" else 4
         self.workers = workers if config.workers is None else config.workers
+        for twin in twins:
+            if twin.is_new:  # on the same samples in every process
+                size = config.batch_size
+                twin.learner.start_from(
+                    self.batches.take(n, size) for n in itertools.count(0, size)
+                )
 
     @contextmanager
     def accelerated(self, wanted: Acceleration, check: bool) -> Iterator[Accelerated]:
@@ -94,6 +102,8 @@ class Loop:
                 for twin in active[:: 1 if step % 2 else -1]:
                     twin.step(batch, steps)
                     twin.check_health(steps)
+                    if step == steps:
+                        twin.calibrate()
                 bar.update()
                 if not estimated and step < steps and time.monotonic() - began > TIMING_SECONDS:
                     estimated = True

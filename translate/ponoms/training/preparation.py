@@ -1,4 +1,4 @@
-"""Finding and checking the data, choosing the method for it, and saying what was found."""
+"""Finding and checking the data, and saying what was found."""
 
 import logging
 import os
@@ -6,21 +6,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ponoms.basics.errors import Message, Phrase, PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.builtin import data_folder
 from ponoms.data.cache import ImageCache
 from ponoms.data.dataset import Dataset, survey
 from ponoms.data.discovery import Layout, find_layout
 from ponoms.data.domain import Domain
-from ponoms.data.pairing import shows_same_scenes
-from ponoms.data.samples import planes_of
+from ponoms.data.first_look import first_look
 from ponoms.data.splits import Division, Split, divide
 from ponoms.data.statistics import SideOptions
+from ponoms.media.raster import scaled_size
 from ponoms.methods.table import METHODS
 from ponoms.runs.run import Run, named_sides
 from ponoms.runs.state import Progress
-from ponoms.settings.choices import MethodName
 from ponoms.settings.training import TrainConfig
+from ponoms.training.choosing import (
+    choose_max_shift,
+    choose_method,
+    choose_normalisation,
+    default_geometry,
+)
 from ponoms.training.completion import complete
 from ponoms.training.fine_tuning import with_settings_of_init
 
@@ -28,37 +33,29 @@ log = logging.getLogger(__name__)
 
 SIDE_FOLDERS = ("a", "b", "val_a", "val_b")
 CROPS_IN_LARGE = 3  # along the longer side of an image, for a region of it to be held out
-LARGE = 512
 
 
 def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     """For a new run: its complete config, and its data."""
     config = _with_sides_in_data(config)
-    root, crop_given = _root(config), "crop" in config.given()
-    layout = find_layout(root, named_sides(config), config.joined)
-    train = layout.training_split(root)
+    layout = find_layout(_root(config), named_sides(config), config.joined)
+    train, options = layout.training_split(_root(config)), _side_options(config)
     if config.init is not None:
         config = with_settings_of_init(config, train)
-    unpaired: MethodName = "cut" if config.recipe == "quick" else "cyclegan"
-    chosen: MethodName = config.method or ("pix2pix" if train.looks_paired() else unpaired)
-    _say_method(chosen, train, config)
-    config = with_absolute_paths(complete(config, chosen))
-    options = _side_options(config)
-    if not crop_given and any(planes_of(x, options[0].reading)[0].large_size for x in train.a[:5]):
-        log.info("These are slides or large maps, so they are cropped at their own scale.")
-        config = config.changed(crop="native")
+    look = first_look(train.directed(config.direction), options)
+    method = choose_method(config, train, look)
+    config = config.with_defaults(default_geometry(method, look))
+    config = with_absolute_paths(complete(config, method))
     data = _surveyed(config, layout, options, divide)
-    if (
-        data.division.origin == "trained on"
-        and data.smallest_length >= CROPS_IN_LARGE * config.size
-    ):
-        if not crop_given and config.crop == "resize" and data.smallest_length >= LARGE:
-            log.info("There are only a few large images, so they are cropped at their own scale.")
-            config = config.changed(crop="native")
-            data = data.from_cache(ImageCache.for_training(config.size, config.crop))
-        if config.crop == "native":
-            data = replace(data, division=data.division.in_regions())
+    is_few = data.division.origin == "trained on"
+    if is_few and config.crop == "native" and data.smallest_length >= CROPS_IN_LARGE * config.size:
+        data = replace(data, division=data.division.in_regions())
+    if data.paired:
+        config = config.changed(normalise=choose_normalisation(config, data))
+    data = _as_trained_on(data, config)
     _say_data(data, config)
+    if data.paired:
+        config = config.changed(max_shift=choose_max_shift(config, data))
     return config, data
 
 
@@ -85,6 +82,8 @@ def prepare_again(run: Run, saves: list[Progress]) -> Dataset:
         data = replace(
             data, a=_kept(spec.a, data.a, options[0]), b=_kept(spec.b, data.b, options[1])
         )
+    else:
+        data = _as_trained_on(data, config)
     _say_data(data, config)
     return data
 
@@ -168,20 +167,10 @@ def _kept(trained: Domain, found: Domain, side: SideOptions) -> Domain:
     return trained
 
 
-def _say_method(method: MethodName, train: Split, config: TrainConfig) -> None:
-    found = "joined A|B images in" if train.joined else "two sides,"
-    why = "" if config.method else " (chosen for this layout; {method} changes it)"
-    log.info(Phrase("Found {} {}. Method: {}" + why + ".", found, train.place, method))
-    if train.joined or not train.names_match(affixes=True):
-        return
-    if METHODS[method].paired and shows_same_scenes(train) is False:
-        remedy = Phrase("If they are only numbered alike, use {method} or cyclegan.", method="cut")
-        log.warning(Message("Files of the same name do not seem to show the same scene.", remedy))
-    elif not METHODS[method].paired and not config.method and shows_same_scenes(train):
-        note = (
-            "Files of the same name seem to show the same scene, so {method} will do much better."
-        )
-        log.warning(Phrase(note, method="pix2pix"))
+def _as_trained_on(data: Dataset, config: TrainConfig) -> Dataset:
+    assert config.method is not None
+    source = data.a.model_copy(update={"normalise": config.normalise or "fixed"})
+    return replace(data, a=source).with_familiar_inputs(METHODS[config.method].two_way)
 
 
 def _say_data(data: Dataset, config: TrainConfig) -> None:
@@ -196,6 +185,12 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
         data.held_out.place,
     )
     log.info("Input: %s (%s). Output: %s (%s).", source, data.a, target, data.b)
+    if side := data.cache.shorter_side:
+        sizes = (f"{x[1]}×{x[0]}" for x in (data.usual_size, scaled_size(data.usual_size, side)))
+        note = "Images are resized, as from {} to {}, and then cropped; {crop} keeps their scale."
+        log.info(Phrase(note, *sizes, crop="native"))
+    else:
+        log.info("Crops of %d px are taken at the images' own scale.", config.size)
     if config.labels == "auto" and (data.a.labels or data.b.labels):
         log.info(
             Phrase("Label maps get no values in between; {labels} turns that off.", labels="none")

@@ -14,7 +14,7 @@ from ponoms.data.samples import by_content
 from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
 from ponoms.networks.styles import Style, random_styles, style_arguments
-from ponoms.weights.model_file import Model
+from ponoms.weights.model_file import Model, ModelSpec
 
 PREVIEW_ROWS = 6
 PREVIEW_STYLES = 3
@@ -31,12 +31,11 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
     domains = data.a, data.b
     held_out = data.held_out.in_windows((data.a.reading, data.b.reading))
     files = min(count, len(held_out.a), len(held_out.b))
-    rows: list[tuple[Raster, Raster]] = []
+    inputs: list[tuple[Raster, Domain]] = []
+    targets: list[tuple[Raster, Domain]] = []
     for row in range(files):
-        a, b = (
-            data.cache.raster(side[row * len(side) // files], domain.reading)
-            for side, domain in zip((held_out.a, held_out.b), domains, strict=True)
-        )
+        samples = [side[row * len(side) // files] for side in (held_out.a, held_out.b)]
+        a, b = (data.cache.raster(x, d.reading) for x, d in zip(samples, domains, strict=True))
         if data.cache.shorter_side:
             a, b = (
                 x.at_scale(size, d.labels is not None) for x, d in zip((a, b), domains, strict=True)
@@ -48,9 +47,10 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
                 _fullest(x, guide, size)[: count // files]
                 for x, guide in zip((a, b), guides, strict=True)
             ]
-        rows += zip(*crops, strict=False)
-    of_a, of_b = zip(*rows, strict=True)
-    return _shown(of_a, data.a, size), _shown(of_b, data.b, size)
+        for of_a, of_b in zip(*crops, strict=False):
+            inputs.append((of_a, data.cache.domain_for(samples[0], data.a)))
+            targets.append((of_b, data.b))
+    return _shown(inputs, size), _shown(targets, size)
 
 
 def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
@@ -59,9 +59,9 @@ def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
     return [*map(raster.window, by_content(windows, guide.window))]
 
 
-def _shown(crops: tuple[Raster, ...], domain: Domain, size: int) -> Shown:
-    sized = [crop.mapped(lambda values: at_least(values, size)) for crop in crops]
-    images = np.stack([domain.encode(x.pixels, x.mask) for x in sized])
+def _shown(crops: list[tuple[Raster, Domain]], size: int) -> Shown:
+    sized = [crop.mapped(lambda values: at_least(values, size)) for crop, _ in crops]
+    images = np.stack([d.encode(x.pixels, x.mask) for x, (_, d) in zip(sized, crops, strict=True)])
     mask = np.array([x.full_mask for x in sized], bool)
     return Shown(torch.from_numpy(images), torch.from_numpy(mask)[:, None])
 
@@ -76,10 +76,10 @@ Columns = list[Column]
 
 
 @torch.no_grad()
-def preview_output(generator: Generator, real: Shown, style: Style) -> Tensor:
+def preview_output(spec: ModelSpec, generator: Generator, real: Shown, style: Style) -> Tensor:
     """On the host, and blank at no-data, as the real images are."""
     images = real.images.to(next(generator.parameters()).device)
-    return generator(images, *style_arguments(style, images)).cpu() * real.mask
+    return spec.image_of(generator(images, *style_arguments(style, images)).cpu()) * real.mask
 
 
 def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.device) -> Columns:
@@ -92,7 +92,7 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
         styles = [*islice(random_styles(generator), PREVIEW_STYLES if model.spec.styled else 1)]
         for number, style in enumerate(styles, 1):
             title = f"output {target}" if style is None else f"output {target}, style {number}"
-            columns.append(Column(title, preview_output(generator, real, style), True))
+            columns.append(Column(title, preview_output(model.spec, generator, real, style), True))
     if model.spec.paired:
         columns.append(Column(f"target {b}", real_b.images))
     elif not model.spec.two_way:

@@ -37,6 +37,7 @@ class Step:
     def __init__(self, learner: Learner, how: Acceleration) -> None:
         self.learner, self.how, self.device = learner, how, learner.world.device
         self.terms: list[str] = []
+        self.mask: Tensor | None = None
         # Batch norms would mix the batched passes, and race for their statistics on two streams.
         independent = not mixes_samples(learner.method)
         self.batch_passes = how.batch_passes and independent
@@ -48,9 +49,9 @@ class Step:
         # Only CUDA keeps a batch alive until it is copied; MPS would read freed memory.
         in_background = self.device.type == "cuda"
         real_a, real_b = (x.to(self.device, non_blocking=in_background) for x in (real_a, real_b))
-        mask = None if mask is None else mask.to(self.device, non_blocking=in_background)
+        self.mask = None if mask is None else mask.to(self.device, non_blocking=in_background)
         eagerly = nullcontext() if self.how.compile else torch.compiler.set_stance("force_eager")
-        with eagerly, self._precision(reduced=True), blanked(self.learner.method, mask):
+        with eagerly, self._precision(reduced=True), blanked(self.learner.method, self.mask):
             losses = self.learner.method.step(real_a, real_b, self)
         self.learner.update_average()
         self.terms = list(losses)

@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ponoms.basics.errors import FileError, Message, PonomsError
+from ponoms.basics.errors import FileError, PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain, displayable
 from ponoms.evaluation.moments import draw_moments, generator_taps
 from ponoms.inference.notices import Notices
 from ponoms.inference.pipeline import Output, Pipeline
 from ponoms.inference.runner import Runner
+from ponoms.inference.scaling import working_size
 from ponoms.inference.tasks import Task
 from ponoms.inference.translator import Translator
 from ponoms.media.formats.still import PNG
 from ponoms.media.image import Header, HeldImage, Limit
 from ponoms.media.raster import Raster, change_dtype, resize, resize_shorter_side
 from ponoms.media.registry import format_named, open_image, write_image
+from ponoms.runs.models import UNRELATED
 from ponoms.settings.translation import TranslationSettings
 from ponoms.web.pairs import Pair
 from ponoms.web.uploads import Upload
@@ -48,20 +50,20 @@ class Request:
     ) -> None:
         self.pair, self.reverse, self.folder = pair, reverse, folder
         self.limit = Limit(megapixels, None, MOST_FRAMES, IMAGES_IN_A_CLIP * megapixels)
-        self.resize = pair.spec.training_scale if at_training_scale else None
+        self.own_size = not at_training_scale
         self.network = pair.twins[-1].network(reverse)
-        self.notes: list[Message] = []
+        self.notes = [UNRELATED] if any(x.model.spec.is_unrelated for x in pair.twins) else []
         self._notices = Notices(self.notes.append)
 
     def read(self, upload: Upload, first_frame: bool = False, as_style: bool = False) -> HeldImage:
         domain = self.network.target if as_style else self.network.source
-        options = self._pipeline(self.pair.twins[-1]).read_options(self.limit)
+        options = self._pipeline(self.pair.twins[-1]).read_options()
         try:
             with open_image(upload.require_path(), replace(options, stack=domain.stack)) as image:
                 header, raster = image.header, image.read()
             domain.taken_from(raster, header)
             if header.planes == 1 and header.timeline is None:
-                return HeldImage(header, raster)
+                return HeldImage(header, raster, Path(upload.name))
             if header.planes > 1 and not first_frame:
                 raise PonomsError(f"it holds {header.planes} frames; use the Files tab")
         except PonomsError as error:
@@ -92,7 +94,8 @@ class Request:
 
     def moments(self, image: HeldImage) -> Path:
         network, path = self.network, self.folder / "moments.png"
-        side = self.resize or min(*image.header.size, LARGEST_FOR_MOMENTS)
+        working = working_size(image.header, network.spec, network.source, self._settings())
+        side = min(*working, LARGEST_FOR_MOMENTS)
         small = resize_shorter_side(network.source.raster_of(image).pixels, side)
         write_atomically(path, draw_moments(small, generator_taps(network, small), network.source))
         return path
@@ -100,7 +103,7 @@ class Request:
     def translated_file(self, twin: Translator, upload: Upload) -> Path:
         path = self.folder / twin.model.spec.architecture.shortcut
         task = Task(upload.require_path(), {Output(): path})
-        (job,) = Runner(self._pipeline(twin), self.limit).run([task])
+        (job,) = Runner(self._pipeline(twin)).run([task])
         if job.error is not None:
             raise FileError.of(upload.name, job.error)
         return path.rename(_with_suffix(path, job.writers[Output()].header))
@@ -108,8 +111,11 @@ class Request:
     def _pipeline(
         self, twin: Translator, example: HeldImage | None = None, **flags: Any
     ) -> Pipeline:
-        settings = TranslationSettings.checked({"resize": self.resize} | flags)
-        return Pipeline(twin.network(self.reverse), settings, self._notices, example, lossless=True)
+        network, settings = twin.network(self.reverse), self._settings(**flags)
+        return Pipeline(network, settings, self._notices, example, lossless=True, limit=self.limit)
+
+    def _settings(self, **flags: Any) -> TranslationSettings:
+        return TranslationSettings.checked({"own_size": self.own_size} | flags)
 
     def _results(
         self, pipeline: Pipeline, image: HeldImage, stem: str, numbered: bool = False

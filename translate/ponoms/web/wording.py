@@ -1,14 +1,16 @@
 """The package's messages and names, in words for a visitor who has no command line."""
 
 import re
+from pathlib import Path
 
-from ponoms.basics.errors import Message
+from ponoms.basics.errors import FileError, Message
 from ponoms.data.domain import Domain
 from ponoms.web.pairs import Pair
 
 SCORE_NAMES = {
     "l1": "Pixel error (L1)",
     "psnr": "Signal to noise (PSNR)",
+    "psnr_fitted": "PSNR after matching brightness",
     "ssim": "Likeness to the target (SSIM)",
     "pearson": "Correlation with the target",
     "lpips": "Perceived error (LPIPS)",
@@ -20,6 +22,8 @@ SCORE_NAMES = {
 
 def for_visitor(message: Message) -> str:
     """Without a remedy that names a setting, since the page has none."""
+    if isinstance(message, FileError) and isinstance(message.path, Path):
+        message = message.about(message.path.name)  # its folder is the server's business
     remedy = message.remedy if isinstance(message.remedy, str) else None
     text = Message(message.cause, remedy).worded(lambda name, _: name.replace("_", " "))
     return text.removesuffix(".") + "."

@@ -13,25 +13,29 @@ from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 from ponoms.networks.architecture import Generator
 from ponoms.networks.generators import run_any_size
+from ponoms.networks.predictions import logits
 from ponoms.networks.styles import random_styles
-from ponoms.weights.model_file import Model
+from ponoms.weights.model_file import Model, ModelSpec
 
 GREY_LEVEL = 2 / 255
 
 
 class _AnySize(nn.Module):
-    def __init__(self, generator: Generator) -> None:
+    def __init__(self, generator: Generator, spec: ModelSpec) -> None:
         super().__init__()
-        self.generator = generator
+        self.generator, self.spec = generator, spec
 
     def forward(self, image: Tensor, style: Tensor | None = None) -> Tensor:
-        return run_any_size(self.generator, image, *([] if style is None else [style]))
+        values = run_any_size(self.generator, image, *([] if style is None else [style]))
+        # A choice among classes is left to the caller: rounding could tip it, and fail the check.
+        is_classes = self.spec.predicts == "classes"
+        return logits(values).softmax(1) if is_classes else self.spec.image_of(values)
 
 
 def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
     """Returns the largest difference from PyTorch that the check saw, in grey levels."""
     generator = model.generator(reverse)
-    network = _AnySize(generator).eval()
+    network = _AnySize(generator, model.spec).eval()
     random = torch.Generator().manual_seed(0)
 
     def example(batch: int, height: int, width: int) -> dict[str, Tensor]:

@@ -92,6 +92,7 @@ def _import_file(path: Path, method: str = "imported") -> Model:
         a=Domain(channels=inputs),
         b=Domain(channels=outputs),
         size=2**arch.levels,
+        knows_scale=False,
         own_statistics=arch.norm == "batch",  # as that project's test script does
     )
     return Model(spec, {f"a_to_b.{key}": t for key, t in generator.state_dict().items()})

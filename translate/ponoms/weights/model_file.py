@@ -14,12 +14,12 @@ from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS, make_generator
-from ponoms.settings.choices import Crop, Direction, Names
+from ponoms.settings.choices import Crop, Direction, Names, PredictionName
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
 FORMAT = "ponoms-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BLOCKS_BUILT_ON_TRUST = 200
 
 
@@ -31,6 +31,17 @@ class Pick(BaseModel):
     score: str
     value: float
     images: str  # a fingerprint of the held-out files
+
+
+class Interval(BaseModel):
+    """The calibration of the predicted error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # The half-width of a 90% interval is factor × scale ** exponent.
+    factor: float = Field(ge=0)
+    exponent: float = Field(default=1, ge=0, le=1)
+    images: str = ""  # a fingerprint of the files that gave it
 
 
 class ModelSpec(BaseModel):
@@ -52,6 +63,11 @@ class ModelSpec(BaseModel):
     trained_against: tuple[str, ...] = ()  # feature networks, whose scores flatter this model
     step: int = 0
     picked: Pick | None = None
+    predicts: PredictionName = "image"  # from a to b
+    interval: Interval | None = None
+    max_shift: int = Field(default=0, ge=0)  # by which its pairs were out of line, in pixels
+    knows_scale: bool = True  # an imported checkpoint's size is a guess
+    is_unrelated: bool = False  # its training ended with no relation to the targets
 
     def __str__(self) -> str:
         arch = self.architecture
@@ -78,6 +94,25 @@ class ModelSpec(BaseModel):
         """The shorter side that gives the scale seen in training, if images were resized."""
         return self.size if self.crop == "resize" else None
 
+    def classes(self) -> torch.Tensor | None:
+        """Labels × channels in [-1, 1], if it predicts classes."""
+        return torch.from_numpy(self.b.encoded_labels().T) if self.predicts == "classes" else None
+
+    def image_of(self, values: torch.Tensor) -> torch.Tensor:
+        """N × the target's channels × H × W, from what a generator gives."""
+        if (classes := self.classes()) is not None:
+            return classes.to(values.device)[values.argmax(1)].permute(0, 3, 1, 2)
+        return values if self.predicts == "image" else values[:, : self.b.channels]
+
+    def predicted_channels(self, target: Domain) -> int:
+        if self.predicts == "classes":
+            return len(target.labels or ())
+        return target.channels * (1 if self.predicts == "image" else 2)
+
+    def make_generator(self, reverse: bool) -> Generator:
+        source, target = (self.b, self.a) if reverse else (self.a, self.b)
+        return make_generator(self.architecture, source.channels, self.predicted_channels(target))
+
     def copies_among(self, keys: Iterable[str]) -> dict[str, str]:
         """The way back has the same frozen encoder as the way there, so a file holds it once."""
         frozen = self.architecture.encoder == "imagenet"
@@ -85,14 +120,8 @@ class ModelSpec(BaseModel):
         return {key: key.replace("b_to_a", "a_to_b") for key in copies}
 
     def make_generators(self) -> ByName[Generator]:
-        ways = {"a_to_b": (self.a, self.b), "b_to_a": (self.b, self.a)}
-        return ByName(
-            {
-                name: make_generator(self.architecture, source.channels, target.channels)
-                for name, (source, target) in ways.items()
-                if self.two_way or name == "a_to_b"
-            }
-        )
+        ways = ["a_to_b", "b_to_a"] if self.two_way else ["a_to_b"]
+        return ByName({way: self.make_generator(reverse=way == "b_to_a") for way in ways})
 
 
 @dataclass(frozen=True)
@@ -106,9 +135,8 @@ class Model:
             raise PonomsError(
                 f"This {self.spec.method} model goes one way only.", Phrase("Drop {reverse}.")
             )
-        source, target = self.domains(reverse)
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
-            generator = make_generator(self.spec.architecture, source.channels, target.channels)
+            generator = self.spec.make_generator(reverse)
         generator.load_state_dict(self.of_way(reverse))
         if self.spec.own_statistics:
             use_own_statistics(generator)

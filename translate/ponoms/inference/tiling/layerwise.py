@@ -4,6 +4,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from io import BytesIO
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, fx
 
-from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.basics.progress import progress_bar
 from ponoms.inference.tiling.tracing import TracedGenerator
 from ponoms.layers.image_norms import WholeImageNorm, channel_moments
@@ -30,7 +31,9 @@ class Layerwise:
     def tiles(self, tile: int, scratch: Path) -> Iterator[tuple[Window, Tensor]]:
         """Go through the network pass by pass, then yield the tiles of its output."""
         plan = self.plan
-        require_space(scratch, plan.scratch_bytes(math.prod(self.size)))
+        require_space(
+            scratch, plan.scratch_bytes(math.prod(self.size)), setting("approximate", True)
+        )
         maps: dict[fx.Node, StoredMap] = {}
         try:
             with progress_bar(len(plan.passes) + 1, "Tiling", "pass", leave=False) as bar:
@@ -97,14 +100,14 @@ class Layerwise:
         return [*product(spans(range(height), side), spans(range(width), side))]
 
 
-def require_space(folder: Path, needed: int) -> None:
+def require_space(folder: Path, needed: int, remedy: Phrase) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(folder).free
     if needed > free:
         raise PonomsError(
             f"tiling needs {needed / 1e9:.1f} GB of scratch space, but {folder} has "
             f"{free / 1e9:.1f} GB free",
-            Phrase("Name a larger place with {scratch}, or add {approximate}.", approximate=True),
+            Phrase("Name a larger place with {scratch}, or add {}.", remedy),
         )
 
 
@@ -115,8 +118,9 @@ class StoredMap:
     file has no name, so the system removes it however the process ends.
     """
 
-    def __init__(self, folder: Path, channels: int, width: int) -> None:
-        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    def __init__(self, folder: Path | None, channels: int, width: int) -> None:
+        """Without a folder, it is in memory."""
+        self.file = tempfile.TemporaryFile(dir=folder) if folder else BytesIO()  # noqa: SIM115
         self.channels, self.width = channels, width
         self._count = 0
         self._sums = torch.zeros(2, channels, dtype=torch.float64)

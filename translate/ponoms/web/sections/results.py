@@ -41,7 +41,7 @@ def results(site: Site, choice: Choice) -> str:
             **dict.fromkeys(("archive", "problem", "results", "styles")) | shown,
             choice=choice,
             way=way,
-            notes=[*map(for_visitor, request.notes)],
+            notes=dict.fromkeys(map(for_visitor, request.notes)),
             scores=scores(request.pair, choice.reverse),
         )
 

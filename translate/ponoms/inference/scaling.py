@@ -1,0 +1,107 @@
+"""Bringing an input to the scale of training, and its result back."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ponoms.basics.errors import setting
+from ponoms.data.domain import Domain
+from ponoms.inference.network import IMAGE, NamedOutputs
+from ponoms.inference.tiling.layerwise import StoredMap, require_space
+from ponoms.media.image import Header
+from ponoms.media.raster import Raster, Size, Window, resized_window, spans
+from ponoms.networks.colour import with_bands
+from ponoms.settings.translation import TranslationSettings
+from ponoms.weights.model_file import ModelSpec
+
+FAR_SCALE = 1.4  # within this ratio, resampling would cost more than it gains
+TILE = 512, 4096
+
+Tiles = Iterable[tuple[Window, NamedOutputs]]
+
+
+def training_ratio(header: Header, spec: ModelSpec, source: Domain) -> float | None:
+    """By how much to enlarge it for the scale of training, if that is known."""
+    own, trained = header.grid.metres_per_pixel, source.metres_per_pixel
+    if own and trained:
+        return own / trained
+    return spec.training_scale / min(header.size) if spec.training_scale else None
+
+
+def is_far(ratio: float | None) -> bool:
+    return ratio is not None and max(ratio, 1 / ratio) > FAR_SCALE
+
+
+def working_size(
+    header: Header, spec: ModelSpec, source: Domain, settings: TranslationSettings
+) -> Size:
+    """A slide's or a map's shorter side says nothing of its scale."""
+    ratio = training_ratio(header, spec, source)
+    is_known = not header.is_scene or (header.grid.metres_per_pixel and source.metres_per_pixel)
+    if settings.resize:
+        ratio = settings.resize / min(header.size)
+    elif settings.own_size or not (ratio and is_far(ratio) and is_known and spec.knows_scale):
+        return header.size
+    return max(round(header.size[0] * ratio), 1), max(round(header.size[1] * ratio), 1)
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """Of one plane. `read` gives its windows at full size."""
+
+    read: Callable[[Window], Raster]
+    size: Size
+    working_size: Size
+    source: Domain
+
+    def working_window(self, window: Window) -> Raster:
+        is_labels = self.source.labels is not None
+        return resized_window(self.read, self.size, self.working_size, window, is_labels)
+
+    def restored(
+        self,
+        tiles: Tiles,
+        read_working: Callable[[Window], Raster] | None,
+        is_labels: bool,
+        scratch: Path | None,
+    ) -> Tiles:
+        """The results at full size. With `read_working`, the image is the input plus a correction,
+        and only that is enlarged, so what the model left alone stays sharp."""
+        with ExitStack() as stack:
+            maps: dict[str, StoredMap] = {}
+            for window, outputs in tiles:
+                if not maps and scratch:
+                    needed = 4 * math.prod(self.working_size) * sum(map(len, outputs.values()))
+                    require_space(scratch, needed, setting("own_size", True))
+                for name, values in outputs.items():
+                    if name not in maps:
+                        maps[name] = StoredMap(scratch, len(values), self.working_size[1])
+                        stack.enter_context(maps[name].file)
+                    if name == IMAGE and read_working:
+                        values = values - self._encoded(read_working(window), len(values))
+                    maps[name].write(window, torch.from_numpy(values)[None])
+            for window in self._windows():
+                outputs = {name: self._enlarged(x, window, is_labels) for name, x in maps.items()}
+                if read_working:
+                    outputs[IMAGE] += self._encoded(self.read(window), len(outputs[IMAGE]))
+                yield window, {name: values.clip(-1, 1) for name, values in outputs.items()}
+
+    def _windows(self) -> Iterator[Window]:
+        return product(spans(range(self.size[0]), TILE[0]), spans(range(self.size[1]), TILE[1]))
+
+    def _enlarged(self, stored: StoredMap, window: Window, is_labels: bool) -> np.ndarray:
+        def read(part: Window) -> Raster:
+            return Raster(stored.read(part)[0].permute(1, 2, 0).numpy())
+
+        raster = resized_window(read, self.working_size, self.size, window, is_labels)
+        return raster.pixels.transpose(2, 0, 1)
+
+    def _encoded(self, raster: Raster, channels: int) -> np.ndarray:
+        values = torch.from_numpy(self.source.encode(raster.pixels, raster.mask))
+        return with_bands(values[None], channels)[0].numpy()

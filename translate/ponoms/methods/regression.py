@@ -1,0 +1,122 @@
+"""Regression: the most likely target and its error, with no adversary to make up texture."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ponoms.basics.errors import Phrase, setting
+from ponoms.data.batches import Batch
+from ponoms.data.domain import Domain
+from ponoms.methods.aligning import aligned
+from ponoms.methods.base import Method
+from ponoms.methods.frozen_networks import FrozenNetworks
+from ponoms.methods.step_tools import Losses, StepTools
+from ponoms.networks import predictions
+from ponoms.networks.architecture import Architecture
+from ponoms.networks.linear_filter import FILTER_SIZE
+from ponoms.settings.choices import PredictionName
+from ponoms.settings.recipe import Recipe
+from ponoms.weights.model_file import ModelSpec
+
+UNMATCHED_SHARE = 0.1  # of a run: a flat output has no contrast to match
+MOST_GAIN = 2.0  # or the noise of an empty crop would count as much as a cell
+FITTED_CROPS = 64
+LIGHT = {"generator": "light", "optimizer": "muon", "lr": 1e-3, "flips": "all"}
+
+
+class Regression(Method):
+    paired = True
+    two_way = False
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {"epochs": 200},
+        "fast": LIGHT | {"batch_size": 8, "steps": 10_000},
+        "quick": LIGHT | {"size": 96, "width": 24, "blocks": 1, "batch_size": 4, "minutes": 10},
+    }
+
+    def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
+        super().__init__(spec, recipe, frozen)
+        self.classes: Tensor | None
+        self.register_buffer("classes", spec.classes(), persistent=False)
+
+    @classmethod
+    def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
+        yield from super().conflicts(recipe)
+        for name in ("critic", "diff_augment"):
+            if getattr(recipe, name):
+                yield Phrase("has no adversary; drop {}", setting(name))
+        if recipe.perceptual != "none":
+            yield Phrase("has no perceptual loss; drop {perceptual}")
+
+    @classmethod
+    def architecture(cls, recipe: Recipe) -> Architecture:
+        size = FILTER_SIZE if recipe.generator == "light" else 0
+        return super().architecture(recipe).model_copy(update={"filter_size": size})
+
+    @classmethod
+    def prediction(cls, target: Domain) -> PredictionName:
+        return "classes" if target.labels else "image and error"
+
+    @classmethod
+    def default_weights(cls, recipe: Recipe) -> dict[str, float]:
+        return {"l1": 0.1, "matched_l1": 1.0, "likelihood": 0.01, "cross_entropy": 1.0, "dice": 1.0}
+
+    def start_from(self, batches: Iterator[Batch]) -> None:
+        linear = getattr(self.generators["a_to_b"], "filter", None)
+        if linear is not None and self.classes is None:
+            linear.fit(islice(batches, -(-FITTED_CROPS // self.recipe.batch_size)))
+
+    def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
+        values = self.generators["a_to_b"](real_a).float()
+        mask = torch.ones_like(values[:, :1]) if tools.mask is None else tools.mask
+        with torch.autocast(values.device.type, enabled=False):
+            losses = self._of_values if self.classes is None else self._of_classes
+            terms = losses(values, real_b, mask)
+        tools.update("generators", self.weighted(terms))
+        return terms
+
+    def _of_values(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
+        output, log_scale = predictions.image_and_log_scale(values)
+        target = aligned(target, output, self.progress, mask)
+        error = (output - target).abs()
+        fitted = torch.where(self.progress < UNMATCHED_SHARE, output, matched(output, target, mask))
+        return {
+            "l1": _mean(error, mask).mean(),
+            "matched_l1": _mean((fitted - target).abs(), mask).mean(),
+            # Laplace's. It trains the scale alone, so that hard places are not given up.
+            "likelihood": _mean(error.detach() / log_scale.exp() + log_scale, mask).mean(),
+        }
+
+    def _of_classes(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
+        assert self.classes is not None
+        log_chances = functional.log_softmax(predictions.logits(values), 1)
+        chances = log_chances.exp()
+        target = aligned(target, predictions.mixed(chances, self.classes), self.progress, mask)
+        truth = predictions.one_hot(target, self.classes)
+        overlap, sizes = ((x * mask).sum((0, 2, 3)) for x in (chances * truth, chances + truth))
+        # Outputs are clamped after training, which must not make two classes tie.
+        overshoot = (values.abs() - 1).relu().square().mean(1, keepdim=True)
+        surprise = -(truth * log_chances).sum(1, keepdim=True)
+        return {
+            "cross_entropy": _mean(surprise + overshoot, mask).mean(),
+            "dice": 1 - ((2 * overlap + 1) / (sizes + 1)).mean(),  # so that a rare class counts
+        }
+
+
+def matched(output: Tensor, target: Tensor, mask: Tensor) -> Tensor:
+    """Each crop with its target's mean and spread. Where the targets' gain differs from pair to
+    pair, plain L1 spends the network on guessing it."""
+    ours, theirs = (x - _mean(x, mask) for x in (output, target))
+    gain = ((_mean(theirs.square(), mask) + 1e-8) / (_mean(ours.square(), mask) + 1e-8)).sqrt()
+    return ours * gain.clamp(1 / MOST_GAIN, MOST_GAIN) + _mean(target, mask)
+
+
+def _mean(values: Tensor, mask: Tensor) -> Tensor:
+    """Of each crop and channel, over its pixels with data."""
+    return (values * mask).sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
+
+
+METHOD = Regression
