@@ -142,7 +142,9 @@ def make_learner(method, world=None, frozen=None, bands=(3, 3), **settings):
     config = complete(TrainConfig.checked(TINY | size | settings), method)
     spec = model_spec(
         config,
-        SimpleNamespace(a=Domain(channels=bands[0]), b=Domain(channels=bands[1]), names=None),
+        SimpleNamespace(
+            a=Domain(channels=bands[0]), b=Domain(channels=bands[1]), names=None, enlargement=1
+        ),
     )
     world = world or World(CPU)
     return Learner(config, spec, frozen or FrozenNetworks.for_recipe(config, world.device), world)

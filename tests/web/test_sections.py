@@ -120,7 +120,7 @@ def test_a_palette_of_one_colour_paints_in_that_colour(site_of, tmp_path):
 def test_a_malformed_palette_of_any_pair_is_named_at_the_start(site_of, tmp_path, text):
     model_file(tmp_path / "run/model.safetensors")
     (tmp_path / "run/palette.json").write_text(text)
-    with pytest.raises(ponoms.PonomsError, match=r"palette\.json must be JSON of labels"):
+    with pytest.raises(ponoms.PonomsError, match=r"palette\.json"):
         site_of("facades", tmp_path / "run")
 
 

@@ -40,7 +40,8 @@ FORMATS = ROOT / "tests/formats"
 
 
 @pytest.mark.parametrize(
-    "name", ["v1/run/none", "v1/run/ms", "v1/unet", "v1/munit", "v1/drit", "v2/run", "v2/cut"]
+    "name",
+    ["v1/run/none", "v1/run/ms", "v1/unet", "v1/munit", "v1/drit", "v2/run", "v2/cut", "v3/run"],
 )
 def test_models_of_every_version_give_their_stored_outputs(name):
     output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png", own_size=True)
@@ -50,10 +51,12 @@ def test_models_of_every_version_give_their_stored_outputs(name):
 def test_models_of_every_version_know_whether_they_were_paired():
     specs = [read_model(path).spec for path in FORMATS.rglob("model.safetensors")]
     assert {spec.paired for spec in specs} == {True, False}
-    assert all(spec.paired == (spec.method == "pix2pix") for spec in specs)
+    assert all(spec.paired == (spec.method in ("pix2pix", "regression")) for spec in specs)
 
 
-@pytest.mark.parametrize(("name", "model"), [("v1/run", "ms"), ("v1/muon-run", ""), ("v2/run", "")])
+@pytest.mark.parametrize(
+    ("name", "model"), [("v1/run", "ms"), ("v1/muon-run", ""), ("v2/run", ""), ("v3/run", "")]
+)
 def test_a_run_of_every_version_resumes(tmp_path, cli, name, model):
     run = shutil.copytree(FORMATS / name, tmp_path / name)
     assert cli("resume", run, "--steps", 41).status == 0

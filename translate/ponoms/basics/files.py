@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from ponoms.basics.errors import PonomsError, Text
 
 PARTIAL_FILES = ".ponoms-*.part"
 
@@ -51,3 +54,19 @@ def cache_folder(name: str) -> Path:
 def in_home(path: Path) -> Path:
     """Expands a leading `~`, which only a shell does by itself. `~name` may be a file's name."""
     return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
+def require_writable(folder: Path, remedy: Text) -> None:
+    """Before the work, so that no input gets the blame."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PonomsError(
+            f"Nothing can be written in {folder} ({error.strerror}).", remedy
+        ) from error
+
+
+def writable_cache_folder(name: str) -> Path:
+    require_writable(cache_folder(name), "Set PONOMS_CACHE to another folder.")
+    return cache_folder(name)

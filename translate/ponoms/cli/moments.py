@@ -49,7 +49,7 @@ def moments(
     from ponoms.media.registry import read_image
 
     network = Translator.open(model).network(reverse) if model else None
-    held = read_image(image, ReadOptions(stack=network is not None and network.source.stack))
+    held = read_image(image, network.source.reading.options() if network else ReadOptions())
     pixels, at_most = held.raster.pixels, min(*held.header.size, BACKBONE_SIDE)
     if network is not None:
         pixels = network.source.raster_of(held).pixels

@@ -46,10 +46,11 @@ class Batches:
             torch.empty(count, channels, self.size, self.size, pin_memory=self.pin)
             for channels in (self.data.a.channels, self.data.b.channels, int(self.data.has_no_data))
         )
+        blanks_input = self.data.b.ignored is None  # an unlabelled pixel is still context
         for row, position in enumerate(range(first, first + count)):
             source, (of_a, of_b) = self._crops(position)
             common = common_mask(of_a, of_b)
-            a.numpy()[row] = source.encode(of_a.pixels, common)
+            a.numpy()[row] = source.encode(of_a.pixels, common if blanks_input else of_a.mask)
             b.numpy()[row] = self.data.b.encode(of_b.pixels, common)
             mask.numpy()[row] = 1 if common is None else common
         if margin := self.margin:

@@ -7,7 +7,7 @@ from ponoms.media.raster import Raster
 
 PERCENTILES = (0.5, 99.8)
 MOST_PIXELS = 2**18
-FEWEST_PAIRS = 8
+FEWEST_PAIRS, FEWEST_TO_CORRELATE = 3, 8
 LEAST_VARIATION = 0.15  # of the inputs' contrast, or of their black as a share of it
 MOST_EXPLAINED = 0.2  # the share of the targets' variance in level that may pass for none
 
@@ -33,6 +33,8 @@ def level_is_accidental(inputs: list[Percentiles], targets: list[Percentiles]) -
     if not varying.size:
         return False
     telling = theirs[:, theirs.std(0) > LEAST_VARIATION / 3]
+    if telling.size and len(inputs) < FEWEST_TO_CORRELATE:
+        return False
     return all(np.corrcoef(x, y)[0, 1] ** 2 < MOST_EXPLAINED for x in varying.T for y in telling.T)
 
 

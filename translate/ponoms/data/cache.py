@@ -10,20 +10,23 @@ from dataclasses import asdict, replace
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ponoms.basics.errors import FileError
-from ponoms.basics.files import cache_folder, write_atomically
+from ponoms.basics.files import writable_cache_folder, write_atomically
 from ponoms.data.brightness import percentiles
-from ponoms.data.domain import Domain, Percentiles, Reading, chosen_bands
-from ponoms.data.samples import Sample, halves, kept_open, opened, read_sample
+from ponoms.data.domain import Domain, Percentiles
+from ponoms.data.groups import mark_of
+from ponoms.data.reading import Reading
+from ponoms.data.samples import Sample, halves, kept_open, opened_with_plane, read_sample
 from ponoms.data.statistics import ImageFacts, measure
 from ponoms.media.image import Header, Region, naming
-from ponoms.media.raster import Raster, spread_windows, stacked
+from ponoms.media.raster import Raster, full_scale, spread_windows, stacked
 from ponoms.settings.choices import Crop
 
-CACHE_VERSION = 4
+CACHE_VERSION = 5
 PLAIN = Reading()
 KEEP_SECONDS = 30 * 24 * 3600
 REMEMBERED_ENTRIES = 2**14
@@ -35,7 +38,7 @@ class ImageCache:
 
     def __init__(self, shorter_side: int | None) -> None:
         self.shorter_side = shorter_side
-        self.folder = cache_folder("images")
+        self.folder = writable_cache_folder("images")
         self._locks: dict[Path, threading.Lock] = {}
 
     @staticmethod
@@ -64,7 +67,8 @@ class ImageCache:
     def raster(self, sample: Sample, reading: Reading = PLAIN) -> Raster:
         if sample.large_size:
             with naming(sample.path):
-                return chosen_bands(read_sample(sample, reading).raster, reading.bands)
+                image = read_sample(sample, reading)
+                return reading.chosen(image.raster, image.header)
         return _part(self._stored(sample, reading), sample)
 
     def pair(
@@ -98,17 +102,20 @@ class ImageCache:
             raise FileError.of(sample.path, error) from error
         version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
         key = (CACHE_VERSION, sample.path.absolute(), *version, sample.half is None, sample.plane)
-        return _entry_in(self.folder, (*key, self.shorter_side, reading))
+        ground = sample.ground and (sample.ground.size, *sample.ground.transform, sample.ground.crs)
+        return _entry_in(
+            self.folder, (*key, sample.enlargement, ground, self.shorter_side, reading)
+        )
 
     def _fill(self, sample: Sample, reading: Reading) -> None:
         if sample.large_size:
             self._store_facts(sample, reading, [_facts_of_windows(sample, reading)])
             return
-        with opened(sample, reading, self.shorter_side) as image:
+        with opened_with_plane(sample, reading, self.shorter_side) as image:
             whole = image.sample()
             with naming(sample.path):
                 levels = [
-                    percentiles(chosen_bands(x, reading.bands)) for x in halves(whole, sample)
+                    percentiles(reading.chosen(x, image.header)) for x in halves(whole, sample)
                 ]
             for number in range(image.header.planes):
                 plane = replace(sample, plane=None if sample.plane is None else number)
@@ -125,7 +132,7 @@ class ImageCache:
         levels: list[Percentiles],
     ) -> None:
         with naming(sample.path):
-            parts = [chosen_bands(half, reading.bands) for half in halves(raster, sample)]
+            parts = [reading.chosen(half, header) for half in halves(raster, sample)]
         small, content = [x.at_scale(self.shorter_side, reading.labels) for x in parts], BytesIO()
         np.save(content, _record(small))
         write_atomically(self._entry(sample, reading), content.getvalue(), durable=False)
@@ -148,25 +155,46 @@ def _facts(
         file_bands=header.channels,
         metres_per_pixel=metres and metres / scale,
         percentiles=levels,
+        mark=mark_of(raster),
+        storage=_storage(header, reading),
+        alpha=None if raster.alpha is None else _kind_of(raster.alpha),
     )
+
+
+def _storage(header: Header, reading: Reading) -> list[Any] | None:
+    if header.calibration is None:
+        return None
+    scale, offset, unit = header.calibration
+    chosen = reading.channels_of(header) or range(header.channels)
+    return [header.dtype, [scale[n] for n in chosen], [offset[n] for n in chosen], unit]
+
+
+def _kind_of(alpha: np.ndarray) -> str:
+    return "transparency" if alpha.max() == full_scale(alpha.dtype)[1] else "never opaque"
 
 
 def _facts_of_windows(sample: Sample, reading: Reading) -> ImageFacts:
     image = kept_open(sample, reading)
     height, width = size = image.header.size
     windows = spread_windows(size, MEASURED_SIDE, MEASURED_A_SIDE)
-    together = stacked([image.read(Region(sample.plane or 0, window)) for window in windows])
+    parts = [image.read(Region(sample.plane or 0, window)) for window in windows]
+    together = stacked(parts)
+    if parts[0].alpha is not None:
+        together = replace(
+            together, alpha=np.vstack([x.alpha for x in parts if x.alpha is not None])
+        )
     with naming(sample.path):
-        levels = percentiles(chosen_bands(image.sample(), reading.bands))
-        facts = _facts(chosen_bands(together, reading.bands), levels, image.header, reading)
+        levels = percentiles(reading.chosen(image.sample(), image.header))
+        facts = _facts(reading.chosen(together, image.header), levels, image.header, reading)
     share = facts.data_share * (1 if together.mask is None else 0.999)  # some may lie elsewhere
     return replace(facts, height=height, width=width, data_share=share)
 
 
 def _record(parts: list[Raster]) -> np.ndarray:
     """Parts × 1 × height × width × bands; where there is no-data, a second layer is the mask."""
+    has_mask = any(x.mask is not None for x in parts)
     layers = [
-        [x.pixels] if x.mask is None else [x.pixels, x.mask[..., None] * np.ones_like(x.pixels)]
+        [x.pixels, x.full_mask[..., None] * np.ones_like(x.pixels)] if has_mask else [x.pixels]
         for x in parts
     ]
     return np.array(layers)

@@ -5,19 +5,20 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 
-from ponoms.basics.errors import FileError, Phrase, PonomsError, Text
+from ponoms.basics.errors import FileError, Message, Phrase, PonomsError, Text, setting
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.data.brightness import level_is_accidental
 from ponoms.data.cache import ImageCache
 from ponoms.data.domain import Domain, bands_text
 from ponoms.data.familiarity import familiar_ranges, traits_of
-from ponoms.data.samples import Sample, planes_of
-from ponoms.data.splits import Division, Split, divide
-from ponoms.data.statistics import ImageFacts, SideOptions, domain_of, usual_bands
+from ponoms.data.first_look import as_first_files_tell
+from ponoms.data.grids import on_one_grid, usual_enlargement
+from ponoms.data.samples import Sample
+from ponoms.data.splits import Division, Marks, Split, divide
+from ponoms.data.statistics import ImageFacts, SideOptions, bulk_under_tail, domain_of, usual_bands
 from ponoms.media.raster import Size, spread_windows
 from ponoms.settings.choices import Names
 
@@ -47,6 +48,7 @@ class Dataset:
     has_no_data: bool
     smallest_length: int  # of the training images' longer sides
     usual_size: Size  # of the inputs, in their files
+    enlargement: int = 1  # from inputs to targets
 
     @property
     def train(self) -> Split:
@@ -104,8 +106,10 @@ def survey(
     cache: ImageCache,
     paired: bool,
     sides: tuple[SideOptions, SideOptions] = SIDES,
-    divided: Callable[[Split, Split], Division] = divide,
+    divided: Callable[[Split, Split, Marks], Division] = divide,
+    enlargement: int | None = None,
 ) -> Dataset:
+    """A run that goes on gives its `enlargement`, and then its sides are read as they were."""
     splits = [train, held_out or Split([], [], "")]
     if paired:
         splits = [split.pairs_naming_orphans() for split in splits]
@@ -114,8 +118,12 @@ def survey(
                 f"No file names match between {train.place}, so there are no pairs.",
                 Phrase("Give partners the same name, or use {method}.", method="cyclegan"),
             )
-        sides = _with_stacks_found(splits[0], sides)
+    if enlargement is None:
+        sides = as_first_files_tell(splits[0], sides)
     readings = sides[0].reading, sides[1].reading
+    if paired:
+        enlargement = enlargement or usual_enlargement(splits[0], readings)
+        splits = [on_one_grid(split, readings, enlargement) for split in splits]
     splits = [split.in_planes(readings, cache.shorter_side) for split in splits]
     facts: Facts = {}
     faults: Faults = {}
@@ -130,15 +138,19 @@ def survey(
     for path, cause in sorted(faults.items()):
         log.warning(Phrase("Left out {}: {}", path, cause))
 
-    division = divided(*(_without(split, faults) for split in splits))
+    division = divided(
+        splits[0].without(faults), splits[1].without(faults), marks_of(splits, facts)
+    )
     train = division.train
     if not train.a or not train.b:
         raise UnusableData(f"No usable training images are left in {train.place}.")
     of_a, of_b = ([facts[replace(s, portion=None)] for s in side] for side in (train.a, train.b))
+    _say_alpha(of_a, sides[0])
+    _say_alpha(of_b, sides[1])
     return Dataset(
         division,
         paired,
-        domain_of(of_a, sides[0]),
+        domain_of(of_a, replace(sides[0], may_compress=paired and bulk_under_tail(of_b) is None)),
         domain_of(of_b, sides[1]),
         cache,
         fingerprint(train),
@@ -146,24 +158,28 @@ def survey(
         has_no_data=any(image.data_share < 1 for image in of_a + of_b),
         smallest_length=min(max(image.height, image.width) for image in of_a + of_b),
         usual_size=Counter((image.height, image.width) for image in of_a).most_common(1)[0][0],
+        enlargement=enlargement or 1,
     )
 
 
-def _with_stacks_found(
-    pairs: Split, sides: tuple[SideOptions, SideOptions]
-) -> tuple[SideOptions, SideOptions]:
-    """Partners with unequal counts of planes leave one reading: planes are bands."""
-    first = [*zip(pairs.a, pairs.b, strict=True)][:5]
-    for stacks in ((False, False), (True, False), (False, True), (True, True)):
-        a, b = (replace(x, stack=x.stack or on) for x, on in zip(sides, stacks, strict=True))
-        agree = [len(planes_of(x, a.reading)) == len(planes_of(y, b.reading)) for x, y in first]
-        if 2 * sum(agree) >= len(agree):
-            for side in compress(sides, stacks):
-                log.info(
-                    "Side %s has other planes than its partners, so they are its bands.", side.name
-                )
-            return a, b
-    return sides
+def marks_of(splits: list[Split], facts: Facts) -> Marks:
+    """Two different inputs can well have the same simple mask."""
+    targets = {sample for split in splits if split.in_step for sample in split.b}
+    return {x: found.mark for x, found in facts.items() if x not in targets or found.values is None}
+
+
+def _say_alpha(facts: list[ImageFacts], side: SideOptions) -> None:
+    if not (having := [image for image in facts if image.alpha]):
+        return
+    cause = (
+        f"Side {side.name}: the last band of {len(having)} images is marked as alpha, and not used."
+    )
+    bands = ",".join(str(band + 1) for band in range((having[0].file_bands or 0) + 1))
+    remedy = Phrase("If it is data, give {}.", setting(f"bands_{side.name.lower()}", bands))
+    if all(image.alpha == "never opaque" for image in having):
+        log.warning(Message(f"{cause} None of its pixels is opaque.", remedy))
+    else:
+        log.info(Message(cause, remedy))
 
 
 def _inspect(
@@ -174,6 +190,8 @@ def _inspect(
             found = cache.facts(sample, options.reading)
         except FileError as error:
             return error.problem
+        if sample.ground and not found.data_share:
+            return "by their positions, it shares no ground with its input"
         whole = "all of it" if sample.plane is None else f"plane {sample.plane + 1}"
         return found if found.data_share else f"{whole} is no-data"
 
@@ -219,13 +237,3 @@ def _shape_faults(split: Split, facts: Facts, native: bool) -> Faults:
                     f"it is {a.width}×{a.height}, but {second.path} is {b.width}×{b.height}"
                 )
     return faults
-
-
-def _without(split: Split, faults: Faults) -> Split:
-    if split.in_step:
-        pairs = [
-            p for p in zip(split.a, split.b, strict=True) if not {s.path for s in p} & faults.keys()
-        ]
-        return replace(split, a=[a for a, _ in pairs], b=[b for _, b in pairs])
-    a, b = ([s for s in side if s.path not in faults] for side in (split.a, split.b))
-    return replace(split, a=a, b=b)

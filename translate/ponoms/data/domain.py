@@ -1,6 +1,5 @@
 """One side of a translation: its bands and value range, and the way to [-1, 1] and back."""
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,14 +8,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 from torch.nn import functional
 
 from ponoms.basics.errors import PonomsError
-from ponoms.media.image import Header, HeldImage
+from ponoms.data.reading import Reading
+from ponoms.media.image import Calibration, Header, HeldImage, Palette
 from ponoms.media.raster import Raster, full_scale, quantise
 from ponoms.settings.choices import DTYPES, Normalisation
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 UNIT_OVERSHOOT = 2  # floats up to this are taken for the scale of 0 to 1
 MOST_COUNTS = 2**24  # integers beyond this are taken for the full scale of their type
-REACH_BEYOND_PERCENTILES = 8  # so that a file's rare bright spots are kept
+LINEAR_REACH = 4  # where nothing is clipped, values beyond this go on by their logarithm
 MOST_BLANK_SPREAD = 0.08  # of the range
 GRAIN = 4  # pixels a side that are averaged first, since even glass has noise
 
@@ -24,25 +24,15 @@ GRAIN = 4  # pixels a side that are averaged first, since even glass has noise
 Percentiles = list[list[float]]  # the low and the high one of each channel
 
 
-class Reading(NamedTuple):
-    """How a side's files become its images."""
-
-    bands: tuple[int, ...] | None = None  # the chosen ones, counted from 1
-    stack: bool = False  # planes are bands
-    labels: bool = False
-    level: int = 0  # of a pyramid
-
-
-def chosen_bands(raster: Raster, bands: tuple[int, ...] | None) -> Raster:
-    if bands is None:
-        return raster
-    if max(bands) > raster.channels:
-        raise PonomsError(f"it has {raster.channels} bands, so there is no band {max(bands)}")
-    return replace(raster, pixels=raster.pixels[..., [band - 1 for band in bands]])
-
-
 def bands_text(count: int) -> str:
     return "1 band" if count == 1 else f"{count} bands"
+
+
+class Storage(NamedTuple):
+    """How calibrated values lie in their files."""
+
+    dtype: str
+    calibration: Calibration
 
 
 class Domain(BaseModel):
@@ -66,6 +56,14 @@ class Domain(BaseModel):
     metres_per_pixel: float | None = Field(default=None, gt=0)  # as the network saw them
     normalise: Normalisation = "fixed"  # "file": each file's own percentiles become the range
     familiar: tuple[tuple[str, float, float], ...] = ()  # see familiarity.py
+    has_tail: bool = False  # rare values lie far above the range, and are not clipped
+    storage: Storage | None = None
+    palette: Palette | None = None  # of its labels, which are then class codes
+    # These four are as in `Reading`.
+    axes: str | None = None
+    names: tuple[str, ...] = ()
+    calibrated: bool = True
+    ignored: float | None = None
 
     @model_validator(mode="after")
     def _range_is_usable(self) -> Self:
@@ -81,15 +79,24 @@ class Domain(BaseModel):
         labels = f", {len(self.labels)} labels" if self.labels else ""
         limits = f"{min(self.low):g} to {max(self.high):g}"
         limits = "each file's own range" if self.normalise == "file" else limits
-        return f"{bands}, {self.dtype}, {limits}{labels}"
+        unit = f" {self.storage.calibration.unit}".rstrip() if self.storage else ""
+        dtype = self.storage.dtype if self.storage else self.dtype
+        calibrated = "calibrated " if dtype != self.dtype else ""
+        return f"{bands}, {calibrated}{dtype}, {limits}{unit}{labels}"
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.bands, self.stack, self.labels is not None, self.level)
+        stated = {name: getattr(self, name) for name in Reading._fields if name != "codes"}
+        return Reading(**stated)._replace(labels=bool(self.labels), codes=bool(self.palette))
 
     @property
     def has_units(self) -> bool:
-        """Whether its numbers mean something, beyond shades from black to white."""
+        """Whether outputs must keep its numbers. Only an ordinary picture's need not."""
+        return self.is_measured or self.dtype != "uint8" or self.storage is not None
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its numbers are clearly more than shades from black to white."""
         measured = {*zip(self.low, self.high, strict=True)} != {full_scale(self.dtype)}
         return measured or self.labels is not None or np.dtype(self.dtype).kind == "i"
 
@@ -101,7 +108,9 @@ class Domain(BaseModel):
     def taken_from(self, raster: Raster, header: Header) -> Raster:
         """With the bands that were chosen in training, unless it has those alone."""
         is_whole = raster.channels == self.file_bands
-        raster = chosen_bands(raster, self.bands) if is_whole else raster
+        raster = (self.reading if is_whole else self.reading._replace(bands=None)).chosen(
+            raster, header
+        )
         self._check_bands(raster.channels, header.is_rgb and not is_whole)
         return raster
 
@@ -115,13 +124,13 @@ class Domain(BaseModel):
             return True
         if other.kind == "f":
             peak = np.abs(pixels[np.isfinite(pixels)]).max(initial=0)
-            return bool(peak > UNIT_OVERSHOOT or (self.has_units and not (pixels % 1).any()))
+            return bool(peak > UNIT_OVERSHOOT or (self.is_measured and not (pixels % 1).any()))
         if {own.name, other.name} == {"uint8", "uint16"} or other.name == "uint8":
             # Usually the same picture at another depth; but small measurements fit in both.
             small = own.kind != "f" and max(*self.high, pixels.max()) <= 255
-            return bool(self.has_units and small)
+            return bool(self.is_measured and small)
         if own.kind == "f":
-            return self.has_units
+            return self.is_measured
         return bool(own.itemsize > 2 or pixels.max() < MOST_COUNTS)
 
     def can_keep_units_in(self, dtype: str) -> bool:
@@ -141,6 +150,7 @@ class Domain(BaseModel):
         other = self.model_copy(
             update={"dtype": dtype, "low": (low,), "high": (high,), "labels": None}
         )
+        other = other.model_copy(update={"storage": None, "palette": None})
         if self.labels is None:
             return other
         labels = other.decode(self.encoded_labels()[:, None])[0].tolist()
@@ -176,8 +186,12 @@ class Domain(BaseModel):
         values -= 1
         if pixels.dtype.kind == "f":  # one NaN would spread through every norm
             np.nan_to_num(values, copy=False, nan=-1.0)
-        reach = REACH_BEYOND_PERCENTILES if self.normalise == "file" else 1
-        values.clip(-reach, reach, out=values)
+        if self.has_tail or self.normalise == "file":
+            np.nan_to_num(values, copy=False)
+            beyond = np.log1p((np.abs(values) - LINEAR_REACH).clip(0, 1e6))
+            values = values.clip(-LINEAR_REACH, LINEAR_REACH) + np.sign(values) * beyond
+        else:
+            values.clip(-1, 1, out=values)
         return values if mask is None else values * mask.astype(bool)
 
     def decode(self, values: np.ndarray) -> np.ndarray:

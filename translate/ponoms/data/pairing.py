@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.domain import Reading
+from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, planes_of, read_sample
 from ponoms.data.splits import Split
 from ponoms.media.raster import resize

@@ -10,10 +10,11 @@ from typing import Literal
 import numpy as np
 
 from ponoms.basics.errors import FileError, PonomsError
-from ponoms.data.domain import Reading
-from ponoms.media.image import HeldImage, Image, Limit, ReadOptions, Region, naming
+from ponoms.data.reading import Reading
+from ponoms.media.image import HeldImage, Image, Limit, Region, naming
 from ponoms.media.raster import Raster, Size, Window, spread_windows
 from ponoms.media.registry import format_of, open_image
+from ponoms.media.views import Enlarged, Ground, Regridded
 
 MOST_KEPT_OPEN = 64
 HELD_OUT_SIDE, HELD_OUT_WINDOWS, CANDIDATES_A_SIDE = 512, 8, 6
@@ -31,6 +32,8 @@ class Sample:
     plane: int | None = None  # of a stack
     large_size: Size | None = None  # of a slide or a map that is never decoded whole
     window: Window | None = None  # which lies in the portion
+    enlargement: int = 1  # of an input, to the size of its target
+    ground: Ground | None = None  # of a target's input, if its own is another
 
     @property
     def label(self) -> str:
@@ -54,23 +57,23 @@ def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
         image = kept_open(sample, reading)
         raster = image.read(Region(sample.plane or 0, sample.window_in(sample.large_size)))
     else:
-        with opened(sample, reading, shorter_side) as image, naming(sample.path):
+        with opened_with_plane(sample, reading, shorter_side) as image, naming(sample.path):
             raster = halves(image.read(Region(sample.plane or 0)), sample)[sample.half or 0]
         raster = raster.window(sample.window_in(raster.size))
     return HeldImage(replace(image.header, size=raster.size, axes=()), raster, sample.path)
 
 
-def sample_of_file(path: Path, half: int | None, reading: Reading) -> Raster:
+def sample_of_file(sample: Sample, reading: Reading) -> Raster:
     """What `translate` decides a whole file by."""
-    with open_image(path, _options(reading, None)) as image:
-        return image.sample() if half is None else image.sample().half(half)
+    with open_sample(sample, reading) as image:
+        return halves(image.sample(), sample)[sample.half or 0]
 
 
 def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None) -> list[Sample]:
     """From a stack's header. Any other file, readable or not, counts as one plain image."""
     with suppress(FileError):
         if sample.plane is None and format_of(sample.path).holds_stacks:
-            with open_image(sample.path, _options(reading, shorter_side)) as image:
+            with open_sample(sample, reading, shorter_side) as image:
                 by_window = image.is_large and sample.half is None and shorter_side is None
                 sample = replace(sample, large_size=image.header.size if by_window else None)
                 if image.header.planes > 1:
@@ -114,8 +117,8 @@ def halves(raster: Raster, sample: Sample) -> list[Raster]:
     return [raster.half(0), raster.half(1)]
 
 
-def opened(sample: Sample, reading: Reading, shorter_side: int | None) -> Image:
-    image = open_image(sample.path, _options(reading, shorter_side))
+def opened_with_plane(sample: Sample, reading: Reading, shorter_side: int | None) -> Image:
+    image = open_sample(sample, reading, shorter_side)
     planes = image.header.planes
     if planes <= (sample.plane or 0) or (planes > 1 and sample.plane is None):
         image.close()
@@ -124,15 +127,20 @@ def opened(sample: Sample, reading: Reading, shorter_side: int | None) -> Image:
     return image
 
 
+def open_sample(sample: Sample, reading: Reading, shorter_side: int | None = None) -> Image:
+    """Its whole file, on the grid that it shares with its partner."""
+    image = open_image(sample.path, reading.options(Limit(shorter_side=shorter_side)))
+    if sample.ground is not None:
+        return Regridded(image, sample.ground)
+    return Enlarged(image, sample.enlargement, reading.labels) if sample.enlargement > 1 else image
+
+
 def kept_open(sample: Sample, reading: Reading) -> Image:
+    whole = replace(sample, portion=None, plane=None, window=None)
     with naming(sample.path):
-        return _kept_open(sample.path, sample.path.stat().st_mtime_ns, _options(reading, None))
+        return _kept_open(whole, reading, sample.path.stat().st_mtime_ns)
 
 
 @lru_cache(MOST_KEPT_OPEN)
-def _kept_open(path: Path, changed: int, options: ReadOptions) -> Image:
-    return open_image(path, options)
-
-
-def _options(reading: Reading, shorter_side: int | None) -> ReadOptions:
-    return ReadOptions(Limit(shorter_side=shorter_side), reading.stack, reading.level)
+def _kept_open(sample: Sample, reading: Reading, changed: int) -> Image:
+    return open_sample(sample, reading)

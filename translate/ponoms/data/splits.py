@@ -3,13 +3,15 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import chain, compress, takewhile
 from pathlib import Path
 from typing import Literal
 
 from ponoms.basics.errors import PonomsError, abridged
-from ponoms.data.domain import Reading
+from ponoms.data.groups import groups_of
+from ponoms.data.reading import Reading
 from ponoms.data.samples import Portion, Sample, fullest_windows, planes_of
 from ponoms.media.formats.foreign import has_foreign_name
 from ponoms.media.raster import Window
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 MOST_SET_ASIDE = 8
 FEWEST_TO_DIVIDE = 5
 
+Marks = dict[Sample, str]  # equal for copies
 Readings = tuple[Reading, Reading]
 # The data's val or test split; some of its training images; a part of each; or all of a tiny set.
 Origin = Literal["offered", "set aside", "regions", "trained on"]
@@ -45,6 +48,16 @@ class Split:
         """At most that many of each side, evenly spread. Pairs stay in step."""
         a, b = (side[:: max(-(-len(side) // most), 1)] for side in (self.a, self.b))
         return replace(self, a=a, b=b)
+
+    def where(self, of_a: Sequence[bool], of_b: Sequence[bool]) -> "Split":
+        return replace(self, a=[*compress(self.a, of_a)], b=[*compress(self.b, of_b)])
+
+    def without(self, paths: Collection[Path]) -> "Split":
+        """A pair goes if either of its files does."""
+        a, b = ([sample.path not in paths for sample in side] for side in (self.a, self.b))
+        if self.in_step:
+            a = b = [x and y for x, y in zip(a, b, strict=True)]
+        return self.where(a, b)
 
     def in_portion(self, portion: Portion) -> "Split":
         a, b = ([replace(sample, portion=portion) for sample in side] for side in (self.a, self.b))
@@ -129,25 +142,50 @@ class Division:
         return Division(self.train.in_portion("rest"), held, "regions")
 
 
-def divide(train: Split, offered: Split | None) -> Division:
-    """Without a split of its own, a few files are set aside, the same for every seed."""
+def divide(train: Split, offered: Split | None, marks: Marks | None = None) -> Division:
+    """Without a split of its own, a few groups of files are set aside, the same for every seed.
+    Without marks, each file is a group."""
+    if offered is not None and marks is not None:
+        offered = without_copies(offered, train, marks)
     if offered is not None and offered.a and offered.b:
         return Division(train, offered, "offered")
-    files = [[*dict.fromkeys(sample.name for sample in side)] for side in (train.a, train.b)]
-    if min(len(train.a), len(train.b)) < FEWEST_TO_DIVIDE or min(map(len, files)) < 2:
+    sides: list[list[tuple[Sample, ...]]] = (
+        [[*zip(train.a, train.b, strict=True)]]
+        if train.in_step
+        else [[*zip(train.a)], [*zip(train.b)]]
+    )
+    groups = [_groups(side, marks) for side in sides]
+    if min(len(train.a), len(train.b)) < FEWEST_TO_DIVIDE or min(map(len, groups)) < 2:
         place = "the training images (too few to hold any out)"
         return Division(train, replace(train, place=place), "trained on")
-    kept, held = [], []
-    for side, of_side in zip((train.a, train.b), files, strict=True):
-        count = min(MOST_SET_ASIDE, max(len(of_side) // 10, 1))
-        names = {of_side[(2 * index + 1) * len(of_side) // (2 * count)] for index in range(count)}
-        kept.append([sample for sample in side if sample.name not in names])
-        held.append([sample for sample in side if sample.name in names])
-    return Division(
-        replace(train, a=kept[0], b=kept[1]),
-        replace(train, a=held[0], b=held[1], place="images set aside from training"),
-        "set aside",
-    )
+    is_held = []
+    for side, found in zip(sides, groups, strict=True):
+        count = min(MOST_SET_ASIDE, max(len(found) // 10, 1))
+        names = {x for n in range(count) for x in found[(2 * n + 1) * len(found) // (2 * count)]}
+        is_held.append([row[0].name in names for row in side])
+    kept = train.where(*([not held for held in x] for x in (is_held[0], is_held[-1])))
+    held = replace(train.where(is_held[0], is_held[-1]), place="images set aside from training")
+    return Division(kept, held, "set aside")
+
+
+def without_copies(held_out: Split, train: Split, marks: Marks) -> Split:
+    """Names those that it leaves out."""
+    seen = {marks.get(sample) for sample in train.a + train.b} - {None, ""}
+    copies = {sample.path for sample in held_out.a + held_out.b if marks.get(sample) in seen}
+    if copies:
+        log.warning(
+            "Left out of the held-out images, as copies of training images (perhaps mirrored or "
+            "turned): %s",
+            abridged(sorted(copies), 50),
+        )
+    return held_out.without(copies)
+
+
+def _groups(rows: Sequence[tuple[Sample, ...]], marks: Marks | None) -> list[set[str]]:
+    names = [*dict.fromkeys(row[0].name for row in rows)]
+    if marks is None:
+        return [{name} for name in names]
+    return groups_of(names, ((row[0].name, marks.get(x, "")) for row in rows for x in row))
 
 
 def _in_windows(sample: Sample, windows: list[Window]) -> list[Sample]:

@@ -3,19 +3,24 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ponoms.basics.errors import Message, Phrase, PonomsError, setting
-from ponoms.data.domain import Domain, Percentiles, Reading
+from ponoms.data.domain import Domain, Percentiles, Storage
+from ponoms.data.reading import Reading
+from ponoms.media.image import Calibration, Palette
 from ponoms.media.raster import Raster, full_scale
 
 log = logging.getLogger(__name__)
 
 MOST_LABELS, MOST_GUESSED_LABELS = 64, 32
+UNLABELLED = (255, 65535)
 MOST_SPIKES = 16  # of a channel, at each end; more such pixels are signal
 FEWEST_PIXELS_FOR_SPIKES = 256
-USUAL_MARKERS = (-9999, -32768, -32767, -99999)
+BULK, LONGEST_TAIL = 98, 20  # a percentile, and how many times its span the rest may take
+MOST_UNLIKE = 4  # the ratio of two number types' values, as read, beyond which one is misread
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class ImageFacts:
     file_bands: int | None = None  # before any were chosen
     metres_per_pixel: float | None = None  # after any resizing
     percentiles: Percentiles = field(default_factory=list)  # of its whole file
+    bulk: list[float] = field(default_factory=list)  # per band: all but its brightest lie below
+    mark: str = ""  # equal for copies
+    storage: list[Any] | None = None  # its dtype and calibration
+    alpha: str | None = None  # what its alpha looks like
 
     @property
     def bands(self) -> int:
@@ -44,13 +53,15 @@ class ImageFacts:
 
 def measure(raster: Raster, is_rgb: bool = True) -> ImageFacts:
     pixels, mask = raster.pixels, raster.mask
-    low, high, spikes = [], [], []
+    low, high, bulk, spikes = [], [], [], []
     for index, band in enumerate(np.moveaxis(pixels, 2, 0)):
         values = band.ravel() if mask is None else band[mask]
         values = values[np.isfinite(values)] if pixels.dtype.kind == "f" else values
         places = _spikes(values)
         spikes += [(index, float(values[place]), int(place)) for place in places]
         values = np.delete(values, places)
+        few = values[:: values.size // 2**16 + 1]
+        bulk.append(float(np.percentile(few, BULK)) if values.size else -np.inf)
         low.append(float(values.min()) if values.size else np.inf)
         high.append(float(values.max()) if values.size else -np.inf)
     distinct = _distinct(pixels)
@@ -60,6 +71,7 @@ def measure(raster: Raster, is_rgb: bool = True) -> ImageFacts:
         low,
         high,
         spikes,
+        bulk=bulk,
         is_rgb=is_rgb,
         grey=raster.channels == 3 and all((pixels[..., 0] == pixels[..., n]).all() for n in (1, 2)),
         values=distinct,
@@ -99,18 +111,14 @@ def _lies_in_patches(pixels: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class SideOptions:
-    """What the user has said about a side."""
+    """What the user, or its first files, have said about a side."""
 
     name: str = "A"
     range: tuple[float, float] | None = None
     labels: bool | None = None
-    bands: tuple[int, ...] | None = None
-    stack: bool = False
-    level: int = 0
-
-    @property
-    def reading(self) -> Reading:
-        return Reading(self.bands, self.stack, level=self.level)
+    reading: Reading = field(default_factory=Reading)
+    palette: Palette | None = None  # of its files, if they are read as codes
+    may_compress: bool = False  # a bright tail, since no network has to give it back
 
     def warn(self, problem: str, remedy: str) -> None:
         """The remedy has a place for this side's range."""
@@ -137,26 +145,82 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
     dtype = max(common, key=lambda name: np.dtype(name).itemsize)
     alike = [image for image in facts if image.dtype == dtype]
     labels = _labels(alike, bands.channels, side)
+    top = None
     if side.range is not None:
         low, high = np.array(side.range[:1]), np.array(side.range[1:])
     else:
         extremes = (
             (np.min(labels, 0), np.max(labels, 0)) if labels else _extremes(alike, bands, side)
         )
-        low, high = _range(extremes[0], extremes[1], dtype, bands)
-    return Domain(
+        top = None if labels else _top_of_bulk(alike, extremes[1], side)
+        low, high = _range(extremes[0], extremes[1] if top is None else top, dtype, bands)
+    reading = side.reading
+    domain = Domain(
         channels=bands.channels,
         colour=bands.colour,
         dtype=dtype,
         low=tuple(low),
         high=tuple(high),
         labels=labels,
-        stack=side.stack,
-        bands=side.bands,
-        file_bands=facts[0].file_bands if side.bands else None,
-        level=side.level,
+        has_tail=top is not None,
+        storage=_storage(facts),
+        palette=side.palette if labels else None,
+        file_bands=facts[0].file_bands if reading.bands else None,
         metres_per_pixel=usual_pixel_size(facts),
+        **{k: v for k, v in reading._asdict().items() if k not in ("labels", "codes")},
     )
+    _check_dtypes(facts, domain, side)
+    return domain
+
+
+def _storage(facts: list[ImageFacts]) -> Storage | None:
+    """Files of unlike calibrations have only their values in common."""
+    if any(image.storage != facts[0].storage for image in facts) or facts[0].storage is None:
+        return None
+    dtype, scale, offset, unit = facts[0].storage
+    count = usual_bands(facts).channels
+    return Storage(dtype, Calibration(tuple(scale[:count]), tuple(offset[:count]), unit))
+
+
+def bulk_under_tail(facts: list[ImageFacts]) -> np.ndarray | None:
+    """For each band, the top of the bulk if a bright tail would flatten that, else infinity."""
+    alike = [x for x in facts if (x.dtype, x.bands) == (facts[0].dtype, facts[0].bands)]
+    low, high = np.min([x.low for x in alike], 0), np.max([x.high for x in alike], 0)
+    bulk = np.quantile([x.bulk for x in alike], 0.9, 0, method="higher")
+    is_flattened = (low < bulk) & (LONGEST_TAIL * (bulk - low) < high - low)
+    has_tail = is_flattened.any() and facts[0].dtype != "uint8"
+    return np.where(is_flattened, bulk, np.inf) if has_tail else None
+
+
+def _top_of_bulk(facts: list[ImageFacts], high: np.ndarray, side: SideOptions) -> np.ndarray | None:
+    """Where the range should end, if that is below its highest values."""
+    if (bulk := bulk_under_tail(facts)) is None:
+        return None
+    ends = f"{BULK}% of its values under {bulk.min():.3g}, and the rest up to {high.max():.3g}"
+    if not side.may_compress:
+        side.warn(f"has {ends}. Those count as its signal", "If the bulk is, give {}.")
+        return None
+    log.info("Side %s has %s. Those go in by their logarithm.", side.name, ends)
+    return np.minimum(bulk[: len(high)], high)
+
+
+def _check_dtypes(facts: list[ImageFacts], domain: Domain, side: SideOptions) -> None:
+    """Files of another number type must come out about as bright as the others."""
+    peaks, counts = {}, Counter(image.dtype for image in facts)
+    for dtype in counts if len(counts) > 1 else ():
+        peak = np.median([max(image.high) for image in facts if image.dtype == dtype])
+        pixel = np.full((1, 1, domain.channels), peak).astype(dtype)
+        own = domain.of(pixel)
+        peaks[dtype] = (peak - min(own.low)) / (max(own.high) - min(own.low))
+    if not peaks:
+        return
+    types = " and ".join(f"{count} images of {dtype}" for dtype, count in counts.items())
+    if max(peaks.values()) > MOST_UNLIKE * min(peaks.values()):
+        raise PonomsError(
+            f"Side {side.name} has {types}, whose values cannot be in the same units.",
+            "Save them all in one number type and scale.",
+        )
+    log.warning("Side %s has %s. All are read as %s.", side.name, types, domain)
 
 
 def usual_pixel_size(facts: list[ImageFacts]) -> float | None:
@@ -211,11 +275,6 @@ def _extremes(
             "were left out of the range, and are clipped",
             "{} overrides that.",
         )
-    if low.min() in USUAL_MARKERS:
-        side.warn(
-            f"reaches {low.min():g}, which often marks no-data, but its files do not declare that",
-            "Declare it (gdal_edit -a_nodata), or give {}.",
-        )
     return low, high
 
 
@@ -226,20 +285,43 @@ def _is_signal(far: list[list[tuple[float, int]]]) -> bool:
     return spots >= 2 or len(patterns) >= max(3, len(far) / 3)
 
 
+def looks_like_labels(facts: list[ImageFacts]) -> bool:
+    found = _values_in(facts, usual_bands(facts).channels) or ()
+    is_flat = 2 * sum(image.flat for image in facts) > len(facts)
+    return is_flat and 2 <= len(found) <= MOST_GUESSED_LABELS
+
+
+def _values_in(facts: list[ImageFacts], channels: int) -> set[tuple[float, ...]] | None:
+    """None if any image has many."""
+    if any(image.values is None for image in facts):
+        return None
+    pixels = (pixel for image in facts for pixel in image.values or ())
+    return {tuple(pixel if len(pixel) == channels else pixel[:1] * channels) for pixel in pixels}
+
+
 def _labels(
     facts: list[ImageFacts], channels: int, side: SideOptions
 ) -> tuple[tuple[float, ...], ...] | None:
     if side.labels is False:
         return None
-    few = all(image.values is not None for image in facts)
-    pixels = (pixel for image in facts for pixel in image.values or ())
-    found = {tuple(pixel if len(pixel) == channels else pixel[:1] * channels) for pixel in pixels}
-    if side.labels and not (few and len(found) <= MOST_LABELS):
+    found = _values_in(facts, channels)
+    if side.labels and (found is None or len(found) > MOST_LABELS):
         raise PonomsError(
             f"Side {side.name} has over {MOST_LABELS} distinct values, so it is no label map.",
             "JPEG and smooth resizing blur one; use its lossless files.",
         )
-    flat = 2 * sum(image.flat for image in facts) > len(facts)
-    if not side.labels and not (few and flat and 2 <= len(found) <= MOST_GUESSED_LABELS):
+    if found is None or not (side.labels or looks_like_labels(facts)):
         return None
-    return tuple(sorted(found))
+    labels = tuple(sorted(found))
+    if (
+        channels == 1
+        and len(labels) > 2
+        and labels[-1][0] in UNLABELLED
+        and labels[-2][0] < MOST_LABELS
+    ):
+        cause = f"Side {side.name} has the label {labels[-1][0]:g}, which counts as a class."
+        remedy = Phrase(
+            "If it means unlabelled, give {ignore_label}.", ignore_label=int(labels[-1][0])
+        )
+        log.warning(Message(cause, remedy))
+    return labels

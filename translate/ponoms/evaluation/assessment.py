@@ -11,6 +11,7 @@ from ponoms.data.cache import ImageCache
 from ponoms.data.dataset import fingerprint, survey
 from ponoms.data.discovery import NamedSides, find_layout
 from ponoms.data.pairing import is_paired
+from ponoms.data.splits import Division
 from ponoms.evaluation import summary
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Example, Examples, in_order
@@ -82,7 +83,8 @@ class Assessment:
     def notes(self) -> Iterator[Text]:
         """The first says what was scored."""
         spec, settings, rows = self.spec, self.settings, self.scores.rows
-        yield summary.sample_note(len(rows), self.test_set.name, settings.resize)
+        sample = summary.sample_note(len(rows), self.test_set.name, settings.resize)
+        yield f"{sample} {self.test_set.extent(rows)}"
         if any(map(self._flattered, self.scores.names)):
             yield summary.FLATTERED
         first = self.test_set.case(rows[0], self.outputs.source, self.outputs.target)
@@ -144,15 +146,17 @@ def _spec_from_data(
     layout, direction = find_layout(data_folder(data), sides), settings.direction or "AtoB"
     split = layout.train or layout.held_out
     assert split is not None
+    paired, split = is_paired(split), split.directed(direction)
     found = survey(
-        split.directed(direction), split.directed(direction), ImageCache(64), paired=False
+        split, None, ImageCache(64), paired, divided=lambda x, *_: Division(x, x, "trained on")
     )
     return ModelSpec(
         method="",
         architecture=Architecture(),
         a=found.a,
         b=found.b,
-        paired=is_paired(split),
+        paired=paired,
+        enlargement=found.enlargement,
         direction=direction,
         crop="native",
     )

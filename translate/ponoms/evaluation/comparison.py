@@ -64,7 +64,8 @@ class Comparison:
         return Examples(self.test_set, self.rows, {**shown})
 
     def sample(self) -> str:
-        return summary.sample_note(len(self.rows), self.test_set.name, self.test_set.resize)
+        sample = summary.sample_note(len(self.rows), self.test_set.name, self.test_set.resize)
+        return f"{sample} {self.test_set.extent(self.rows)}"
 
     def weights(self) -> str:
         if any(saved.model.spec.picked for saved in self.models):

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.basics.errors import FileError, Phrase, PonomsError
 from ponoms.data.builtin import data_folder
-from ponoms.data.dataset import UnusableData
+from ponoms.data.cache import ImageCache
+from ponoms.data.dataset import UnusableData, marks_of
 from ponoms.data.discovery import HELD_OUT_SPLITS, Layout, NamedSides, find_layout
-from ponoms.data.splits import Split
+from ponoms.data.splits import Split, without_copies
 from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.runs.run import Run, named_sides
 from ponoms.weights.model_file import ModelSpec
@@ -31,10 +32,12 @@ def find_test_set(
         HELD_OUT_SPLITS if selection.split in (None, "train") else [str(selection.split).lower()]
     )
     layout = find_layout(root, sides, any(run.config.joined for run in runs), names)
+    if runs and selection.split != "train":
+        layout = _without_copies(layout, spec)
     if selection.split == "train":
         split = layout.training_split(data)
     elif selection.split and not layout.held_out:
-        raise PonomsError(f"{data} has no split named {selection.split!r}.")
+        raise PonomsError(f"{data} has no split named {selection.split!r} with images of its own.")
     else:
         split = layout.held_out or _unseen(layout.training_split(data), layout, runs)
     if split == layout.train:
@@ -72,6 +75,31 @@ def held_out_set(run: Run, others: Sequence[Run], spec: ModelSpec, selection: Se
         split = _unseen(split, layout, others)
     split, train = (x.directed(run.config.direction) for x in (split, train))
     return TestSet.of(split, root, spec, selection, train)
+
+
+def _without_copies(layout: Layout, spec: ModelSpec) -> Layout:
+    """Its held-out split loses what is a copy of a training image, and may lose all."""
+    if layout.train is None or layout.held_out is None:
+        return layout
+    cache, readings = (
+        ImageCache.for_training(spec.size, spec.crop),
+        (spec.a.reading, spec.b.reading),
+    )
+    splits, facts = [], {}
+    for split in (layout.train, layout.held_out):
+        split = split.directed(spec.direction)
+        split = (split.paired()[0] if spec.paired else split).in_planes(
+            readings, cache.shorter_side
+        )
+        splits.append(split)
+        for side, reading in zip((split.a, split.b), readings, strict=True):
+            for sample in side:
+                with suppress(FileError):  # scoring names it, if it is one to score
+                    facts[sample] = cache.facts(sample, reading._replace(labels=False))
+    kept = without_copies(splits[1], splits[0], marks_of(splits, facts))
+    gone = {x.path for x in splits[1].a + splits[1].b} - {x.path for x in kept.a + kept.b}
+    held_out = layout.held_out.without(gone)
+    return Layout(layout.train, held_out if held_out.a and held_out.b else None)
 
 
 def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:

@@ -11,7 +11,7 @@ import torch
 
 from ponoms.basics.errors import Phrase, PonomsError, abridged
 from ponoms.data.discovery import name_in
-from ponoms.data.domain import Domain, Reading
+from ponoms.data.domain import Domain
 from ponoms.data.samples import read_sample
 from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.inference.network import UNCERTAINTY, Network
@@ -90,7 +90,8 @@ class FolderOutputs(Outputs):
     def of(self, case: Case) -> Iterator[Prediction]:
         sample = self.samples[case.row]
         path = self.files[sample.name]
-        image = read_sample(replace(sample, path=path, half=None), Reading(stack=self.target.stack))
+        own = replace(sample, path=path, half=None, enlargement=1)
+        image = read_sample(own, self.target.reading._replace(bands=None, level=0))
         (height, width), wanted = image.raster.size, case.size
         with naming(path):
             if abs(width * wanted[0] / (height * wanted[1]) - 1) > 0.05:

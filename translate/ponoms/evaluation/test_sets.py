@@ -9,6 +9,8 @@ import numpy as np
 
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
 from ponoms.data.domain import Domain
+from ponoms.data.grids import on_one_grid
+from ponoms.data.groups import groups_of, mark_of
 from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.samples import Sample, read_sample, sample_of_file
 from ponoms.data.splits import Split
@@ -77,6 +79,7 @@ class TestSet:
     max_shift: int = 0
     training: Split | None = None  # of the same data, with the model's own input side as `a`
     blank: set[int] = field(default_factory=set)  # the rows that were left out as such
+    _marks: dict[int, str] = field(default_factory=dict)  # by row, to tell copies
     _named: set[str] = field(default_factory=set)
     _last_file: dict[Path, Raster] = field(default_factory=dict)
 
@@ -105,6 +108,16 @@ class TestSet:
     def has_labels(self) -> bool:
         return (self.spec.a if self.reverse else self.spec.b).labels is not None
 
+    def extent(self, rows: list[int]) -> str:
+        names = {self.split.a[row].name for row in rows}
+        others = (
+            self.training.directed("BtoA" if self.reverse else "AtoB").a if self.training else []
+        )
+        marks = ((self.split.a[row].name, self._marks[row]) for row in rows)
+        found = groups_of([*names, *(sample.name for sample in others)], marks)
+        groups = [group for group in found if group & names]
+        return f"Files: {len(names)}; groups of files: {len(groups)}."
+
     def training_pairs(self) -> "TestSet | None":
         """A few, without the scored ones unless there are no others."""
         if self.training is None or not self.paired:
@@ -119,7 +132,7 @@ class TestSet:
         elif self.split.a[0].portion:
             pairs = pairs.in_portion("rest")
         few = self._in_samples(pairs.thinned(MOST_FITTED_ON)).thinned(MOST_FITTED_ON)
-        return replace(self, split=few, blank=set())
+        return replace(self, split=few, blank=set(), _marks={})
 
     def aligned(self, case: Case, output: np.ndarray) -> Case:
         """With its target moved to fit the output, crop by crop as in training."""
@@ -135,6 +148,7 @@ class TestSet:
 
     def _in_samples(self, split: Split) -> Split:
         readings = self.spec.a.reading, self.spec.b.reading
+        split = on_one_grid(split, readings, self.spec.enlargement) if self.paired else split
         split = split.in_planes(readings, self.resize).in_windows(readings)
         return split.directed("BtoA" if self.reverse else "AtoB")
 
@@ -144,14 +158,17 @@ class TestSet:
         if image is None or partner is None:
             return None
         sized = source.raster_of(image).resized(partner.header.size, source.labels is not None)
-        mask = common_mask(sized, partner.raster)
+        real = target.raster_of(partner) if self.paired else sized
+        mask = common_mask(sized, real)
         if mask is not None and not mask.any():
             return None
-        if self.paired and _is_flat(sized) and _is_flat(partner.raster):
+        if self.paired and _is_flat(sized) and _is_flat(real):
             self.blank.add(row)
             return None
+        if row not in self._marks:
+            self._marks[row] = mark_of(sized)
         source = source.model_copy(update={"normalise": "fixed"})  # doing nothing scales nothing
-        wanted = target.encode(target.raster_of(partner).pixels, mask) if self.paired else None
+        wanted = target.encode(real.pixels, mask) if self.paired else None
         return Case(row, image, source.encode(sized.pixels, mask), wanted, mask)
 
     def read(self, sample: Sample, domain: Domain) -> HeldImage | None:
@@ -179,7 +196,7 @@ class TestSet:
             return image.raster
         if sample.path not in self._last_file:
             self._last_file.clear()
-            self._last_file[sample.path] = sample_of_file(sample.path, sample.half, domain.reading)
+            self._last_file[sample.path] = sample_of_file(sample, domain.reading)
         return self._last_file[sample.path]
 
 

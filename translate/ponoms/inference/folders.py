@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError
+from ponoms.basics.files import require_writable
 from ponoms.basics.progress import progress_bar
 from ponoms.inference.pipeline import Pipeline
 from ponoms.inference.record import Record
@@ -52,6 +53,8 @@ def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Pa
     record = Record(out, saved, pipeline.settings)
     if not pipeline.settings.overwrite:
         tasks = [left for task in tasks if (left := _left_to_do(task, record, report))]
+    if tasks:
+        require_writable(out, Phrase("Choose another {out}."))
     with (
         progress_bar(len(tasks), "Translating", "file") as bar,
         closing(Runner(pipeline).run(tasks)) as jobs,

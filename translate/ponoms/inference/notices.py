@@ -24,6 +24,7 @@ CROPS_IN_A_SCENE = 4  # a slide or a map that is wider than that is of no use wh
 class Notices:
     def __init__(self, report: Callable[[Message], object] = log.warning) -> None:
         self.report, self._given = report, set[str]()
+        self._out_of_range: set[Path] = set()
 
     def give(self, kind: str, cause: Text, remedy: Text | None = None) -> None:
         """Once for each kind."""
@@ -63,23 +64,37 @@ class Notices:
         wording = f"If the result looks wrong, {remedy}."
         self.give("scale", sizes + ".", Phrase(wording, crop="native", resize=round(side * ratio)))
 
-    def check_range(self, sample: Raster, source: Domain, may_be_dim: bool) -> None:
+    def check_range(
+        self, path: Path, sample: Raster, source: Domain, trained: Domain, may_be_dim: bool
+    ) -> None:
+        """`source` is the trained domain in the file's dtype. Every such file is named."""
         steps = [length // 64 + 1 for length in sample.size]
         values = sample.pixels[:: steps[0], :: steps[1]].astype(np.float32)
         low, high = min(source.low), max(source.high)
         margin = (high - low) / 10
         clipped = ((values < low - margin) | (values > high + margin)).mean() > 0.05
         if clipped or (not may_be_dim and (values < low + margin).all()):
-            self.give(
-                "range",
-                f"An input's values are far from the range that the model expects, {low:g} to "
-                f"{high:g}.",
-                Phrase("State their lowest and highest with {input_range}."),
+            limits = f"{min(trained.low):g} to {max(trained.high):g}"
+            problem = (
+                f"its values ({values.min():g} to {values.max():g} in {source.dtype}) are far from "
+                f"the model's range ({limits} in {trained.dtype})"
             )
+            remedy = Phrase("State their lowest and highest with {input_range}.")
+            self._out_of_range.add(path)
+            self.report(FileError(path, problem, remedy))
+
+    def pass_on(self, path: Path, header: Header) -> None:
+        """What its reader has to say, for the first file of each kind."""
+        for kind, note in header.notes.items():
+            if kind not in self._given:
+                self._given.add(kind)
+                self.report(FileError(path, note.cause, note.remedy))
 
     def check_familiar(self, path: Path, raster: Raster, source: Domain) -> None:
         """Every such file is named."""
-        if ways := unfamiliar(raster, source):
+        if path in self._out_of_range:
+            self._out_of_range.remove(path)  # it has just been named
+        elif ways := unfamiliar(raster, source):
             problem = (
                 f"it is unlike the training inputs ({', '.join(ways)}), so its result may be wrong"
             )

@@ -1,4 +1,4 @@
-"""What an output is, before any of its pixels exist: its format, dtype and marks of no-data."""
+"""What an output is, before its pixels exist: its format, dtype, units and marks of no-data."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from ponoms.data.domain import Domain
 from ponoms.media.format import Format
-from ponoms.media.image import Header
+from ponoms.media.image import Calibration, Header
 from ponoms.media.no_data import marker_for
 from ponoms.media.raster import Raster, full_scale
-from ponoms.media.registry import format_named
+from ponoms.media.registry import format_named, writer_of
 
 
 def output_dtype(header: Header, sample: Raster, source: Domain, target: Domain) -> str:
@@ -17,8 +17,6 @@ def output_dtype(header: Header, sample: Raster, source: Domain, target: Domain)
     own = sample.pixels.dtype
     if _is_video(format_named(header.format)) and not target.has_units:
         return "uint8"
-    if own.kind == np.dtype(target.dtype).kind == "f":
-        return own.name
     # An input that holds the source's counts in another type gives what the source's type would.
     both_floats = own.kind == np.dtype(source.dtype).kind == "f"
     if not both_floats and source.shares_units_with(sample.pixels):
@@ -30,6 +28,8 @@ def output_dtype(header: Header, sample: Raster, source: Domain, target: Domain)
 def fitting_format(own: Format, dtype: str, target: Domain, lossless: bool) -> Format:
     """The input's own, unless it would lose depth, channels or labels."""
     needs_lossless = lossless or target.labels is not None
+    if target.storage is not None and own.dtypes is not None:
+        return format_named("tiff")
     for format in [own] if _is_video(own) else [own, format_named("png")]:
         if format.holds(dtype, target.channels) and (format.lossless or not needs_lossless):
             return format
@@ -49,7 +49,7 @@ def output_header(header: Header, sample: Raster, format: Format, target: Domain
     has_no_data = sample.mask is not None or header.no_data is not None or header.has_mask
     if has_no_data and format.holds_marker:
         marker = _marker(header, target)
-    return replace(
+    output = replace(
         header,
         format=format.name,
         channels=target.channels,
@@ -59,8 +59,29 @@ def output_header(header: Header, sample: Raster, format: Format, target: Domain
         no_data=marker,
         has_mask=marker is None and _needs_mask(header, sample),
         calibration=None,
-        channel_names=(),
+        channel_names=target.names,
+        palette=target.palette
+        if format.holds_palette and target.dtype in ("uint8", "uint16")
+        else None,
+        notes={},
     )
+    if target.storage is None:
+        return output
+    dtype, calibration = target.storage
+    marker = _marker(header, target.model_copy(update={"dtype": dtype})) if has_no_data else None
+    has_mask = marker is None and _needs_mask(header, sample)
+    stored = replace(
+        output, dtype=dtype, calibration=calibration, no_data=marker, has_mask=has_mask
+    )
+    return stored if writer_of(stored).holds_calibration(stored) else output
+
+
+def for_each_band(output: Header, input: Header) -> Header:
+    """An output of one band, repeated for each of the input's."""
+    count, values = input.channels, output.calibration
+    values = values and Calibration(values.scale * count, values.offset * count, values.unit)
+    output = replace(output, channels=count, calibration=values, palette=None)
+    return replace(output, is_rgb=input.is_rgb, channel_names=input.channel_names)
 
 
 def _marker(header: Header, target: Domain) -> float | None:

@@ -21,7 +21,13 @@ from ponoms.data.domain import Domain
 from ponoms.data.joined import has_seam, is_twice_as_wide
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
-from ponoms.inference.output_header import fitting_format, output_dtype, output_header, widths_of
+from ponoms.inference.output_header import (
+    fitting_format,
+    for_each_band,
+    output_dtype,
+    output_header,
+    widths_of,
+)
 from ponoms.inference.scaling import Rescaling, Tiles, working_size
 from ponoms.media.format import Format
 from ponoms.media.image import Header, HeldImage, Image, Limit, ReadOptions, Region
@@ -35,6 +41,7 @@ from ponoms.media.raster import (
 )
 from ponoms.media.registry import format_by_suffix, format_named, read_image
 from ponoms.media.tiles import Tile
+from ponoms.media.views import Enlarged
 from ponoms.networks.styles import Style, central_style, random_styles
 from ponoms.settings.translation import TranslationSettings
 
@@ -59,6 +66,7 @@ class Plan:
     targets: dict[str, Domain]  # in which to write each of the network's outputs
     headers: dict[str, Header]
     by_window: bool
+    of_bands: tuple["Plan", ...] = ()  # where each band is translated by itself
 
 
 class Plane(NamedTuple):
@@ -82,10 +90,16 @@ class Pipeline:
 
     def read_options(self) -> ReadOptions:
         settings, source = self.settings, self.network.source
-        limit = self.limit or Limit(settings.max_megapixels)
+        options = source.reading.options(self.limit or Limit(settings.max_megapixels))
+        options = replace(options, axes=settings.axes or options.axes)
         if settings.level is None:
-            return ReadOptions(limit, source.stack, source.level, or_nearest_level=True)
-        return ReadOptions(limit, source.stack, settings.level)
+            return replace(options, or_nearest_level=True)
+        return replace(options, level=settings.level)
+
+    def on_output_grid(self, image: Image) -> Image:
+        """Enlarged, for a model whose targets were larger than its inputs."""
+        times, is_labels = self.network.spec.enlargement, self.network.source.labels is not None
+        return Enlarged(image, times, is_labels) if times > 1 else image
 
     def name_for(self, input: Path, output: Output) -> str:
         """With the input's own suffix, unless its format cannot hold the output."""
@@ -101,15 +115,30 @@ class Pipeline:
         is_own = fitting.name == own.name
         return stem + (own.output_suffix(input.suffix) if is_own else fitting.suffixes[0])
 
-    def translate(self, image: HeldImage) -> dict[Output, HeldImage]:
+    def translate(self, image: Image) -> dict[Output, HeldImage]:
+        """One plane in memory, which is on the outputs' grid."""
         plan = self.plan(image)
-        (rasters,) = self.translate_planes([Plane(plan, image.raster)])
+        (rasters,) = self.translate_planes([Plane(plan, image.read())])
         return {key: HeldImage(plan.headers[key.name], x) for key, x in rasters.items()}
 
     def plan(self, image: Image) -> Plan:
         """Also warns of what looks wrong with it."""
-        network, settings, header = self.network, self.settings, image.header
-        sample = image.sample()
+        self.notices.pass_on(image.path, image.header)
+        if self.settings.each_band and image.header.channels > 1:
+            return self._plan_for_each_band(image)
+        return self._plan(image.path, image.header, image.sample(), image.is_large)
+
+    def _plan_for_each_band(self, image: Image) -> Plan:
+        header, sample = image.header, image.sample()
+        one = replace(header, channels=1, channel_names=())
+        if self.network.source.channels != 1 or self.network.target.channels != 1:
+            raise PonomsError(Phrase("{each_band} needs a model from one band to one band"))
+        plans = tuple(self._plan(image.path, one, band, False) for band in _bands(sample))
+        headers = {name: for_each_band(x, header) for name, x in plans[0].headers.items()}
+        return replace(plans[0], headers=headers, of_bands=plans)
+
+    def _plan(self, path: Path, header: Header, sample: Raster, is_large: bool) -> Plan:
+        network, settings = self.network, self.settings
         if settings.joined:
             grid = replace(header.grid, position=None)
             header = replace(header, size=(header.size[0], header.size[1] // 2), grid=grid)
@@ -120,27 +149,40 @@ class Pipeline:
                 Phrase("{joined} takes only the model's input half.", joined=True),
             )
         sample = self._input_of(sample, header)
-        source = self._source_for(sample)
+        source = self._source_for(path, sample)
         size = working_size(header, network.spec, source, settings)
         format, target = self._format_and_target(header, sample)
-        by_window = image.is_large and format.takes_tiles and not settings.joined
+        by_window = is_large and format.takes_tiles and not settings.joined
         if not by_window:
             limit = replace(self.read_options().limit, shorter_side=min(size))
-            limit.check(image.path, header.size, header.channels, header.planes)
+            limit.check(path, header.size, header.channels, header.planes)
         self.notices.check_scale(header, size, network.spec, source, settings)
         forms = {IMAGE: (format, target), UNCERTAINTY: (format_named("tiff"), widths_of(target))}
         targets = {name: forms[name][1] for name in self.names}
         headers = {name: output_header(header, sample, *forms[name]) for name in self.names}
         if by_window:
             side = max(round(min(sample.size) * size[0] / header.size[0]), 1)
-            self.notices.check_familiar(image.path, sample.at_scale(side), source)
-        return Plan(image.path, header, source, size, targets, headers, by_window)
+            self.notices.check_familiar(path, sample.at_scale(side), source)
+        return Plan(path, header, source, size, targets, headers, by_window)
 
     def batch_limit(self, plan: Plan) -> int:
         return max(self.network.batch_limit(*plan.working_size), 1)
 
     def translate_planes(self, planes: list[Plane]) -> list[dict[Output, Raster]]:
         """They must have one working size."""
+        if not any(plane.plan.of_bands for plane in planes):
+            return self._translate_alike(planes)
+        return [self._translate_each_band(plane) for plane in planes]
+
+    def _translate_each_band(self, plane: Plane) -> dict[Output, Raster]:
+        bands = zip(plane.plan.of_bands or [plane.plan], _bands(plane.raster), strict=True)
+        results = [self._translate_alike([Plane(*band, plane.number)])[0] for band in bands]
+        return {
+            key: replace(first, pixels=np.dstack([result[key].pixels for result in results]))
+            for key, first in results[0].items()
+        }
+
+    def _translate_alike(self, planes: list[Plane]) -> list[dict[Output, Raster]]:
         inputs = [x._replace(raster=self._input_of(x.raster, x.plan.input)) for x in planes]
         working = []
         for plan, raster, number in inputs:
@@ -213,7 +255,7 @@ class Pipeline:
             raster = raster.half(int((network.spec.direction == "BtoA") != network.reverse))
         return network.source.taken_from(raster, header)
 
-    def _source_for(self, sample: Raster) -> Domain:
+    def _source_for(self, path: Path, sample: Raster) -> Domain:
         trained, limits = self.network.source, self.settings.input_range
         source = trained
         if trained.normalise == "file" and not limits:
@@ -223,7 +265,7 @@ class Pipeline:
             source = source.model_copy(update=stated)
         source = source.of(sample.pixels)
         is_known = source.dtype in (trained.dtype, "uint8") or limits is not None
-        self.notices.check_range(sample, source, may_be_dim=is_known)
+        self.notices.check_range(path, sample, source, trained, may_be_dim=is_known)
         return source
 
     def _format_and_target(self, header: Header, sample: Raster) -> tuple[Format, Domain]:
@@ -245,7 +287,8 @@ class Pipeline:
         if target.labels and not format.lossless:
             remedy = Phrase("{format} keeps them.", format="png")
             self.notices.give("labels", f"{format.name.upper()} blurs label maps.", remedy)
-        return format, target.in_type(dtype, same_units)
+        target = target.in_type(dtype, same_units)
+        return format, target.model_copy(update={"storage": None}) if settings.depth else target
 
     def _names(self) -> list[str]:
         spec = self.network.spec
@@ -266,7 +309,7 @@ class Pipeline:
     def _styles(self) -> list[Style]:
         network, settings, example = self.network, self.settings, self.style_example
         if settings.style_image is not None:
-            example = read_image(settings.style_image, ReadOptions(stack=network.target.stack))
+            example = read_image(settings.style_image, network.target.reading.options())
         if settings.styles and example:
             raise PonomsError(Phrase("{styles} and {style_image} each choose the style; give one."))
         if not network.spec.styled and (settings.styles or example):
@@ -285,6 +328,10 @@ class Pipeline:
         if settings.styles is None:
             return [central_style(network.generator)]
         return [*islice(random_styles(network.generator, settings.seed), settings.styles)]
+
+
+def _bands(raster: Raster) -> list[Raster]:
+    return [replace(raster, pixels=x) for x in np.split(raster.pixels, raster.channels, 2)]
 
 
 def _joined(tiles: Tiles, plan: Plan) -> dict[str, np.ndarray]:

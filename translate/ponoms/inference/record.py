@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ponoms.basics.files import cache_folder
+from ponoms.basics.files import writable_cache_folder
 from ponoms.media.registry import files_of
 from ponoms.runs.models import SavedModel
 from ponoms.settings.translation import TranslationSettings
@@ -25,7 +25,9 @@ class Record:
     def __init__(self, out: Path, saved: SavedModel, settings: TranslationSettings) -> None:
         self.out, self.model_changed = out, saved.path.stat().st_mtime_ns
         self.maker = _digest_of_maker(saved.model, settings)
-        self.file = cache_folder("records") / hashlib.sha256(bytes(out.resolve())).hexdigest()[:32]
+        self.file = (
+            writable_cache_folder("records") / hashlib.sha256(bytes(out.resolve())).hexdigest()[:32]
+        )
         self.entries: dict[str, list[str]] = {}
         with suppress(OSError):
             for line in self.file.read_bytes().splitlines():
@@ -35,10 +37,8 @@ class Record:
 
     def note(self, source_digest: str, output: Path) -> None:
         line = json.dumps([self._name(output), _version(output), source_digest, self.maker])
-        with suppress(OSError):  # the times of change remain
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            with self.file.open("a") as file:
-                file.write(f"\n{line}")
+        with self.file.open("a") as file:
+            file.write(f"\n{line}")
 
     def why_stale(self, source: Path, output: Path) -> str | None:
         version, source_digest, maker = self.entries.get(self._name(output), [None] * 3)

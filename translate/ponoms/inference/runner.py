@@ -5,7 +5,9 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from ponoms.basics.errors import PonomsError
 from ponoms.basics.prefetch import IO_THREADS, ahead, prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.inference.pipeline import Output, Pipeline, Plan, Plane
@@ -13,7 +15,7 @@ from ponoms.inference.record import digest_of
 from ponoms.inference.tasks import Task
 from ponoms.inference.writer import Writer
 from ponoms.media.image import Image, Region, TooLarge
-from ponoms.media.registry import open_image
+from ponoms.media.registry import files_of, open_image
 from ponoms.media.tiles import Tile
 
 # Larger images are read and written one at a time, or those in the queues would fill the memory.
@@ -26,6 +28,7 @@ class Job:
 
     task: Task
     digest: str = ""  # of the input
+    version: object = None  # of the input, before anything was read
     image: Image | None = None
     error: BaseException | None = None
     goes_alone: bool = False
@@ -36,9 +39,13 @@ class Job:
             return
         if output not in self.writers:
             path, header = self.task.outputs[output], plan.headers[output.name]
-            self.writers[output] = Writer(path, header, most_waiting)
+            self.writers[output] = Writer(path, header, most_waiting, self.require_same_input)
         self.writers[output].put(tile)
         self.error = self.error or self.writers[output].error
+
+    def require_same_input(self) -> None:
+        if version_of(self.task.input) != self.version:
+            raise PonomsError("it changed while it was read")
 
     def is_written(self) -> bool:
         return all(writer.written.done() for writer in self.writers.values())
@@ -48,6 +55,11 @@ class Job:
         for writer in self.writers.values():
             self.error = self.error or writer.error
         return self
+
+
+def version_of(path: Path) -> object:
+    stats = [file.stat() for file in files_of(path)]
+    return [(x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in stats]
 
 
 class Runner:
@@ -87,9 +99,13 @@ class Runner:
         if not alone:
             limit = replace(limit, megapixels=min(limit.megapixels, MOST_MEGAPIXELS_QUEUED))
         try:
-            job.digest = digest_of(task.input)
-            job.image = open_image(task.input, replace(self.options, limit=limit))
-            job.image.limit = self.options.limit  # for what is read when its turn has come
+            job.version, job.digest = version_of(task.input), digest_of(task.input)
+            image = open_image(task.input, replace(self.options, limit=limit))
+            image.limit = self.options.limit  # for what is read when its turn has come
+            if image.header.planes == 1 and not image.is_large:
+                with image as opened:
+                    image = opened.loaded()
+            job.image = self.pipeline.on_output_grid(image)
         except Exception as error:
             job.error = error
         return job

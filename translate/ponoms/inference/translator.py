@@ -16,8 +16,8 @@ from ponoms.inference.folders import Report, translate_folder
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
 from ponoms.inference.pipeline import Output, Pipeline
+from ponoms.media.array import as_pixels
 from ponoms.media.colour import from_pillow, to_pillow, with_strokes_shown
-from ponoms.media.formats.npy import as_pixels
 from ponoms.media.grid import length_text
 from ponoms.media.image import HeldImage, ReadOptions
 from ponoms.media.no_data import with_no_data_marked, with_no_data_masked
@@ -102,11 +102,13 @@ class Translator:
         network = self.network(settings.reverse)
         example = None
         if style_image is not None:
-            example = _held(style_image, network.target, ReadOptions(stack=network.target.stack))
+            example = _held(style_image, network.target, network.target.reading.options())
         pipeline = Pipeline(network, settings, self._notices, example)
 
         def translated(one: AnyImage) -> Any:
-            outputs = pipeline.translate(_held(one, network.source, pipeline.read_options()))
+            domain = None if settings.each_band else network.source
+            held = _held(one, domain, pipeline.read_options())
+            outputs = pipeline.translate(pipeline.on_output_grid(held))
             results = [_like(one, x) for key, x in outputs.items() if key.name == IMAGE]
             if settings.uncertainty:
                 widths = _like(np.asarray(results[0]), outputs[Output(UNCERTAINTY)])
@@ -116,7 +118,7 @@ class Translator:
         return [*map(translated, image)] if isinstance(image, list | tuple) else translated(image)
 
 
-def _held(image: AnyImage, domain: Domain, options: ReadOptions) -> HeldImage:
+def _held(image: AnyImage, domain: Domain | None, options: ReadOptions) -> HeldImage:
     if isinstance(image, PIL.Image.Image):
         return HeldImage.of(from_pillow(image))
     if isinstance(image, str | os.PathLike):
@@ -128,13 +130,18 @@ def _held(image: AnyImage, domain: Domain, options: ReadOptions) -> HeldImage:
             "An array must hold numbers, as height × width or height × width × channels; "
             f"this one is {image.dtype} of shape {image.shape}. For several images, give a list."
         )
-    if image.ndim == 3 and not _fits(image.shape[2], domain) and _fits(image.shape[0], domain):
+    if (
+        domain
+        and image.ndim == 3
+        and not _fits(image.shape[2], domain)
+        and _fits(image.shape[0], domain)
+    ):
         raise PonomsError(
             f"An array of shape {image.shape} seems to have its channels first. Give height × "
             "width × channels, as with array.transpose(1, 2, 0)."
         )
     raster = Raster(as_pixels(image))
-    if domain.channels in (1, 3) and raster.channels in {2, 4} - {domain.file_bands}:
+    if domain and domain.channels in (1, 3) and raster.channels in {2, 4} - {domain.file_bands}:
         raster = Raster(raster.pixels[..., :-1], alpha=raster.pixels[..., -1])
     return HeldImage.of(with_strokes_shown(with_no_data_masked(raster)), "npy")
 
@@ -145,7 +152,8 @@ def _fits(bands: int, domain: Domain) -> bool:
 
 
 def _like(image: AnyImage, output: HeldImage) -> Returned:
-    pixels = with_no_data_marked(output.raster, output.header.no_data).with_alpha_as_channel()
+    marker = None if output.header.calibration else output.header.no_data  # these are values
+    pixels = with_no_data_marked(output.raster, marker).with_alpha_as_channel()
     grey = pixels.shape[2] == 1
     if isinstance(image, np.ndarray):
         return pixels[..., 0] if grey and image.ndim == 2 else pixels

@@ -1,6 +1,6 @@
 """Encoding an output's tiles on a thread beside the network."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
@@ -14,12 +14,14 @@ from ponoms.media.tiles import Tile
 class Writer:
     """The file gets its name only after `finish`. One of `finish` and `abandon` must be called."""
 
-    def __init__(self, path: Path, header: Header, most_waiting: int) -> None:
+    def __init__(
+        self, path: Path, header: Header, most_waiting: int, last_check: Callable[[], None]
+    ) -> None:
         self._queue: Queue[Tile | bool] = Queue(most_waiting)  # last: whether all have come
         self.header = header
         self.error: BaseException | None = None
         thread = ThreadPoolExecutor(1)
-        self.written = thread.submit(self._write, path, header)
+        self.written = thread.submit(self._write, path, last_check)
         thread.shutdown(wait=False)
 
     def put(self, tile: Tile) -> None:
@@ -33,10 +35,10 @@ class Writer:
             self._queue.put(False)
         wait([self.written])
 
-    def _write(self, path: Path, header: Header) -> None:
+    def _write(self, path: Path, last_check: Callable[[], None]) -> None:
         tiles = self._tiles()
         try:
-            write_tiles(path, header, tiles)
+            write_tiles(path, self.header, tiles, last_check)
         except CancelledError:
             return
         except Exception as error:  # each encoder has errors of its own

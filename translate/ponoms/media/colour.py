@@ -62,6 +62,11 @@ def with_strokes_shown(raster: Raster) -> Raster:
     return replace(raster, pixels=laid, alpha=None if hidden > 0.5 else alpha)
 
 
+def is_tint(palette: np.ndarray) -> bool:
+    """Whether codes × RGB is a smooth lookup table for a grey image, rather than its colours."""
+    return len(palette) > 16 and 0 < np.abs(np.diff(palette.astype(int), axis=0)).max() <= 16
+
+
 def unpremultiplied(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     cover = (alpha / full_scale(alpha.dtype)[1])[..., None]
     return quantise(colours / np.where(cover > 0, cover, 1), colours.dtype)

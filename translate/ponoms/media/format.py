@@ -16,6 +16,7 @@ class Format:
     dtypes: tuple[str, ...] | None = None  # of grey and RGB; None is any, with any channel count
     lossless: bool = True
     holds_alpha: bool = False
+    holds_palette: bool = False
     holds_clips: bool = False
     holds_stacks: bool = False  # then `open` must be quick, since training asks it for the planes
     holds_marker: bool = False  # for no-data
@@ -45,6 +46,10 @@ class Format:
     def output_suffix(self, suffix: str) -> str:
         """For an input that has one of this format's."""
         return suffix
+
+    def holds_calibration(self, header: Header) -> bool:
+        """If not, calibrated values are written as floats."""
+        return False
 
     def keeps_position_inside(self) -> bool:
         return False

@@ -4,13 +4,22 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import affine
 
 from ponoms.basics.files import write_atomically
 
 MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "inch": 25.4, "m": 1e3}
-UNIT_NAMES = dict.fromkeys(("µm", "μm", "\\u00B5m", "micron", "microns"), "um") | {"in": "inch"}
+# The short name of each unit, for all that programs call it. Plurals are found too.
+UNIT_NAMES = {
+    **dict.fromkeys(("µm", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), "um"),
+    **{f"{x}meter": f"{x[:1]}m" for x in ("nano", "milli", "centi", "")},
+    **{f"{x}metre": f"{x[:1]}m" for x in ("nano", "milli", "centi", "")},
+    **{"in": "inch", "inche": "inch", "sec": "s", "second": "s", "msec": "ms", "millisecond": "ms"},
+    **{"minute": "min", "min": "min", "hr": "h", "hour": "h", "day": "d", "\\u00c5": "Å"},
+}
+SIDECARS = ("world", "aux")  # a world file with a .prj, and GDAL's .aux.xml
 COARSEST_SCAN = 20e-6  # metres; a resolution with larger pixels is only a size to print at
 
 
@@ -47,7 +56,23 @@ class MapPosition:
     control_points: tuple[dict[str, Any], ...] = ()
     rpcs: dict[str, Any] | None = None
     metres_per_pixel: float | None = None
-    in_sidecars: bool = False  # it came from a world file or a .prj
+    sidecars: tuple[str, ...] = ()  # those of SIDECARS that it came from
+
+    def scaled(self, factor: float) -> "MapPosition":
+        points = [
+            x | {"row": x["row"] / factor, "col": x["col"] / factor} for x in self.control_points
+        ]
+        rpcs = dict(self.rpcs or {})
+        for axis in ("line", "samp") if rpcs else ():  # these count from a pixel's centre
+            rpcs[f"{axis}_off"] = (rpcs[f"{axis}_off"] + 0.5) / factor - 0.5
+            rpcs[f"{axis}_scale"] /= factor
+        return replace(
+            self,
+            transform=self.transform and self.transform @ affine.Affine.scale(factor),
+            control_points=tuple(points),
+            rpcs=rpcs or None,
+            metres_per_pixel=self.metres_per_pixel and self.metres_per_pixel * factor,
+        )
 
 
 @dataclass(frozen=True)
@@ -70,9 +95,7 @@ class Grid:
         """For pixels that many times as wide."""
         size, place = self.pixel_size, self.position
         size = size and replace(size, x=size.x * factor, y=size.y * factor)
-        metres = place and place.metres_per_pixel
-        position = MapPosition(metres_per_pixel=metres * factor) if metres else None
-        return replace(self, pixel_size=size, position=position)
+        return replace(self, pixel_size=size, position=place and place.scaled(factor))
 
     def turned(self) -> "Grid":
         """After a quarter turn."""
@@ -81,7 +104,7 @@ class Grid:
 
 
 def usual_name(unit: str) -> str:
-    return UNIT_NAMES.get(unit, unit)
+    return UNIT_NAMES.get(unit.lower().removesuffix("s"), unit)
 
 
 def length_text(metres: float) -> str:
@@ -90,19 +113,34 @@ def length_text(metres: float) -> str:
 
 
 def position_beside(image: Path) -> MapPosition | None:
-    """From a world file and a .prj, which can lie beside an image of any format."""
+    """From sidecars, which can lie beside an image of any format."""
     world, crs = _sidecar(image, _world_suffixes(image)), _sidecar(image, [".prj"])
-    if world is None and crs is None:
-        return None
-    return MapPosition(crs, affine.loadsw(world) if world else None, in_sidecars=True)
+    transform, kinds = affine.loadsw(world) if world else None, ["world"] if world or crs else []
+    if aux := _sidecar(image, [f"{image.suffix}.aux.xml"]):
+        stated = ElementTree.fromstring(aux)
+        numbers, system = stated.findtext("GeoTransform"), stated.findtext("SRS")
+        if numbers:
+            transform = affine.Affine.from_gdal(*map(float, numbers.split(",")))
+        crs, kinds = system or crs, kinds + ["aux"] * bool(numbers or system)
+    return MapPosition(crs, transform, sidecars=tuple(kinds)) if kinds else None
 
 
 def write_position_beside(image: Path, position: MapPosition) -> None:
-    if position.transform is not None:
-        world = image.with_suffix(_world_suffixes(image)[0])
-        write_atomically(world, affine.dumpsw(position.transform), durable=False)
+    """In the kinds of sidecar that it came from, or else in all."""
+    kinds, transform, files = position.sidecars or SIDECARS, position.transform, {}
+    stated = ElementTree.Element("PAMDataset")
     if position.crs is not None:
-        write_atomically(image.with_suffix(".prj"), position.crs, durable=False)
+        ElementTree.SubElement(stated, "SRS").text = position.crs
+        files[".prj"] = position.crs
+    if transform is not None:
+        numbers = ", ".join(map(repr, transform.to_gdal()))
+        ElementTree.SubElement(stated, "GeoTransform").text = numbers
+        files[_world_suffixes(image)[0]] = affine.dumpsw(transform)
+    files = files if "world" in kinds else {}
+    if "aux" in kinds and len(stated):
+        files[f"{image.suffix}.aux.xml"] = ElementTree.tostring(stated, "unicode")
+    for suffix, content in files.items():
+        write_atomically(image.with_name(image.stem + suffix), content, durable=False)
 
 
 def _world_suffixes(image: Path) -> list[str]:
@@ -114,7 +152,7 @@ def _world_suffixes(image: Path) -> list[str]:
 def _sidecar(image: Path, suffixes: list[str]) -> str | None:
     for suffix in (*suffixes, *map(str.upper, suffixes)):
         try:
-            return image.with_suffix(suffix).read_text("utf-8-sig", errors="replace")
+            return image.with_name(image.stem + suffix).read_text("utf-8-sig", errors="replace")
         except OSError:
             continue
     return None

@@ -10,10 +10,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ponoms.basics.errors import FileError, Phrase, PonomsError
-from ponoms.media.grid import Grid
+from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
+from ponoms.media.grid import Grid, MapPosition
 from ponoms.media.no_data import with_no_data_masked
-from ponoms.media.raster import Raster, Size, Window, spread_windows, stacked, whole_window
+from ponoms.media.raster import (
+    Raster,
+    Size,
+    Window,
+    quantise,
+    spread_windows,
+    stacked,
+    whole_window,
+)
 from ponoms.settings.choices import MAX_MEGAPIXELS
 
 CHANNELS_IN_A_PIXEL = 4  # for limits; a pixel of more channels counts for more
@@ -35,6 +43,19 @@ class Calibration(NamedTuple):
     offset: tuple[float, ...]
     unit: str = ""
 
+    @property
+    def changes_numbers(self) -> bool:
+        return set(self.scale) != {1} or any(self.offset)
+
+    def applied(self, stored: np.ndarray) -> np.ndarray:
+        return (stored * np.array(self.scale) + self.offset).astype(np.float32)
+
+    def undone(self, values: np.ndarray, dtype: str) -> np.ndarray:
+        return quantise((values - np.array(self.offset)) / self.scale, dtype)
+
+
+Palette = tuple[tuple[int, ...], ...]  # red, green and blue for each code
+
 
 class Timeline(NamedTuple):
     """When each frame of a clip is shown, in seconds."""
@@ -51,7 +72,7 @@ class Header:
     format: str
     size: Size  # of each plane
     channels: int
-    dtype: str
+    dtype: str  # as stored; calibrated values are read and written as float32
     axes: tuple[Axis, ...] = ()  # along which its planes lie, the outermost first
     is_rgb: bool = True  # whether three channels are red, green and blue
     is_labels: bool = False  # so that its overviews invent no class
@@ -60,9 +81,12 @@ class Header:
     has_mask: bool = False  # no-data is marked beside the pixels
     calibration: Calibration | None = None
     channel_names: tuple[str, ...] = ()
+    palette: Palette | None = None  # if its pixels are read as class codes
     grid: Grid = field(default_factory=Grid)
     timeline: Timeline | None = None
     metadata: object = None  # the format's own, which only that format's writer looks at
+    # What its owner should know of how it is read, by kind.
+    notes: dict[str, Message] = field(default_factory=dict, compare=False)
 
     @staticmethod
     def of(raster: Raster, format: str, **facts: Any) -> "Header":
@@ -122,6 +146,10 @@ class ReadOptions:
     stack: bool = False  # the planes of a stack are its channels
     level: int = 0  # of a pyramid
     or_nearest_level: bool = False  # rather than refuse a file that lacks it
+    axes: str | None = None  # of a file that does not state its own, if it has that many
+    least_channels: int = 0  # if it takes its alpha to have that many, the alpha is a channel
+    codes: bool = False  # a palette's codes, rather than their colours
+    calibrated: bool = True
 
     def level_among(self, levels: int) -> int:
         if self.level >= levels and not self.or_nearest_level:
@@ -170,7 +198,11 @@ class Image:
         with naming(self.path):
             raster = self._read(region.plane, region.window or whole_window(header.size))
         raster = with_no_data_masked(raster, header.no_data)
-        may_have_any = header.has_mask or header.no_data is not None or "float" in header.dtype
+        if header.calibration and header.calibration.changes_numbers:
+            values = header.calibration.applied(raster.pixels)
+            raster = with_no_data_masked(replace(raster, pixels=values))
+        is_unsigned = raster.pixels.dtype.kind == "u"
+        may_have_any = header.has_mask or header.no_data is not None or not is_unsigned
         if region.window and self.is_large and may_have_any:
             return replace(raster, mask=raster.full_mask)
         return raster
@@ -241,6 +273,10 @@ class HeldImage(Image):
         """For scores and examples, so without its alpha and its place on a map."""
         raster = self.raster.at_scale(shorter_side, labels)
         grid = self.header.grid.scaled(self.raster.size[1] / raster.size[1])
+        if grid.position:  # it may have been cut from the image that the position is of
+            grid = replace(
+                grid, position=MapPosition(metres_per_pixel=grid.position.metres_per_pixel)
+            )
         return HeldImage(
             replace(self.header, size=raster.size, grid=grid), raster, self.path, self.of_file
         )

@@ -1,8 +1,9 @@
 """The one place that decides what a path is. It goes by a file's content, not by its name."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
@@ -11,6 +12,7 @@ from ponoms.media.format import Format
 from ponoms.media.formats import foreign, geotiff, npy, still, tiff, video
 from ponoms.media.grid import write_position_beside
 from ponoms.media.image import Header, HeldImage, Image, ReadOptions, naming
+from ponoms.media.raster import Raster, change_dtype
 from ponoms.media.tiles import Tile
 
 # The first that recognises a file reads it.
@@ -18,7 +20,7 @@ FORMATS: list[Format] = [
     *still.FORMATS,
     *video.FORMATS,
     npy.FORMAT,
-    foreign.FORMAT,  # before TIFF, or a camera's raw file would give its thumbnail
+    *foreign.FORMATS,  # before TIFF, or a camera's raw file would give its thumbnail
     geotiff.FORMAT,
     tiff.FORMAT,
 ]
@@ -54,7 +56,10 @@ def format_of(path: Path) -> Format:
 
 def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
     with naming(path):
-        return format_of(path).open(path, options)
+        image = format_of(path).open(path, options)
+    if not options.calibrated:
+        image.header = replace(image.header, calibration=None)
+    return image
 
 
 def read_image(path: Path, options: ReadOptions = AS_IT_IS) -> HeldImage:
@@ -63,20 +68,36 @@ def read_image(path: Path, options: ReadOptions = AS_IT_IS) -> HeldImage:
         return image.loaded()
 
 
-def write_tiles(path: Path, header: Header, tiles: Iterator[Tile]) -> None:
-    """Atomically, and in the header's format, whatever the path's suffix."""
-    format = next(x for x in FORMATS if x.name == header.format and x.suits(header))
+def writer_of(header: Header) -> Format:
+    return next(x for x in FORMATS if x.name == header.format and x.suits(header))
+
+
+def write_tiles(
+    path: Path, header: Header, tiles: Iterator[Tile], last_check: Callable[[], None] = lambda: None
+) -> None:
+    """Atomically, and in the header's format, whatever the path's suffix. If `last_check` raises,
+    nothing is written."""
+    format = writer_of(header)
     if not format.holds(header.dtype, header.channels):
         raise format.cannot_hold(f"{header.channels} bands of {header.dtype}")
     is_clip = format.holds_clips and header.timeline is not None
     if header.planes > 1 and not (is_clip or format.holds_stacks):
         raise format.cannot_hold(f"{header.planes} planes or frames")
     with atomic(path, durable=False) as partial:
-        format.write(partial, header, tiles)
+        format.write(partial, header, (_as_stored(tile, header) for tile in tiles))
+        last_check()
         # Before the image gets its name, since a second run takes one that exists for done.
         position = header.grid.position
-        if position and (position.in_sidecars or not format.keeps_position_inside()):
+        if position and (position.sidecars or not format.keeps_position_inside()):
             write_position_beside(path, position)
+
+
+def _as_stored(tile: Tile, header: Header) -> Tile:
+    if header.calibration is None or not header.calibration.changes_numbers:
+        return tile
+    pixels, alpha = header.calibration.undone(tile.raster.pixels, header.dtype), tile.raster.alpha
+    alpha = None if alpha is None else change_dtype(alpha, header.dtype)
+    return tile._replace(raster=Raster(pixels, alpha, tile.raster.mask))
 
 
 def write_image(path: Path, image: HeldImage) -> None:

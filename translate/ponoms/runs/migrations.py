@@ -9,6 +9,7 @@ from typing import Any
 from ponoms.data.cache import ImageCache
 from ponoms.data.dataset import survey
 from ponoms.data.discovery import Layout, names_in_title
+from ponoms.data.splits import divide
 from ponoms.runs.held_out import HeldOut
 from ponoms.settings.choices import directed
 from ponoms.settings.training import TrainConfig
@@ -19,8 +20,10 @@ Facts = dict[str, Any]
 def model_facts(facts: Facts, version: int, config: TrainConfig | None = None) -> Facts:
     """`config` is that of the model's run, if it has one."""
     facts = {"paired": facts["method"] == "pix2pix"} | facts
-    if version < 3:  # only an imported checkpoint has no steps
-        facts["knows_scale"] = facts.get("step", 0) > 0
+    if version < 3:
+        facts["knows_scale"] = facts.get("step", 0) > 0  # only an imported checkpoint has no steps
+        for side in "ab":  # it was trained on the stored numbers
+            facts[side] = facts.get(side, {}) | {"calibrated": False}
     if version < 2 and config and config.data and (names := names_in_title(config.data)):
         facts["names"] = directed(names, config.direction)
     return facts
@@ -50,6 +53,7 @@ def guessed_held_out(config: TrainConfig, layout: Layout, fingerprints: set[str]
         layout.held_out and layout.held_out.directed(config.direction),
         ImageCache.for_training(config.size, config.crop),
         paired=config.method in ("pix2pix", "regression"),
+        divided=lambda train, offered, _: divide(train, offered),  # it knew no groups
     )
     guess = HeldOut.of(data.division, config.direction)
     if fingerprints <= {data.fingerprint} or guess.origin != "set aside":

@@ -3,12 +3,22 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, field_validator
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.basics.files import in_home
+
+
+def _checked_axes(axes: str) -> str:
+    axes = axes.upper()
+    if not {"Y", "X"} <= set(axes) <= set("TZCYX") or len(set(axes)) < len(axes):
+        raise ValueError("give Y, X and any of T, Z and C, in the file's order, as in ZYX")
+    return axes
+
+
+Axes = Annotated[str, AfterValidator(_checked_axes)]
 
 
 class Settings(BaseModel):

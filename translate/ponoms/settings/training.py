@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
-from ponoms.settings.base import Settings
+from ponoms.settings.base import Axes, Settings
 from ponoms.settings.choices import Crop, Direction, Flips, MethodName, Normalisation
 from ponoms.settings.metrics import WeightFiles, metric_names
 from ponoms.settings.recipe import Recipe
@@ -80,6 +80,10 @@ class RunSettings(Settings):
     """The bands of side B to use."""
     stack: Literal["bands"] | None = None
     """bands: the planes of a TIFF stack are its bands (default: each is a sample)."""
+    axes: Axes | None = None
+    """The axes of .npy and TIFF files that do not state theirs, as in ZYX or CYX."""
+    ignore_label: int | None = None
+    """The targets' label for "unlabelled", such as 255. It counts for no loss or score."""
     level: NonNegativeInt = 0
     """The level of slides' and maps' pyramids to train on; 0 is the finest."""
     labels: Literal["auto", "a", "b", "both", "none"] = "auto"

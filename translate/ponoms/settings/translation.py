@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ponoms.basics.errors import Phrase, PonomsError
-from ponoms.settings.base import Settings
+from ponoms.settings.base import Axes, Settings
 from ponoms.settings.choices import DTYPES, MAX_MEGAPIXELS
 
 
@@ -23,6 +23,10 @@ class TranslationSettings(Settings):
     """Also write NAME_uncertainty.tif: the half-width of each pixel's 90% interval (regression)."""
     level: NonNegativeInt | None = None
     """The level of a slide's or a map's pyramid to read; 0 is the finest (default: as trained)."""
+    axes: Axes | None = None
+    """The axes of .npy and TIFF files that do not state theirs, as in ZYX (default: as trained)."""
+    each_band: bool = False
+    """Give a model of one band each of an input's bands in turn."""
     tile: PositiveInt | None = None
     """Work in tiles of this side. Images too large for memory are tiled anyway."""
     skip_blank: bool = False

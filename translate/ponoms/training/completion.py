@@ -23,8 +23,11 @@ def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     owner = named if method.generator else setting("generator", arch.generator)
     _refuse(named, method.conflicts(config))
     _refuse(owner, GENERATORS[arch.generator].conflicts(arch, config.size))
-    if not method.paired and (config.max_shift or config.normalise == "file"):
-        raise PonomsError(Phrase("{} has no pairs, which {max_shift} and {normalise} need.", named))
+    if not method.paired and (
+        config.max_shift or config.normalise == "file" or config.ignore_label is not None
+    ):
+        cause = "{} has no pairs, which {max_shift}, {normalise} and {ignore_label} need."
+        raise PonomsError(Phrase(cause, named))
     weights = method.default_weights(config)
     if unknown := config.loss_weights.keys() - weights.keys():
         raise PonomsError(
@@ -65,5 +68,6 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
         own_statistics=config.norm in ("batch", "syncbatch") and config.batch_size == 1,
         trained_against=tuple(sorted(against)),
         predicts=method.prediction(data.b),
+        enlargement=data.enlargement,
         max_shift=config.max_shift or 0,
     )

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ponoms.basics.errors import Message, Phrase
+from ponoms.data.domain import Domain
 from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION, correlation
 from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import central_style
@@ -42,7 +44,7 @@ def symptoms(
                     "Try another {lr}, or lower {loss_weights} on the terms that hold it there."
                 ),
             )
-        elif finished and model.spec.paired and misses_its_target(output, target):
+        elif finished and model.spec.paired and misses_its_target(output, other, model.spec.b):
             yield Message(
                 f"the {name} output bears no relation to the previews' targets, whatever its "
                 "losses say",
@@ -54,7 +56,7 @@ def is_unrelated(model: Model, real_a: Shown, real_b: Shown, device: torch.devic
     if not model.spec.paired:
         return False
     output = preview_output(model.spec, model.generator().to(device), real_a, None)
-    return misses_its_target(output, real_b.images)
+    return misses_its_target(output, real_b, model.spec.b)
 
 
 def has_collapsed(source: Tensor, output: Tensor, target: Tensor) -> bool:
@@ -72,9 +74,15 @@ def copies_its_input(source: Tensor, output: Tensor, partner: Tensor | None) -> 
     return _size(output - source) < FAINT * way
 
 
-def misses_its_target(output: Tensor, target: Tensor) -> bool:
+def misses_its_target(output: Tensor, target: Shown, domain: Domain) -> bool:
     """Over all the images together, since some may show nothing."""
-    ours, theirs = (x.transpose(0, 1).numpy() for x in (output, target))
+    known = target.mask[:, 0].numpy()
+    ours, theirs = (x.transpose(0, 1).numpy()[:, known] for x in (output, target.images))
+    if domain.labels is not None:  # their numbers mean nothing, so each is a band of its own
+        ours, theirs = (
+            np.eye(len(domain.labels))[domain.label_numbers(x[:, None])[0]].T
+            for x in (ours, theirs)
+        )
     return correlation(ours, theirs) < WEAKEST_CORRELATION
 
 

@@ -13,7 +13,8 @@ from ponoms.data.dataset import Dataset, survey
 from ponoms.data.discovery import Layout, find_layout
 from ponoms.data.domain import Domain
 from ponoms.data.first_look import first_look
-from ponoms.data.splits import Division, Split, divide
+from ponoms.data.reading import Reading
+from ponoms.data.splits import Division, Marks, Split, divide
 from ponoms.data.statistics import SideOptions
 from ponoms.media.raster import scaled_size
 from ponoms.methods.table import METHODS
@@ -39,14 +40,14 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     """For a new run: its complete config, and its data."""
     config = _with_sides_in_data(config)
     layout = find_layout(_root(config), named_sides(config), config.joined)
-    train, options = layout.training_split(_root(config)), _side_options(config)
+    train = layout.training_split(_root(config))
     if config.init is not None:
         config = with_settings_of_init(config, train)
-    look = first_look(train.directed(config.direction), options)
+    look = first_look(train.directed(config.direction), _side_options(config))
     method = choose_method(config, train, look)
     config = config.with_defaults(default_geometry(method, look))
     config = with_absolute_paths(complete(config, method))
-    data = _surveyed(config, layout, options, divide)
+    data = _surveyed(config, layout, _side_options(config), divide)
     is_few = data.division.origin == "trained on"
     if is_few and config.crop == "native" and data.smallest_length >= CROPS_IN_LARGE * config.size:
         data = replace(data, division=data.division.in_regions())
@@ -67,18 +68,19 @@ def prepare_again(run: Run, saves: list[Progress]) -> Dataset:
         raise PonomsError(f"{root} is not a folder.", Phrase("If the data has moved, give {data}."))
     layout = find_layout(root, named_sides(config), joined=True)
 
-    def as_stored(train: Split, offered: Split) -> Division:
+    def as_stored(train: Split, offered: Split, marks: Marks) -> Division:
         held_out = run.held_out(layout)
         if found := held_out.divide(train.directed(direction), offered.directed(direction)):
             return found.directed(direction)
         log.warning("None of the run's held-out images are in %s, so others are held out.", root)
-        return divide(train, offered)
+        return divide(train, offered, marks)
 
-    data = _surveyed(config, layout, options, as_stored)
+    if spec := saves[0].spec if saves else None:
+        options = _as_read(options[0], spec.a), _as_read(options[1], spec.b)
+    data = _surveyed(config, layout, options, as_stored, spec.enlargement if spec else None)
     if any(saved.data_fingerprint != data.fingerprint for saved in saves):
         log.warning("The training files have changed since the last save; using them as they are.")
-    if saves:
-        spec = saves[0].spec
+    if spec:
         data = replace(
             data, a=_kept(spec.a, data.a, options[0]), b=_kept(spec.b, data.b, options[1])
         )
@@ -127,13 +129,13 @@ def _side_options(config: TrainConfig) -> tuple[SideOptions, SideOptions]:
     def of(name: str) -> SideOptions:
         side, settings = name.lower(), vars(config)
         bands = settings[f"bands_{side}"]
+        chosen = tuple(map(int, bands.split(","))) if bands else None
+        reading = Reading(chosen, config.stack == "bands", level=config.level, axes=config.axes)
         return SideOptions(
             name,
             settings[f"range_{side}"],
             labels=None if config.labels == "auto" else config.labels in (side, "both"),
-            bands=bands and tuple(map(int, bands.split(","))),
-            stack=config.stack == "bands",
-            level=config.level,
+            reading=reading if name == source else reading._replace(ignored=config.ignore_label),
         )
 
     source, target = config.direction.split("to")
@@ -144,14 +146,21 @@ def _surveyed(
     config: TrainConfig,
     layout: Layout,
     options: tuple[SideOptions, SideOptions],
-    divided: Callable[[Split, Split], Division],
+    divided: Callable[[Split, Split, Marks], Division],
+    enlargement: int | None = None,
 ) -> Dataset:
     assert config.method is not None
     cache = ImageCache.for_training(config.size, config.crop)
     cache.drop_old_entries()
     train = layout.training_split(_root(config)).directed(config.direction)
     held_out = layout.held_out and layout.held_out.directed(config.direction)
-    return survey(train, held_out, cache, METHODS[config.method].paired, options, divided)
+    return survey(
+        train, held_out, cache, METHODS[config.method].paired, options, divided, enlargement
+    )
+
+
+def _as_read(side: SideOptions, trained: Domain) -> SideOptions:
+    return replace(side, reading=trained.reading._replace(labels=False), palette=trained.palette)
 
 
 def _kept(trained: Domain, found: Domain, side: SideOptions) -> Domain:
@@ -185,6 +194,15 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
         data.held_out.place,
     )
     log.info("Input: %s (%s). Output: %s (%s).", source, data.a, target, data.b)
+    if data.enlargement > 1:
+        log.info(
+            "Targets are %d times as large as their inputs, and outputs will be too.",
+            data.enlargement,
+        )
+    if moved := {sample.path for sample in data.train.b if sample.ground}:
+        log.info(
+            "%d targets were brought onto their inputs' grids, where they overlap.", len(moved)
+        )
     if side := data.cache.shorter_side:
         sizes = (f"{x[1]}×{x[0]}" for x in (data.usual_size, scaled_size(data.usual_size, side)))
         note = "Images are resized, as from {} to {}, and then cropped; {crop} keeps their scale."

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.evaluation.finding_test_sets import held_out_set
 from ponoms.evaluation.test_sets import Selection
-from ponoms.media.image import HeldImage, ReadOptions
+from ponoms.media.image import HeldImage
 from ponoms.media.raster import centre_crop
 from ponoms.media.registry import find_images, read_image
 from ponoms.web.offers import Offer
@@ -31,7 +31,7 @@ def find_examples(offer: Offer, reverse: bool, with_held_out: bool) -> list[Name
     try:
         files = find_images(offer.folder / FOLDERS[reverse])[:MOST_EXAMPLES]
         if files or not with_held_out or not offer.runs():
-            options = ReadOptions(stack=offer.pair().domains(reverse)[0].stack)
+            options = offer.pair().domains(reverse)[0].reading.options()
             return [Named(file.stem, read_image(file, options)) for file in files]
         return [*islice(_held_out(offer, reverse), MOST_EXAMPLES)]
     except PonomsError as error:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import ImageColor
-from pydantic import TypeAdapter
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
@@ -13,9 +12,7 @@ from ponoms.inference.translator import Translator
 from ponoms.settings.choices import Names, directed
 from ponoms.weights.model_file import ModelSpec
 
-PALETTE = TypeAdapter(dict[str, str])
-
-Palette = dict[str, tuple[int, ...]]
+PaintColours = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class Pair:
 
     twins: list[Translator]
     names: Names  # of what it takes and makes
-    palette: Palette  # a painting starts in the first colour, and the brush in the second
+    palette: PaintColours  # a painting starts in the first colour, and the brush in the second
 
     @property
     def spec(self) -> ModelSpec:
@@ -44,11 +41,21 @@ def side_names(spec: ModelSpec, given: Names | None) -> Names:
     return spec.way() if spec.names or spec.two_way else ("input", "output")
 
 
-def read_palette(folder: Path) -> Palette:
+def read_palette(folder: Path) -> PaintColours:
     file = folder / "palette.json"
+    example = 'It holds labels and their colours, as in {"wall": "#0030ff", "door": "red"}.'
     try:
-        named = PALETTE.validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
-        return {label: ImageColor.getrgb(colour)[:3] for label, colour in named.items()}
+        named = json.loads(file.read_bytes()) if file.is_file() else {}
     except ValueError as error:
-        example = '{"wall": "#0030ff", "door": "red"}'
-        raise PonomsError(f"{file} must be JSON of labels and colours: {example}") from error
+        raise PonomsError(f"{file} is not JSON: {error}.", example) from error
+    if not isinstance(named, dict):
+        raise PonomsError(f"{file} has no labels.", example)
+    palette: PaintColours = {}
+    for label, colour in named.items():
+        try:
+            palette[label] = ImageColor.getrgb(str(colour))[:3]
+        except ValueError as error:
+            raise PonomsError(
+                f"{file}: {label!r} has {colour!r}, which is no colour.", example
+            ) from error
+    return palette

@@ -1,7 +1,7 @@
 """What the page computes. Each request writes to a folder of its own."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +58,9 @@ class Request:
     def read(self, upload: Upload, first_frame: bool = False, as_style: bool = False) -> HeldImage:
         domain = self.network.target if as_style else self.network.source
         options = self._pipeline(self.pair.twins[-1]).read_options()
+        options = domain.reading.options(self.limit) if as_style else options
         try:
-            with open_image(upload.require_path(), replace(options, stack=domain.stack)) as image:
+            with open_image(upload.require_path(), options) as image:
                 header, raster = image.header, image.read()
             domain.taken_from(raster, header)
             if header.planes == 1 and header.timeline is None:
@@ -68,7 +69,9 @@ class Request:
                 raise PonomsError(f"it holds {header.planes} frames; use the Files tab")
         except PonomsError as error:
             raise FileError.of(upload.name, error) from error
-        return HeldImage.of(raster, is_rgb=header.is_rgb, grid=header.grid)
+        return HeldImage.of(
+            raster, is_rgb=header.is_rgb, grid=header.grid, channel_names=header.channel_names
+        )
 
     def shown_input(self, image: HeldImage) -> Path:
         source = self.network.source
@@ -121,7 +124,7 @@ class Request:
         self, pipeline: Pipeline, image: HeldImage, stem: str, numbered: bool = False
     ) -> list[Result]:
         shortcut, began = pipeline.network.spec.architecture.shortcut, time.perf_counter()
-        outputs = pipeline.translate(image)
+        outputs = pipeline.translate(pipeline.on_output_grid(image))
         seconds, results = time.perf_counter() - began, []
         for key, output in outputs.items():
             name = f"{shortcut}_style{key.style + 1}" if numbered else shortcut

@@ -66,6 +66,7 @@ class ModelSpec(BaseModel):
     predicts: PredictionName = "image"  # from a to b
     interval: Interval | None = None
     max_shift: int = Field(default=0, ge=0)  # by which its pairs were out of line, in pixels
+    enlargement: int = Field(default=1, ge=1, le=64)  # from inputs to outputs
     knows_scale: bool = True  # an imported checkpoint's size is a guess
     is_unrelated: bool = False  # its training ended with no relation to the targets
 

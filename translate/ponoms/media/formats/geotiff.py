@@ -6,22 +6,24 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from affine import Affine
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 
 from ponoms.basics.errors import PonomsError
 from ponoms.media.colour import in_srgb, unpremultiplied
 from ponoms.media.formats import tiff
 from ponoms.media.formats.tiff.metadata import GEO_TAGS, TiffMetadata, pixel_size_of, tiff_file
-from ponoms.media.grid import Grid, MapPosition, PixelSize, position_beside
+from ponoms.media.formats.tiff.pixels import ends_a_jpeg, palette_of
+from ponoms.media.grid import Grid, MapPosition, position_beside
 from ponoms.media.image import Calibration, Header, Image, ReadOptions
 from ponoms.media.no_data import with_no_data_marked
-from ponoms.media.raster import Raster, Size, Window, quantise
+from ponoms.media.raster import Raster, Window
 from ponoms.media.tiles import Tile, in_blocks, pyramid_sizes
 
 BLOCK = 256
@@ -52,15 +54,19 @@ class Map(Image):
                 raise PonomsError("it takes its overviews from another file; build them anew")
             level = options.level_among(1 + len(full.overviews(1)))
             tags, self.structure = full.tags(), full.tags(ns="IMAGE_STRUCTURE")
-            self.bits = int(full.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
             self.profile = base64.b64decode(full.tags(ns="COLOR_PROFILE").get(ICC_TAG, ""))
             self.kinds = [kind.name for kind in full.colorinterp]
-            self.palette = _palette(full) if self.kinds[0] == "palette" else None
-            self.alpha = self.kinds.index("alpha") if "alpha" in self.kinds else None
+            has_alpha = "alpha" in self.kinds and options.least_channels != full.count
+            self.alpha = self.kinds.index("alpha") if has_alpha else None
             self.has_own_mask = [x.name for x in full.mask_flag_enums[0]] == ["per_dataset"]
             self.marker, full_size = full.nodata, full.shape
             bands = [n for n in range(full.count) if n != self.alpha]
             calibration, names = _calibration(full, bands), [full.descriptions[n] for n in bands]
+        with tiff_file(path) as file:
+            _require_whole_jpegs(file.pages.first)
+            palette = palette_of(file.pages.first)
+            stated_size = pixel_size_of(file, 1, 1)
+        self.palette = None if options.codes else palette  # through which it is read
         self.dataset = _dataset(path, "r", **({"overview_level": level - 1} if level else {}))
         self.lock = threading.Lock()  # a data set serves one thread at a time
         is_palette, position = self.palette is not None, _position(self.dataset, path)
@@ -69,13 +75,18 @@ class Map(Image):
             self.dataset.shape,
             3 if is_palette else len(bands),
             "uint8" if is_palette else self.dataset.dtypes[0],
-            is_rgb=self.kinds[0] in ("red", "palette"),
+            is_rgb=self.kinds[0] == "red" or is_palette,
             is_scene=position is not None or self.dataset.profile["tiled"],
             no_data=None if is_palette else self.marker,
-            has_mask=self.has_own_mask or (is_palette and self.marker is not None),
+            has_mask=self.has_own_mask or has_alpha or (is_palette and self.marker is not None),
             calibration=calibration,
             channel_names=tuple(names) if all(names) and not is_palette else (),
-            grid=Grid(_pixel_size(path, full_size, self.dataset.shape), position=position),
+            grid=replace(
+                Grid(stated_size).scaled(full_size[1] / self.dataset.width), position=position
+            ),
+            palette=tuple(map(tuple, palette.tolist()))
+            if options.codes and palette is not None
+            else None,
             metadata=GeoTiffMetadata(tags.get("AREA_OR_POINT", "Area")),
         )
         super().__init__(path, header, options.limit, self.dataset.block_shapes[0])
@@ -90,12 +101,11 @@ class Map(Image):
             alpha, samples = samples[..., self.alpha], np.delete(samples, self.alpha, 2)
             if self.structure.get("ALPHA") == "PREMULTIPLIED":
                 samples = unpremultiplied(samples, alpha)
+            mask = alpha > 0 if mask is None else mask
         if self.palette is not None:
             if self.marker is not None:
                 mask = samples[..., 0] != self.marker
             return Raster(self.palette[samples[..., 0]], alpha, mask)
-        if self.bits < 8:
-            samples = quantise(samples * np.float32(255 / (2**self.bits - 1)), "uint8")
         if self.header.is_rgb and self.header.channels == 3:
             samples = in_srgb(samples, self.profile)
         return Raster(samples, alpha, mask)
@@ -104,21 +114,19 @@ class Map(Image):
         self.dataset.close()
 
 
-def _palette(dataset: Any) -> np.ndarray:
-    """Codes × RGB."""
-    return np.array([colour[:3] for colour in dataset.colormap(1).values()], np.uint8)
+def _require_whole_jpegs(page: TiffPage) -> None:
+    file, segments = page.parent.filehandle, zip(page.dataoffsets, page.databytecounts, strict=True)
+    for offset, length in segments if page.compression == COMPRESSION.JPEG else ():
+        file.seek(offset + max(length - 64, 0))
+        if length and not ends_a_jpeg(file.read(min(length, 64))):
+            raise ValueError("truncated")
 
 
 def _calibration(dataset: Any, bands: list[int]) -> Calibration | None:
     scale, offset = (tuple(x[n] for n in bands) for x in (dataset.scales, dataset.offsets))
     unit = dataset.units[0] or ""
-    is_stated = unit or set(scale) != {1} or any(offset)
-    return Calibration(scale, offset, unit) if is_stated else None
-
-
-def _pixel_size(path: Path, full_size: Size, size: Size) -> PixelSize | None:
-    with tiff_file(path) as file:
-        return pixel_size_of(file, full_size[1] / size[1], full_size[0] / size[0])
+    found = Calibration(scale, offset, unit)
+    return found if unit or found.changes_numbers else None
 
 
 def _position(dataset: Any, path: Path) -> MapPosition | None:
@@ -133,7 +141,7 @@ def _position(dataset: Any, path: Path) -> MapPosition | None:
         tuple(point.asdict() for point in points),
         dataset.rpcs and dataset.rpcs.to_dict(),
         _metres_per_pixel(crs, transform) if crs and transform else None,
-        in_sidecars=beside is not None,
+        sidecars=beside.sidecars if beside else (),
     )
 
 
@@ -151,7 +159,11 @@ class GeoTiff(tiff.Tiff):
             first = file.pages.first
             if first.photometric not in PHOTOMETRICS or first.compression in LACKING_CODECS:
                 return False
-            has_tags = any(code in first.tags for code in GEO_TAGS)
+            # LERC keeps NaN in a mask of its own, which tifffile drops.
+            has_tags = (
+                any(code in first.tags for code in GEO_TAGS)
+                or first.compression == COMPRESSION.LERC
+            )
             has_mask = os.path.exists(f"{path}.msk")  # noqa: PTH110 (the name may be too long)
             others: Any = () if file.is_imagej or file.is_ome else islice(file.pages, 1, None)
             for page in others:
@@ -169,6 +181,9 @@ class GeoTiff(tiff.Tiff):
         if header.planes > 1 or (isinstance(own, TiffMetadata) and own.geo_tags):
             return False
         return header.grid.position is not None or header.has_mask
+
+    def holds_calibration(self, header: Header) -> bool:
+        return self.suits(header) or super().holds_calibration(header)
 
     def keeps_position_inside(self) -> bool:
         return True
@@ -189,9 +204,11 @@ class GeoTiff(tiff.Tiff):
                 chain([first], tiles), (BLOCK, BLOCK), header.size
             ):
                 window = (top, top + raster.size[0]), (left, left + raster.size[1])
+                if raster.alpha is not None:
+                    raster = replace(raster, alpha=raster.alpha * raster.full_mask)
                 samples = with_no_data_marked(raster, header.no_data).with_alpha_as_channel()
                 dataset.write(np.moveaxis(samples, 2, 0), window=window)
-                if header.has_mask:
+                if header.has_mask and not has_alpha:
                     dataset.write_mask(raster.full_mask, window=window)
             levels = len(pyramid_sizes(header.size, BLOCK)) if header.is_scene else 1
             resampling = Resampling.nearest if header.is_labels else Resampling.average
@@ -233,6 +250,8 @@ def _describe(dataset: Any, header: Header, has_alpha: bool) -> None:
     if counts := header.grid.pixel_size and header.grid.pixel_size.pixels_per("inch"):
         x, y = counts
         dataset.update_tags(TIFFTAG_XRESOLUTION=x, TIFFTAG_YRESOLUTION=y, TIFFTAG_RESOLUTIONUNIT=2)
+    if header.palette and not has_alpha:
+        dataset.write_colormap(1, dict(enumerate(header.palette)))
     for band, name in enumerate(header.channel_names, 1):
         dataset.set_band_description(band, name)
     if calibration := header.calibration:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -39,6 +40,10 @@ class Still(Format):
         return re.match(self.signature, start, re.DOTALL) is not None
 
     def open(self, path: Path, options: ReadOptions) -> Image:
+        if self.name == "gif":  # vips takes the memory for a canvas before it tells its size
+            with path.open("rb") as file:
+                width, height = struct.unpack("<6xHH", file.read(10))
+            options.limit.check(path, (height, width), 3)
         # From a source, because vips takes square brackets in a file name for options.
         source = pyvips.Source.new_from_file(bytes(path))
         image = pyvips.Image.new_from_source(source, "", fail_on="truncated", access="sequential")
@@ -48,6 +53,8 @@ class Still(Format):
         if parser := {"png": PngImageFile, "jpeg": JpegImageFile}.get(self.name):
             with parser(path) as parsed:
                 frames, pixel_size = getattr(parsed, "n_frames", 1), stated_pixel_size(parsed)
+                if options.codes and parsed.mode == "P" and frames == 1:
+                    return _codes(path, parsed, Grid(pixel_size, position=position_beside(path)))
         if frames > 1 and self.holds_clips:
             return Animation(path, self.name, options.limit)
         if frames > 1:
@@ -56,7 +63,10 @@ class Still(Format):
         if orientation != 1:
             image = image.copy_memory().autorot()
         pixels = image.numpy().reshape(image.height, image.width, -1)
-        raster = as_shown(pixels, image.hasalpha(), _field(image, "icc-profile-data"))
+        if image.hasalpha() and options.least_channels == image.bands:
+            raster = Raster(pixels)
+        else:
+            raster = as_shown(pixels, image.hasalpha(), _field(image, "icc-profile-data"))
         grid = Grid(pixel_size, position=position_beside(path))
         header = Header.of(raster, self.name, grid=grid.turned() if orientation > 4 else grid)
         return HeldImage(header, raster, path)
@@ -69,6 +79,9 @@ class Still(Format):
         (raster,) = planes
         raster = with_no_data_marked(raster, None)
         pixels = _transparent_at_no_data(raster) if self.holds_alpha else raster.pixels
+        if header.palette and pixels.shape[2] == 1:
+            _write_codes(path, pixels, header)
+            return
         try:
             path.write_bytes(self.encode(pixels, header.grid.pixel_size))
         except (pyvips.Error, ValueError) as error:
@@ -81,7 +94,10 @@ class Still(Format):
         image = pyvips.Image.new_from_array(np.ascontiguousarray(pixels), interpretation=space)
         if counts := pixel_size and pixel_size.pixels_per("mm"):
             image = image.copy(xres=counts[0], yres=counts[1])
-        return bytes(image.write_to_buffer(self.suffixes[0], keep="none", **self.saving))
+        content = bytes(image.write_to_buffer(self.suffixes[0], keep="none", **self.saving))
+        if self.name == "png" and not counts:  # vips would state a pixel of 1 mm
+            return re.sub(b"(?s)\0\0\0\x09pHYs.{13}", b"", content[:200], count=1) + content[200:]
+        return content
 
 
 class WrittenByPillow(Still):
@@ -89,7 +105,7 @@ class WrittenByPillow(Still):
 
     def encode(self, pixels: np.ndarray, pixel_size: PixelSize | None = None) -> bytes:
         content, counts = BytesIO(), pixel_size and pixel_size.pixels_per("inch")
-        stated = {"dpi": counts} if counts and max(counts) < 2**16 else {}
+        stated = {"dpi": counts} if counts and max(counts) < 2**16 else {"dpi": (0, 0)}
         try:
             to_pillow(pixels).save(content, self.name, **self.saving, **stated)
         except OSError as error:  # the encoder's, since no file is open
@@ -130,6 +146,18 @@ def stated_pixel_size(image: PIL.Image.Image) -> PixelSize | None:
     return PixelSize.of(x, y, "inch")
 
 
+def _codes(path: Path, image: PIL.Image.Image, grid: Grid) -> HeldImage:
+    raster = Raster(np.asarray(image)[..., None])
+    palette = tuple(map(tuple, np.reshape(image.getpalette() or [], (-1, 3)).tolist()))
+    return HeldImage(Header.of(raster, "png", grid=grid, palette=palette), raster, path)
+
+
+def _write_codes(path: Path, pixels: np.ndarray, header: Header) -> None:
+    image, size = to_pillow(pixels), header.grid.pixel_size
+    image.putpalette(np.ravel(header.palette or ()).tolist()[: 3 * 256])
+    image.save(path, "png", dpi=size and size.pixels_per("inch"), bits=8)
+
+
 def _field(image: pyvips.Image, name: str) -> Any:
     return image.get(name) if image.get_typeof(name) else None
 
@@ -145,7 +173,8 @@ def _transparent_at_no_data(raster: Raster) -> np.ndarray:
 BYTES, UP_TO_16_BITS = ("uint8",), ("uint8", "uint16")
 # fmt: off
 PNG = Still("png", (".png", ".apng"), UP_TO_16_BITS, holds_alpha=True, holds_clips=True,
-            needs_suffix=False, signature=b"\x89PNG", saving={"compression": 3})
+            holds_palette=True, needs_suffix=False, signature=b"\x89PNG",
+            saving={"compression": 3})
 FORMATS = [
     PNG,
     WrittenByPillow("jpeg", (".jpg", ".jpeg", ".jpe", ".jfif"), BYTES, lossless=False,

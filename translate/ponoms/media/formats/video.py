@@ -12,15 +12,17 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Interpolation
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Message, PonomsError
 from ponoms.media.format import Format
 from ponoms.media.grid import Grid, Quantity
+from ponoms.media.hdr import HLG, PQ, in_sdr
 from ponoms.media.image import Axis, Header, Image, Limit, ReadOptions, Timeline
 from ponoms.media.raster import Raster, Window
 from ponoms.media.tiles import Tile, whole_planes
 
 REC_709, UNSTATED, REC_601 = 1, 2, 5  # FFmpeg's numbers for colour spaces
-SMALLEST_HD = 720  # from there on, players take an unstated one for Rec. 709
+LARGEST_SD = 576, 1279  # beyond that height or width, players take an unstated one for Rec. 709
+HOLE_BYTES = 256  # between two packets; Matroska needs far fewer for itself
 ENCODER_SETTINGS = {
     "libx264": {"crf": "17", "preset": "veryfast"},
     "libvpx-vp9": {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "5"},
@@ -54,6 +56,7 @@ class Video(Image):
         self.file = file
         with file.opened() as (container, stream):
             step = 1 / Fraction(stream.average_rate or stream.guessed_rate or 25)
+            notes = {f"{kind} of {file.path}": x for kind, x in _losses(container, stream).items()}
             decoding_times = _decoding_times(container, stream, step)
             limit.check(file.path, (stream.height, stream.width), 3, len(decoding_times))
         timeline = _timeline(file, decoding_times, step)
@@ -66,6 +69,7 @@ class Video(Image):
             grid=Grid(frame_interval=Quantity(float(step), "s")),
             timeline=timeline,
             metadata=file,
+            notes=notes,
         )
         super().__init__(file.path, header, limit)
         self._ahead, self._next = self._frames(), 0
@@ -90,16 +94,41 @@ class Video(Image):
                 yield Raster(np.rot90(_pixels(frame, shape), turns))
 
 
+def _losses(container: Any, stream: Any) -> dict[str, Message]:
+    found = {}
+    has_plane = stream.format and any(part.is_alpha for part in stream.format.components)
+    if has_plane or "1" in (stream.metadata.get("alpha_mode"), stream.metadata.get("ALPHA_MODE")):
+        found["alpha"] = Message("its alpha is lost, since video is written without")
+    for number, track in enumerate(container.streams.audio, 1):
+        if track.codec_context is None:
+            found[f"sound {number}"] = Message(
+                f"its sound track {number} cannot be copied, and is left out"
+            )
+    return found
+
+
 def _decoding_times(container: Any, stream: Any, step: Fraction) -> list[int | None]:
-    """One for each packet of pictures. FFmpeg takes a clip that was cut short for a shorter one."""
-    times, end = [], Fraction(0)
+    """One for each packet of pictures. FFmpeg takes a clip that was cut short for a shorter one,
+    and passes over a hole."""
+    times, end, indexed = [], Fraction(0), len(stream.index_entries)
+    reached, unread, due = None, 0, None  # in bytes, bytes since the last picture, and seconds
     for packet in container.demux():
         if packet.is_corrupt:
             raise ValueError("truncated")
-        if packet.stream is stream and packet.size and not packet.is_discard:
-            times.append(packet.dts)
+        if packet.pos is not None and packet.size:
+            unread += max(packet.pos - reached, 0) if reached else 0
+            reached = max(reached or 0, packet.pos + packet.size)
         last = (packet.pts or packet.dts or 0) + (packet.duration or 0)
         end = max(end, Fraction(last * (packet.time_base or 0)))
+        if packet.stream is stream and packet.size and not packet.is_discard:
+            times.append(packet.dts)
+            start = (packet.dts or 0) * packet.time_base
+            is_late = due is not None and start - due > step / 2
+            if is_late and unread > HOLE_BYTES and container.format.name in ("matroska", "webm"):
+                raise PonomsError(f"frames are missing from {float(due or 0):.1f} s on")
+            unread, due = 0, None if packet.dts is None else start + step
+    if container.format.name == "avi" and len(times) < indexed:
+        raise PonomsError(f"{indexed - len(times)} of its {indexed} frames are missing")
     stated = (container.duration or 0) / av.time_base
     if not times or end + 2 * step + Fraction(1, 4) < 0.98 * stated:
         raise ValueError("truncated")
@@ -132,15 +161,19 @@ def _pixels(frame: av.VideoFrame, shape: dict[str, Any]) -> np.ndarray:
     if frame.format.name.startswith("gray"):
         deep = frame.format.components[0].bits > 8
         return frame.to_ndarray(format="gray16le" if deep else "gray", **shape)[..., None]
-    is_hd = frame.colorspace == UNSTATED and frame.height >= SMALLEST_HD
+    is_hd = frame.colorspace == UNSTATED and (
+        frame.height > LARGEST_SD[0] or frame.width > LARGEST_SD[1]
+    )
     care = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-    return frame.to_ndarray(
-        format="rgb24",
+    is_hdr = frame.color_trc in (PQ, HLG)
+    pixels = frame.to_ndarray(
+        format="rgb48le" if is_hdr else "rgb24",
         src_colorspace="ITU709" if is_hd else None,
         src_color_range=frame.color_range,
         interpolation=care,
         **shape,
     )
+    return in_sdr(pixels, frame.color_trc) if is_hdr else pixels
 
 
 @contextmanager
@@ -180,7 +213,7 @@ class _Sound:
     """The input's tracks, copied in step with the pictures."""
 
     def __init__(self, original: Any, output: Any) -> None:
-        tracks, self.output = original.streams.audio, output
+        tracks, self.output = [x for x in original.streams.audio if x.codec_context], output
         self.copies = {track: output.add_stream_from_template(track) for track in tracks}
         self.packets = original.demux(tracks) if tracks else iter(())
 
@@ -242,7 +275,9 @@ def _set_up_like(original: VideoFile, stream: Any, header: Header) -> int:
     stream.pix_fmt = f"{'yuvj' if is_jpeg else 'yuv'}{444 if is_odd else 420}p"
     codec.colorspace = REC_601 if is_jpeg else REC_709
     codec.color_range = ColorRange.JPEG if is_jpeg else ColorRange.MPEG
-    codec.color_primaries, codec.color_trc = frame.color_primaries, frame.color_trc
+    is_hdr = frame.color_trc in (PQ, HLG)
+    codec.color_primaries = REC_709 if is_hdr else frame.color_primaries
+    codec.color_trc = REC_709 if is_hdr else frame.color_trc
     return turns
 
 

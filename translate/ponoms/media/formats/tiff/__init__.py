@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ponoms.media.format import Format
 from ponoms.media.formats.tiff.reading import open_tiff
-from ponoms.media.formats.tiff.writing import write_tiff
+from ponoms.media.formats.tiff.writing import TiffLayout, write_tiff
 from ponoms.media.image import Header, Image, ReadOptions
 from ponoms.media.tiles import Tile
 
@@ -20,6 +20,9 @@ class Tiff(Format):
     def write(self, path: Path, header: Header, tiles: Iterator[Tile]) -> None:
         write_tiff(path, header, tiles)
 
+    def holds_calibration(self, header: Header) -> bool:
+        return TiffLayout(header, has_alpha=False).dialect != "ome"
+
     def output_suffix(self, suffix: str) -> str:
         return ".ome.tif" if suffix.lower() == ".svs" else suffix
 
@@ -28,6 +31,7 @@ FORMAT = Tiff(
     "tiff",
     (".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".svs"),
     holds_alpha=True,
+    holds_palette=True,
     holds_stacks=True,
     holds_marker=True,
     takes_tiles=True,

@@ -1,25 +1,31 @@
 """What a TIFF says besides its pixels, in each dialect: reading it, and stating it again."""
 
 import logging
+import math
 import re
-from contextlib import suppress
+import uuid
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 from tifffile import RESUNIT
 
+from ponoms.basics.errors import PonomsError
 from ponoms.media.grid import Grid, PixelSize, Quantity, position_beside, usual_name
 from ponoms.media.image import Calibration, Header
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs every private tag
 
-NO_DATA_TAG = 42113
+GDAL_TAG, NO_DATA_TAG = 42112, 42113
 GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
-OME_UNITS = {"um": "µm", "inch": "in", "sec": "s", "msec": "ms", "hr": "h"}
+# Its schema knows no other names.
+OME_LENGTHS = {"um": "µm", "inch": "in"} | {x: x for x in ("pm", "Å", "nm", "mm", "cm", "m", "km")}
+OME_TIMES = {"us": "µs"} | {x: x for x in ("ns", "µs", "ms", "s", "min", "h", "d")}
 STRAIGHT_LINE = 0  # among ImageJ's calibration functions
 UNUSABLE = (LookupError, TypeError, ValueError, SyntaxError)
 
@@ -38,7 +44,19 @@ class TiffMetadata:
 
 def tiff_file(path: Path) -> tifffile.TiffFile:
     """A file of a set that OME or Micro-Manager has split up stands for itself alone."""
-    return tifffile.TiffFile(path, _multifile=False, is_mmstack=False)
+    with ExitStack() as opened:
+        file = opened.enter_context(tifffile.TiffFile(path, _multifile=False, is_mmstack=False))
+        # tifffile takes memory for each plane that OME claims, before it looks for any.
+        for image in re.findall(r"<(?:\w+:)?Pixels\b[^>]*", file.ome_metadata or ""):
+            require_room(file, math.prod(map(int, re.findall(r'Size[CZT]="(\d+)"', image))))
+        opened.pop_all()
+    return file
+
+
+def require_room(file: tifffile.TiffFile, planes: int) -> None:
+    """One file of a set can claim the planes of all, but not millions."""
+    if planes > max(file.filehandle.size, 2**20):
+        raise PonomsError(f"it claims {planes:,} planes, far more than it holds")
 
 
 def declared_no_data(page: tifffile.TiffPage) -> float | None:
@@ -90,7 +108,29 @@ def calibration_of(file: tifffile.TiffFile, channels: int) -> Calibration | None
         if imagej["cf"] == STRAIGHT_LINE:
             scale, offset = float(imagej["c1"]), float(imagej["c0"])
             return Calibration((scale,) * channels, (offset,) * channels, imagej.get("vunit", ""))
+    with suppress(*UNUSABLE):
+        items = ElementTree.fromstring(file.pages.first.tags[GDAL_TAG].value)
+        stated = {(item.get("role"), item.get("sample")): item.text or "" for item in items}
+        scales, offsets = (
+            tuple(float(stated.get((role, str(n)), neutral)) for n in range(channels))
+            for role, neutral in (("scale", 1), ("offset", 0))
+        )
+        found = Calibration(scales, offsets, stated.get(("unittype", "0"), ""))
+        return found if found.changes_numbers or found.unit else None
     return None
+
+
+def gdal_description(calibration: Calibration) -> bytes:
+    root = ElementTree.Element("GDALMetadata")
+    for band, numbers in enumerate(zip(calibration.scale, calibration.offset, strict=True)):
+        for role, value in zip(
+            ("scale", "offset", "unittype"), (*numbers, calibration.unit), strict=True
+        ):
+            item = ElementTree.SubElement(
+                root, "Item", name=role.upper(), sample=str(band), role=role
+            )
+            item.text = str(value)
+    return bytes(ElementTree.tostring(root))
 
 
 def channel_names_of(file: tifffile.TiffFile, channels: int) -> tuple[str, ...]:
@@ -141,14 +181,14 @@ def ome_description(header: Header, page_times: list[Quantity]) -> dict[str, Any
     if size is not None:
         stated["PhysicalSizeX"] = Quantity(size.x, size.unit)
         stated["PhysicalSizeY"] = Quantity(size.y, size.unit)
-    found: dict[str, Any] = {}
+    found: dict[str, Any] = {"UUID": uuid.uuid4().urn}  # tifffile's own holds the MAC address
     for name, quantity in stated.items():
-        if quantity and quantity.unit:
-            unit = OME_UNITS.get(quantity.unit, quantity.unit)
+        units = OME_TIMES if name == "TimeIncrement" else OME_LENGTHS
+        if quantity and quantity.value > 0 and (unit := units.get(quantity.unit)):
             found |= {name: quantity.value, f"{name}Unit": unit}
     if page_times:
-        values, units = zip(*page_times, strict=True)
-        found["Plane"] = {"DeltaT": [*values], "DeltaTUnit": [*units]}
+        values, names = zip(*page_times, strict=True)
+        found["Plane"] = {"DeltaT": [*values], "DeltaTUnit": [*names]}
     if header.channel_names:
         found["Channel"] = {"Name": [*header.channel_names]}
     return found
@@ -162,10 +202,15 @@ def imagej_description(header: Header, fps: float | None) -> dict[str, Any]:
         stated |= {"spacing": spacing.value, "zunit": "" if spacing.unit == unit else spacing.unit}
     if step := grid.frame_interval:
         stated |= {"finterval": step.value, "tunit": "" if step.unit == "s" else step.unit}
-    if values := header.calibration:
+    if (values := header.calibration) and is_uniform(values):
         stated |= {"cf": STRAIGHT_LINE, "c0": values.offset[0], "c1": values.scale[0]}
         stated["vunit"] = values.unit
     return {name: _in_ascii(value) for name, value in stated.items() if value != ""}
+
+
+def is_uniform(calibration: Calibration) -> bool:
+    """ImageJ has one for all channels."""
+    return len({*zip(calibration.scale, calibration.offset, strict=True)}) == 1
 
 
 def _in_ascii(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A window of a TIFF's page, and its colours. libvips lacks codecs, and then returns black."""
 
+import mmap
 import warnings
 from itertools import product
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from ponoms.media.colour import in_srgb, unpremultiplied
+from ponoms.media.colour import in_srgb, is_tint, unpremultiplied
+from ponoms.media.formats.tiff.metadata import NO_DATA_TAG
 from ponoms.media.raster import Size, Window, change_dtype, full_scale, quantise, slices
 
 COLOURS: dict[int, int] = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETRIC.SEPARATED: 4}
@@ -32,7 +34,8 @@ def mapped_window(page: tifffile.TiffPage, offset: int, window: Window) -> np.nd
     """Height × width × samples, of plain pixels that lie at `offset` in the form of `page`."""
     file = page.parent
     stored = np.dtype(page.dtype).newbyteorder(file.byteorder)
-    pixels = np.memmap(file.filehandle.path, stored, "r", offset, page.shaped)
+    content = mmap.mmap(file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
+    pixels: np.ndarray = np.ndarray(page.shaped, stored, content, offset)
     return _samples_last(np.array(pixels[:, 0, *slices(window)], page.dtype))
 
 
@@ -54,13 +57,41 @@ def decoded_window(page: Any, window: Window) -> np.ndarray:
         with file.lock:
             file.seek(page.dataoffsets[index])
             data = file.read(length)
-        if len(data) < length:
+        if len(data) < length or (key.compression == COMPRESSION.JPEG and not ends_a_jpeg(data)):
             raise ValueError("truncated")
         segment = key.decode(data, index, jpegtables=page.jpegtables)[0][0]
+        if key.compression == COMPRESSION.APERIO_JP2000_YCBC and _stays_ycbcr(data):
+            segment = _from_ycbcr(segment)
         top, left = row * tall - rows.start, column * wide - columns.start
         place = pixels[layer, max(top, 0) : top + tall, max(left, 0) : left + wide]
         place[:] = segment[max(-top, 0) :, max(-left, 0) :][: place.shape[0], : place.shape[1]]
     return _samples_last(pixels)
+
+
+def ends_a_jpeg(data: bytes) -> bool:
+    """A decoder fills what is missing with grey."""
+    return b"\xff\xd9" in data.rstrip(b"\0")[-64:]
+
+
+def _stays_ycbcr(codestream: bytes) -> bool:
+    """The JPEG 2000 decoder converts only subsampled colour, or that of its own transform."""
+    is_raw, style = codestream.startswith(b"\xff\x4f\xff\x51"), codestream.find(b"\xff\x52")
+    return is_raw and codestream[46:48] == b"\1\1" and not codestream[style + 8]
+
+
+def _from_ycbcr(samples: np.ndarray) -> np.ndarray:
+    middle = (full_scale(samples.dtype)[1] + 1) / 2
+    centred = samples - np.array([0, middle, middle], np.float32)
+    return quantise(centred @ FROM_YCBCR, samples.dtype)
+
+
+def palette_of(page: tifffile.TiffPage) -> np.ndarray | None:
+    """Codes × RGB. None for a lookup table, which only tints a grey image."""
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return None
+    colours = page.colormap.T
+    colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+    return None if page.parent.is_imagej or page.parent.is_ome or is_tint(colours) else colours
 
 
 def split_alpha(
@@ -78,22 +109,16 @@ def split_alpha(
 
 def shown_colours(page: tifffile.TiffPage, samples: np.ndarray) -> np.ndarray:
     kind, is_imagej = page.photometric, page.parent.is_imagej
-    if kind == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        if is_imagej:  # its lookup table only tints the measurements
-            return samples
-        colours = page.colormap.T
-        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[
-            samples[..., 0].astype(np.uint16)
-        ]
+    if kind == PHOTOMETRIC.PALETTE:
+        return samples.view(np.uint8) if samples.dtype == bool else samples
     if page.bitspersample < 8:
-        samples = quantise(samples * np.float32(255 / (2**page.bitspersample - 1)), "uint8")
+        # Values beside a no-data marker are codes, not shades.
+        gain = 1 if NO_DATA_TAG in page.tags else 255 / (2**page.bitspersample - 1)
+        samples = quantise(samples * np.float32(gain), "uint8")
     if kind == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u" and not is_imagej:
         return ~samples
     if kind == PHOTOMETRIC.YCBCR and page.compression not in JPEGS:
-        middle = (full_scale(samples.dtype)[1] + 1) / 2
-        samples = quantise(
-            (samples - np.array([0, middle, middle], np.float32)) @ FROM_YCBCR, samples.dtype
-        )
+        samples = _from_ycbcr(samples)
     if kind == PHOTOMETRIC.CIELAB:
         return _from_lab(samples)
     return in_srgb(samples, page.iccprofile) if samples.shape[2] == COLOURS.get(kind) else samples

@@ -1,6 +1,7 @@
 """Which of a TIFF's pages are its image, and reading them as planes."""
 
 import math
+import re
 import struct
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,6 +13,7 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.media.array import ArrayImage, guess_of_axes
 from ponoms.media.colour import with_strokes_shown
 from ponoms.media.formats.tiff import metadata, pixels
 from ponoms.media.image import (
@@ -19,12 +21,10 @@ from ponoms.media.image import (
     MOST_MEGAPIXELS_HELD,
     Axis,
     Header,
-    HeldImage,
     Image,
     ReadOptions,
     megapixels,
 )
-from ponoms.media.no_data import with_no_data_masked
 from ponoms.media.raster import Raster, Window, whole_window
 
 
@@ -32,14 +32,31 @@ def open_tiff(path: Path, options: ReadOptions) -> Image:
     with ExitStack() as opened:
         file = opened.enter_context(metadata.tiff_file(path))
         series = file.series[0]
-        # Unless told otherwise, tifffile stores channels-last arrays with a page for each row.
-        if series.axes == "QYX" and series.shape[2] <= MOST_CHANNELS < min(series.shape[:2]):
-            options.limit.check(path, (series.shape[0], series.shape[1]), series.shape[2])
-            raster = with_no_data_masked(Raster(file.asarray()))
-            return HeldImage(Header.of(raster, "tiff", is_rgb=False), raster, path)
+        metadata.require_room(file, series.size // max(series.keyframe.size, 1))
+        if axes := _axes_as_array(file, options):
+            lengths = dict(zip(axes, series.shape, strict=True))
+            size = lengths.pop("Y"), lengths.pop("X")
+            options.limit.check(path, size, math.prod(lengths.values()))
+            _require_all_pages(file, len(file.pages))
+            grid = metadata.grid_of(file, path, 1, 1)
+            facts = {"is_rgb": False, "grid": grid, "metadata": metadata.TiffMetadata()}
+            return ArrayImage(path, file.asarray(), axes, "tiff", options.limit, **facts)
         image = TiffImage(path, file, options)
         opened.pop_all()
         return image
+
+
+def _axes_as_array(file: tifffile.TiffFile, options: ReadOptions) -> str | None:
+    """For a file whose pages are not its planes, and which must be read whole."""
+    series, stated = file.series[0], options.axes or ""
+    if file.is_imagej or file.is_ome or file.is_svs:
+        return None
+    if len(stated) == series.ndim:
+        is_same = re.fullmatch(re.sub("[IQ]", "[ZT]", series.axes.replace("YXS", "YXC")), stated)
+        return None if is_same else stated
+    # Unless told otherwise, tifffile stores channels-last arrays with a page for each row.
+    is_rows = series.axes == "QYX" and series.shape[2] <= MOST_CHANNELS < min(series.shape[:2])
+    return "YXC" if is_rows else None
 
 
 class Pages(NamedTuple):
@@ -63,11 +80,23 @@ class TiffImage(Image):
         self.stored_size = key.imagelength, key.imagewidth
         self.orientation = base.tags.valueof("Orientation", 1)
         self.marker = metadata.declared_no_data(base)
-        self.is_palette = key.photometric == PHOTOMETRIC.PALETTE and not file.is_imagej
+        palette = pixels.palette_of(key)
+        self.palette = None if options.codes else palette  # through which it is read
+        self.alpha_is_channel = options.least_channels == key.samplesperpixel
         axes, channel_axis = _plane_axes(self.pages.axes, options.stack)
         self.numbers = _page_numbers(self.pages.axes, options.stack)
         block = (1, 1) if key.is_final else pixels.segment_size(key)
         header = self._header(path, axes, channel_axis)
+        if options.codes and palette is not None:
+            header = replace(header, palette=tuple(map(tuple, palette.tolist())))
+        shaped = (file.shaped_metadata or [{}])[0]
+        if (
+            file.series[0].axes == "SYX"
+            and "shape" in shaped
+            and "axes" not in shaped
+            and header.is_rgb
+        ):
+            header = replace(header, notes=guess_of_axes(file.series[0].shape, "colour", "ZYX"))
         super().__init__(path, header, options.limit, block if self.orientation == 1 else None)
 
     def _header(self, path: Path, axes: list[Axis], channel_axis: int | None) -> Header:
@@ -95,8 +124,8 @@ class TiffImage(Image):
             tuple(axes),
             is_rgb=self.numbers.shape[1] == 1 and key.photometric != PHOTOMETRIC.MINISBLACK,
             is_scene=len(self.numbers) == 1 if is_map else is_slide,
-            no_data=None if self.is_palette else self.marker,
-            has_mask=self.is_palette and self.marker is not None,
+            no_data=self.marker if self.palette is None else None,
+            has_mask=self.palette is not None and self.marker is not None,
             calibration=metadata.calibration_of(file, channels),
             channel_names=metadata.channel_names_of(file, channels),
             grid=grid.turned() if is_turned else grid,
@@ -125,10 +154,14 @@ class TiffImage(Image):
         return pages[0] if len(pages) == 1 else Raster(np.dstack([x.pixels for x in pages]))
 
     def _shown(self, samples: np.ndarray) -> Raster:
+        if self.alpha_is_channel and any(self.pages.key.extrasamples):
+            return Raster(samples)
         samples, alpha = pixels.split_alpha(self.pages.key, samples)
-        has_mask = self.is_palette and self.marker is not None
-        mask = samples[..., 0] != self.marker if has_mask else None
-        return Raster(pixels.shown_colours(self.pages.key, samples), alpha, mask)
+        samples = pixels.shown_colours(self.pages.key, samples)
+        if self.palette is None:
+            return Raster(samples, alpha)
+        mask = None if self.marker is None else samples[..., 0] != self.marker
+        return Raster(self.palette[samples[..., 0]], alpha, mask)
 
     def _samples(self, number: int, window: Window) -> np.ndarray:
         key, offset = self.pages.key, self.pages.offset
@@ -160,6 +193,8 @@ def _image_pages(file: tifffile.TiffFile, options: ReadOptions) -> Pages:
         sequence, offset = [s.keyframe for s in [main, *others]], None
         axes = [Axis("I", len(sequence))]
     _require_all_pages(file, math.prod(axis.length for axis in axes))
+    if offset is not None and offset + level.nbytes > file.filehandle.size:
+        raise ValueError("truncated")
     if key.imagedepth > 1:
         raise PonomsError("its tiles are volumes; save it as a stack of pages")
     if any(series.keyframe.is_mask for series in file.series):
@@ -181,7 +216,8 @@ def _require_all_pages(file: tifffile.TiffFile, found: int) -> None:
     """tifffile takes a stack that was cut short for a shorter one."""
     file.filehandle.seek(file.pages.next_page_offset or 0)
     (following,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
-    if following or found < (file.imagej_metadata or {}).get("images", 1):
+    is_wiped = not file.pages[-1].aspage().tags
+    if following or is_wiped or found < (file.imagej_metadata or {}).get("images", 1):
         raise ValueError("truncated")
 
 

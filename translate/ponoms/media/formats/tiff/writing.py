@@ -18,7 +18,7 @@ import tifffile
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.media.formats.tiff import metadata
 from ponoms.media.formats.tiff.metadata import Dialect, TiffMetadata
-from ponoms.media.image import Axis, Header
+from ponoms.media.image import Axis, Calibration, Header
 from ponoms.media.no_data import with_no_data_marked
 from ponoms.media.raster import Raster, Size, quantise
 from ponoms.media.tiles import Blocks, Tile, pyramid_sizes
@@ -83,10 +83,25 @@ class TiffLayout:
     def _dialect(self) -> Dialect:
         """The input's, if it can hold the output. ImageJ lacks alpha, deep colour and size."""
         dtype, wanted = self.header.dtype, self.own.dialect
+        calibration = self.header.calibration
+        if wanted == "plain" and calibration and self._fits_imagej(calibration):
+            wanted = "imagej"
+        elif wanted == "plain" and self.header.channel_names and not calibration:
+            wanted = "ome" if {axis.name for axis in self.header.axes} <= {"T", "Z"} else wanted
         if dtype not in OME_DTYPES or self.own.geo_tags or (self.has_alpha and not self.is_rgb):
             return "plain"
         fits = dtype in (["uint8"] if self.is_rgb else IMAGEJ_DTYPES) and not self.has_alpha
         return "ome" if wanted == "imagej" and (self.is_big or not fits) else wanted
+
+    def _fits_imagej(self, calibration: Calibration) -> bool:
+        """It calibrates only these types, and knows only these axes."""
+        names = "".join(axis.name for axis in self.header.axes)
+        is_plain = not (self.is_rgb or self.has_alpha or self.is_big) and names in "TZ"
+        return (
+            is_plain
+            and self.header.dtype in ("uint8", "uint16")
+            and metadata.is_uniform(calibration)
+        )
 
     def grid(self, size: Size) -> Size:
         """How many segments a page of that size has, down and across."""
@@ -105,6 +120,10 @@ class TiffLayout:
         names = "".join(axis.name for axis in leading) + "YX" + "S" * len(samples)
         marker = self.header.no_data
         tags = [] if marker is None else [(metadata.NO_DATA_TAG, "s", 0, f"{marker:.17g}")]
+        if calibration := self.header.calibration:
+            tags.append(
+                (metadata.GDAL_TAG, "s", 0, metadata.gdal_description(calibration).decode())
+            )
         first = metadata.resolution_tags(self.header.grid.pixel_size, self.dialect) | {
             "metadata": self._description(names),
             "extratags": [*self.own.geo_tags, *tags],
@@ -121,17 +140,26 @@ class TiffLayout:
         extras = ["unspecified"] * (self.samples - (3 if self.is_rgb else 1))
         if self.has_alpha:
             extras[-1] = "unassalpha"
-        return ({"tile": self.segment} if self.header.is_scene else {"rowsperstrip": TILE}) | {
+        form: dict[str, Any] = (
+            {"tile": self.segment} if self.header.is_scene else {"rowsperstrip": TILE}
+        )
+        form["photometric"] = "rgb" if self.is_rgb else "minisblack"
+        if self.header.palette and self.samples == 1:
+            colours = np.zeros((3, 256 ** np.dtype(self.header.dtype).itemsize), np.uint16)
+            colours[:, : len(self.header.palette)] = np.transpose(self.header.palette) * 257
+            form |= {"photometric": "palette", "colormap": colours}
+        return form | {
             "dtype": self.header.dtype,
             "compression": "jpeg" if self.is_jpeg else "zlib",
-            "photometric": "rgb" if self.is_rgb else "minisblack",
             "planarconfig": "contig" if self.samples > 1 else None,
             "extrasamples": extras or None,
         }
 
     def _description(self, axes: str) -> dict[str, Any] | None:
         if self.dialect == "imagej":
-            return {"axes": axes} | metadata.imagej_description(self.header, self.own.fps)
+            names = self.header.channel_names if self.channel_pages > 1 else ()
+            labels = {"Labels": [*names] * self.header.planes} if names else {}
+            return {"axes": axes} | labels | metadata.imagej_description(self.header, self.own.fps)
         if self.dialect == "ome":
             planes = enumerate(self.own.plane_times)
             times = {page: time for plane, time in planes for page in self.pages_of(plane)}

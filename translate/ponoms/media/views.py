@@ -1,0 +1,144 @@
+"""An image on another grid: enlarged, or moved onto the ground of its partner."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from affine import Affine
+
+from ponoms.media.image import FIRST_PLANE, Header, Image, Region
+from ponoms.media.no_data import with_no_data_masked
+from ponoms.media.raster import Raster, Size, Window, quantise, resized_window, whole_window
+
+ANY_PLANE = "EPSG:3857"  # stands in where there is no map
+MOST_CLASSES = 64
+SAME_PLACE = 0.05  # pixels
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Where an image's pixels lie. With only a pixel size, its top left corner is the origin."""
+
+    size: Size
+    transform: Affine
+    crs: str | None
+    is_map: bool
+
+    @staticmethod
+    def of(header: Header) -> "Ground | None":
+        position, size = header.grid.position, header.grid.pixel_size
+        if position and position.transform:
+            return Ground(header.size, position.transform, position.crs, True)
+        if size and size.is_measured and (counts := size.pixels_per("um")):
+            return Ground(header.size, Affine.scale(1 / counts[0], -1 / counts[1]), None, False)
+        return None
+
+    @property
+    def step(self) -> float:
+        return math.sqrt(abs(self.transform.determinant))
+
+    def enlarged(self, times: int) -> "Ground":
+        size = self.size[0] * times, self.size[1] * times
+        return replace(self, size=size, transform=self.transform @ Affine.scale(1 / times))
+
+    def shares_crs_with(self, other: "Ground") -> bool:
+        from rasterio.crs import CRS  # slow to import
+
+        if self.crs is None or other.crs is None or self.crs == other.crs:
+            return True
+        return bool(CRS.from_user_input(self.crs) == CRS.from_user_input(other.crs))
+
+    def coincides_with(self, other: "Ground") -> bool:
+        onto, (height, width) = ~other.transform @ self.transform, self.size
+        corners = [(0, 0), (width, 0), (0, height)]
+        apart = max(math.dist(onto @ corner, corner) for corner in corners)
+        return self.size == other.size and apart < SAME_PLACE and self.shares_crs_with(other)
+
+
+class View(Image):
+    def __init__(self, image: Image, header: Header) -> None:
+        self.image, self.header = image, header
+        self.path, self.limit, self.is_large = image.path, image.limit, image.is_large
+
+    def read(self, region: Region = FIRST_PLANE) -> Raster:
+        if region.window is None:
+            self.limit.check(self.path, self.header.size, self.header.channels)
+        return self._read(region.plane, region.window or whole_window(self.header.size))
+
+    def close(self) -> None:
+        self.image.close()
+
+
+class Enlarged(View):
+    def __init__(self, image: Image, times: int, is_labels: bool) -> None:
+        (height, width), grid = image.header.size, image.header.grid.scaled(1 / times)
+        super().__init__(
+            image, replace(image.header, size=(height * times, width * times), grid=grid)
+        )
+        self.is_labels = is_labels
+
+    def _read(self, plane: int, window: Window) -> Raster:
+        alpha = False
+
+        def read(part: Window) -> Raster:
+            nonlocal alpha
+            raster = self.image.read(Region(plane, part))
+            alpha = raster.alpha is not None
+            return Raster(raster.with_alpha_as_channel(), None, raster.mask)
+
+        sizes = self.image.header.size, self.header.size
+        raster = resized_window(read, *sizes, window, self.is_labels)
+        return (
+            Raster(raster.pixels[..., :-1], raster.pixels[..., -1], raster.mask)
+            if alpha
+            else raster
+        )
+
+
+class Regridded(View):
+    """What it does not cover of the other ground is no-data."""
+
+    def __init__(self, image: Image, onto: Ground) -> None:
+        own = Ground.of(image.header)
+        assert own is not None
+        self.own, self.onto = own, onto
+        is_same = own.shares_crs_with(onto)
+        self.systems = (ANY_PLANE, ANY_PLANE) if is_same else (own.crs, onto.crs)
+        super().__init__(image, replace(image.header, size=onto.size, has_mask=True))
+
+    def _read(self, plane: int, window: Window) -> Raster:
+        from rasterio import warp
+
+        (rows, columns), part = window, self._needed(window)
+        raster = self.image.read(Region(plane, part))
+        source = np.where(raster.full_mask[..., None], raster.pixels.astype(np.float64), np.nan)
+        values = np.full((raster.channels, len(rows), len(columns)), np.nan)
+        is_classes = len(np.unique(raster.pixels[::3, ::3])) <= MOST_CLASSES
+        warp.reproject(
+            np.ascontiguousarray(source.transpose(2, 0, 1)),
+            values,
+            src_transform=self.own.transform @ Affine.translation(part[1].start, part[0].start),
+            dst_transform=self.onto.transform @ Affine.translation(columns.start, rows.start),
+            src_crs=self.systems[0],
+            dst_crs=self.systems[1],
+            src_nodata=np.nan,
+            dst_nodata=np.nan,
+            resampling=warp.Resampling.nearest if is_classes else warp.Resampling.bilinear,
+        )
+        filled = with_no_data_masked(Raster(values.transpose(1, 2, 0)))
+        mask = filled.full_mask if self.is_large else filled.mask
+        return Raster(quantise(filled.pixels, raster.pixels.dtype), None, mask)
+
+    def _needed(self, window: Window) -> Window:
+        """Of its own pixels; at least one."""
+        from rasterio import warp
+
+        down, across = (np.linspace(span.start - 2, span.stop + 2, 5) for span in window)
+        places = [self.onto.transform @ (x, y) for x in across for y in down]
+        moved = warp.transform(self.systems[1], self.systems[0], *zip(*places, strict=True))
+        columns, rows = np.array([~self.own.transform @ x for x in zip(*moved, strict=True)]).T
+        spans = []
+        for found, length in zip((rows, columns), self.own.size, strict=True):
+            start = int(np.clip(found.min() - 2, 0, length - 1))
+            spans.append(range(start, int(np.clip(found.max() + 3, start + 1, length))))
+        return spans[0], spans[1]
