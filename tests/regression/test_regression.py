@@ -102,14 +102,14 @@ def test_the_losses_follow_their_equations():
     )
 
 
-def test_the_linear_start_recovers_a_known_filter_despite_margins_and_no_data():
+def test_the_linear_start_recovers_a_known_filter_despite_no_data():
     torch.manual_seed(0)
     wide, kernel = torch.randn(8, 2, 44, 44), torch.randn(1, 2, 3, 3)
     target = torch.conv2d(wide, kernel, torch.tensor([0.3]), padding=1)
     source, mask = wide[..., 2:-2, 2:-2].clone(), torch.ones(8, 1, 40, 40)
     mask[..., :9] = source[..., :9] = 0
     linear = LinearFilter(2, 1, 9)
-    linear.fit([(source, target, mask)])
+    linear.fit([(source, target[..., 2:-2, 2:-2], mask)])
     torch.testing.assert_close(linear.weight[..., 3:6, 3:6], kernel, atol=2e-3, rtol=0)
     assert linear.bias.item() == pytest.approx(0.3, abs=2e-3)
 
@@ -146,6 +146,19 @@ def test_moved_targets_are_measured_followed_by_the_loss_and_scored_alike(tmp_pa
         learner.begin_step(done, 10)
         errors.append(step(source, target)[step.terms.index("l1")])
     assert errors[1] < 1e-5 < 0.01 < errors[0]
+
+
+@pytest.mark.parametrize("shifts", [(-4, 4), (3,)])
+def test_outputs_stay_sharp_and_on_their_inputs_however_the_targets_lie(shifts, tmp_path):
+    def moved(number):
+        clean = ndimage.gaussian_filter(scene(number, 128), 0.6)
+        shift = np.random.default_rng(number).choice(shifts, 2)
+        return clean, ndimage.shift(clean, shift, order=0, mode="reflect")
+
+    data = pairs_of(tmp_path / "data", moved)
+    run = train(data, tmp_path / "run", method="regression", generator="light", steps=1, lr=1e-9)
+    source = moved(99)[0]
+    assert np.abs(ponoms.load(run).translate(source) - source.astype(float)).mean() < 1.5
 
 
 def test_noisy_pairs_that_are_in_line_are_left_so(tmp_path):

@@ -90,6 +90,6 @@ class Trials:
             source, target = model.model.domains()
             plain = model.model.generator()(torch.from_numpy(source.encode(image))[None])
         expected = target.decode(plain[0].numpy()).astype(int)
-        apart = np.abs(expected - np.asarray(model.translate(image))).max()
+        apart = np.abs(expected - np.asarray(model.translate(image, own_size=True))).max()
         text = f"{apart} grey levels from the plain network on the CPU"
         yield Finding("Translating", text, failed=apart > MOST_GREY_LEVELS_APART)

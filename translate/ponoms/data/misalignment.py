@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import torch
-from scipy import ndimage
 
 from ponoms.data.dataset import Dataset
-from ponoms.layers.alignment import correlations
+from ponoms.layers.alignment import correlations, edges
 from ponoms.media.raster import Raster, centre_crop
 
 MOST_PAIRS, SIDE, FURTHEST = 32, 320, 32
@@ -52,7 +50,7 @@ def _shift(first: Raster, second: Raster, reduction: int) -> int | None:
     ]
     if reach < 4 or not all(x.full_mask.all() for x in middles):
         return None  # the outline of no-data would be the strongest edge
-    ours, theirs = (_edges(x.at_scale(side).pixels) for x in middles)
+    ours, theirs = (edges(x.at_scale(side).pixels.transpose(2, 0, 1)[None]) for x in middles)
     scores = correlations(ours[..., reach:-reach, reach:-reach], theirs)[0].numpy()
     if not scores.max() - scores.mean() > CLEAR_PEAK * scores.std() > 0:
         return None
@@ -60,10 +58,3 @@ def _shift(first: Raster, second: Raster, reduction: int) -> int | None:
         return 0
     peak = np.unravel_index(scores.argmax(), scores.shape)
     return reduction * int(np.abs(np.subtract(peak, reach)).max())
-
-
-def _edges(pixels: np.ndarray) -> torch.Tensor:
-    """1×1×H×W: their strength, less its slow changes."""
-    values = np.nan_to_num(pixels[..., :8].astype(np.float32), posinf=0, neginf=0)
-    strength = np.sqrt(ndimage.gaussian_gradient_magnitude(values, 1.5, axes=(0, 1)).mean(2))
-    return torch.from_numpy(strength - ndimage.gaussian_filter(strength, 4))[None, None]

@@ -4,6 +4,7 @@ from itertools import pairwise, product
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 
 LEAST_VARIANCE = 1e-12
@@ -33,6 +34,14 @@ def best_corners(image: Tensor, wide: Tensor) -> Tensor:
     distance = (torch.arange(side, device=scores.device) - side // 2).abs()
     best = (scores - CENTRE_BIAS * (distance[:, None] + distance)).flatten(1).argmax(1)
     return torch.stack([best // side, best % side], 1)
+
+
+def edges(images: np.ndarray) -> Tensor:
+    """Of N×C×H×W: N×1×H×W, their strength less its slow changes. Two kinds of image share them."""
+    values = np.nan_to_num(images[:, :8].astype(np.float32), posinf=0, neginf=0)
+    gradients = ndimage.gaussian_gradient_magnitude(values, 1.5, axes=(2, 3))
+    strength = np.sqrt(gradients.mean(1, keepdims=True))
+    return torch.from_numpy(strength - ndimage.gaussian_filter(strength, 4, axes=(2, 3)))
 
 
 def windows_at(wide: Tensor, corners: Tensor, height: int, width: int) -> Tensor:

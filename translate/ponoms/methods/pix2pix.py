@@ -7,7 +7,7 @@ from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversarial import FAST, QUICK, AdversarialMethod
 from ponoms.methods.adversary import Adversary, adversarial_weights, cross_entropy
-from ponoms.methods.aligning import aligned
+from ponoms.methods.aligning import UNALIGNED_SHARE, aligned
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.methods.tint import tint_energy
@@ -53,7 +53,7 @@ class Pix2Pix(AdversarialMethod):
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         adversary = self.adversaries["b"]
         fake_b = self.generators["a_to_b"](real_a)
-        real_b = aligned(real_b, fake_b, self.progress, tools.mask)
+        real_b = aligned(real_b, fake_b, tools.mask, self.progress < UNALIGNED_SHARE)
         view = adversary.look(real_b, fake_b, condition=real_a)
 
         discriminator_terms = adversary.discriminator_losses(view, tools)

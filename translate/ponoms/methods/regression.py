@@ -1,6 +1,7 @@
 """Regression: the most likely target and its error, with no adversary to make up texture."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -11,13 +12,13 @@ from torch.nn import functional
 from ponoms.basics.errors import Phrase, setting
 from ponoms.data.batches import Batch
 from ponoms.data.domain import Domain
-from ponoms.methods.aligning import aligned
+from ponoms.methods.aligning import UNALIGNED_SHARE, aligned, in_line
 from ponoms.methods.base import Method
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.networks import predictions
 from ponoms.networks.architecture import Architecture
-from ponoms.networks.linear_filter import FILTER_SIZE
+from ponoms.networks.linear_filter import FILTER_SIZE, LinearFilter
 from ponoms.settings.choices import PredictionName
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
@@ -41,6 +42,7 @@ class Regression(Method):
         super().__init__(spec, recipe, frozen)
         self.classes: Tensor | None
         self.register_buffer("classes", spec.classes(), persistent=False)
+        self.starts_fitted = spec.architecture.filter_size > 0 and self.classes is None
 
     @classmethod
     def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
@@ -65,9 +67,17 @@ class Regression(Method):
         return {"l1": 0.1, "matched_l1": 1.0, "likelihood": 0.01, "cross_entropy": 1.0, "dice": 1.0}
 
     def start_from(self, batches: Iterator[Batch]) -> None:
-        linear = getattr(self.generators["a_to_b"], "filter", None)
-        if linear is not None and self.classes is None:
-            linear.fit(islice(batches, -(-FITTED_CROPS // self.recipe.batch_size)))
+        """Partners that are out of line would make the filter a smear. Brought in line with the
+        inputs, they also tie the outputs to the inputs' place."""
+        if not self.starts_fitted:
+            return
+        linear = self.generators["a_to_b"].get_submodule("filter")
+        assert isinstance(linear, LinearFilter)
+        crops = [*islice(batches, -(-FITTED_CROPS // self.recipe.batch_size))]
+        linear.fit(map(in_line, crops))
+        if crops[0][0].shape[2:] != crops[0][1].shape[2:]:  # its outputs say more than edges
+            on_cpu, bands = deepcopy(linear).cpu(), crops[0][1].shape[1]
+            linear.fit(in_line(batch, on_cpu(batch[0])[:, :bands]) for batch in crops)
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         values = self.generators["a_to_b"](real_a).float()
@@ -78,9 +88,12 @@ class Regression(Method):
         tools.update("generators", self.weighted(terms))
         return terms
 
+    def _is_early(self) -> Tensor:
+        return self.progress < (0 if self.starts_fitted else UNALIGNED_SHARE)
+
     def _of_values(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
         output, log_scale = predictions.image_and_log_scale(values)
-        target = aligned(target, output, self.progress, mask)
+        target = aligned(target, output, mask, self._is_early())
         error = (output - target).abs()
         fitted = torch.where(self.progress < UNMATCHED_SHARE, output, matched(output, target, mask))
         return {
@@ -94,7 +107,7 @@ class Regression(Method):
         assert self.classes is not None
         log_chances = functional.log_softmax(predictions.logits(values), 1)
         chances = log_chances.exp()
-        target = aligned(target, predictions.mixed(chances, self.classes), self.progress, mask)
+        target = aligned(target, predictions.mixed(chances, self.classes), mask, self._is_early())
         truth = predictions.one_hot(target, self.classes)
         overlap, sizes = ((x * mask).sum((0, 2, 3)) for x in (chances * truth, chances + truth))
         # Outputs are clamped after training, which must not make two classes tie.

@@ -48,7 +48,7 @@ def _rows(source: Tensor, target: Tensor, mask: Tensor | None, size: int) -> Ten
     """For some pixels with data all around them: their neighbourhood, their target, and 1."""
 
     def patches(x: Tensor, side: int) -> Tensor:
-        border = (x.shape[2] - source.shape[2] + size - side) // 2  # a target may have a margin
+        border = (size - side) // 2
         inner = x[:, :, border : x.shape[2] - border, border : x.shape[3] - border]
         return functional.unfold(inner, side, stride=STRIDE).transpose(1, 2).flatten(0, 1)
 
