@@ -23,8 +23,9 @@ def fill(root, a, b, splits=("train", "val")):
     """B is the negative of A."""
     for split in splits:
         for n in range(101, 104):
-            save(root / f"{a.format(split=split, n=n)}.png", photo(n))
-            save(root / f"{b.format(split=split, n=n)}.png", 255 - photo(n))
+            pixels = photo([n, *split.encode()])
+            save(root / f"{a.format(split=split, n=n)}.png", pixels)
+            save(root / f"{b.format(split=split, n=n)}.png", 255 - pixels)
 
 
 @pytest.mark.parametrize(

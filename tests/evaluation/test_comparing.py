@@ -122,10 +122,7 @@ def test_a_twin_report_is_self_contained_and_gives_no_verdict(twin_run, tmp_path
 def test_a_model_does_not_differ_from_itself_and_names_stay_text(twin_run, tmp_path, cli):
     run = shutil.copytree(twin_run / "ms", tmp_path / "<script>$\\x$")
     result = cli("compare", run, run, "--metrics", "l1,psnr", "--out", tmp_path / "report.html")
-    assert (
-        len(re.findall(r"\+0\.000 +\+0\.000 to \+0\.000 [^a-z]+no clear difference", result.out))
-        == 2
-    )
+    assert len(re.findall(r"\+0\.000 +\+0\.000 to \+0\.000 .+no clear difference", result.out)) == 2
     assert "<script>" not in (tmp_path / "report.html").read_text()
 
 
@@ -164,7 +161,7 @@ def test_tables_and_figures_for_a_paper_keep_names_as_text(
     )
     latex = (tmp_path / "t.tex").read_text()
     assert r"a\_b \& 100\% \$\textbackslash{}x\$" in latex and r"Correlation $\uparrow$" in latex
-    assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines()} == {0, 7}
+    assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines()} == {0, 8}
     assert (tmp_path / "f.pdf").read_bytes().count(b"/Subtype /Image") == 16
 
 
@@ -201,7 +198,7 @@ def test_stored_scores_know_their_direction_and_definition(pairs, tmp_path, cli)
     assert saved.scores() is None
     assert (saved.scores(reverse=True).direction, saved.scores(reverse=True).definition) == (
         "AtoB",
-        2,
+        3,
     )
     for version, definition in (("v1", 1), ("v2", 2)):
         shutil.copy(ROOT / f"tests/formats/{version}/scores.json", run / "ms")

@@ -1,7 +1,6 @@
 """Baselines, warnings, pairing, and scoring what the user gets."""
 
 import csv
-import shutil
 from itertools import product
 
 import numpy as np
@@ -142,7 +141,8 @@ def test_typical_images_are_middling_and_unlike_each_other(tmp_path):
 
 def test_the_split_and_the_scale_can_be_chosen_and_are_said(twin_run, tmp_path, cli):
     data = joined_folder(tmp_path / "data")
-    shutil.copytree(data / "train", data / "test")
+    for seed in range(200, 208):
+        save(data / f"test/{seed}.png", np.hstack([photo(seed), 255 - photo(seed)]))
     command = ["evaluate", twin_run, data, "--metrics", "l1"]
     assert "4 images of data, val/, at their own size" in (said := cli(*command).out)
     assert "scale of training" not in said

@@ -69,7 +69,7 @@ def test_strange_files_are_named_and_the_rest_go_on(translate, tmp_path):
     assert "4 translated" in result.out
     for named in ("loop.png: Too many levels", "nnn.png: File name too long",
                   "strip.png: 20000×1 pixels, resized to 5120000×256, is over",
-                  "bands.tif: 9000×9000 pixels of 5000 bands is over"):  # fmt: skip
+                  "bands.tif: the file is truncated or damaged"):  # fmt: skip
         assert named in result.err
     assert "4 skipped" in translate("--resize", 256, "--format", "tiff").out
 

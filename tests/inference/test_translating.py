@@ -103,13 +103,13 @@ def test_a_models_range_maps_units_in_and_out(tmp_path, cli):
     assert grey_levels_apart(read(tmp_path / "out/a.png").pixels, unit * 65535) < 2
 
 
-def test_unlike_inputs_get_one_warning_that_names_the_flag(model, tmp_path, cli):
+def test_unlike_inputs_get_warnings_that_name_the_flag(model, tmp_path, cli):
     twelve_bits = photo(height=60, width=60).astype(np.uint16) * 16
     for name in "ab":
         write(tmp_path / f"in/{name}.png", twelve_bits)
     command = ["translate", model, tmp_path / "in", "--out", tmp_path / "out", "--overwrite"]
     warned = cli(*command).err
-    assert (warned.count("--resize 40"), warned.count("--input-range")) == (1, 1)
+    assert (warned.count("--resize 40"), warned.count("--input-range")) == (1, 2)
     assert "warning" not in cli(*command, "--resize", 40, "--input-range", 0, 4095).err
 
 

@@ -6,6 +6,7 @@ from helpers import photo, save, train
 
 from ponoms.data.cache import ImageCache
 from ponoms.evaluation import test_sets
+from ponoms.evaluation.blur import BlurredInput
 
 
 def add(folder, names, seed=0):
@@ -26,6 +27,7 @@ def grown(tmp_path):
 def scored(cli, tmp_path, monkeypatch):
     def run(command, *arguments):
         names, read = set(), test_sets.read_sample
+        monkeypatch.setattr(BlurredInput, "fitted", lambda *_: None)  # it reads training pairs
         with monkeypatch.context() as patch:
             patch.setattr(test_sets, "read_sample", lambda s, *a: names.add(s.name) or read(s, *a))
             out = ["--out", tmp_path / "report.html"] * (command == "compare")

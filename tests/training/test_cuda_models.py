@@ -87,7 +87,8 @@ def test_a_step_on_cuda_never_waits_for_the_host(method, recipe, fake_cuda):
     assert [op for op, *_ in seen.calls if waits.intersection(op.tags)] == []
     assert [op for op, _, tensors in seen.calls if not all(x.is_cuda for x in tensors)] == []
     convs = [tensors[0].dtype for op, _, tensors in seen.calls if "convolution" in str(op)]
-    assert set(convs) == {torch.bfloat16}
+    assert convs.count(torch.float32) == (method == "regression")  # its linear filter
+    assert torch.bfloat16 in convs
     pools = [arguments for op, arguments, _ in seen.calls if "avg_pool2d" in str(op)]
     assert [pool for pool in pools if len(pool) > 3 and any(pool[3])] == []  # none pads
 
@@ -202,7 +203,8 @@ def test_nothing_compiles_late_and_no_node_of_autograd_outlives_a_step(method, r
         with torch.compiler.set_stance("fail_on_recompile"):
             learner.begin_step(5, 10)
             fast.steps[0](*batch_for(learner, 1))
-    assert sum(traced) == 2  # one block of DINOv2, with and without gradients
+    # One block of DINOv2, with and without gradients.
+    assert sum(traced) == (0 if method == "regression" else 2)
 
 
 @pytest.fixture

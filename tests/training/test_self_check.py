@@ -50,7 +50,8 @@ def compile_into(monkeypatch, change):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_sound_step_raises_no_alarm(method, pretend_cuda):
-    assert faults([graphable(method, ema=0.9, diff_augment=True)], ON_CUDA) == {}
+    augmented = method != "regression"
+    assert faults([graphable(method, ema=0.9, diff_augment=augmented)], ON_CUDA) == {}
     assert pretend_cuda.captures == 1
 
 

@@ -208,7 +208,7 @@ def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, 
     )
     style = read(tmp_path / "style.tif").pixels
     model = ponoms.load(site.folder / "runs/styled/ms")
-    expected = model.translate(deep, reverse=True, styles=3, resize=40)[2]
+    expected = model.translate(deep, reverse=True, styles=3)[2]
     assert style.dtype == np.uint16
     assert grey_levels_apart(style, expected) <= 257
     visitor.give("style-image", tmp_path / "a.png")
@@ -278,7 +278,7 @@ def test_a_run_is_followed_while_it_trains(visitor, site, twin_run, cli):
     expect(visitor.results).to_contain_text("step 10.")
     assert cli("resume", run, "--steps", 12).status == 0
     expect(visitor.results).to_contain_text("step 12.")
-    expected = ponoms.load(run / "ms").translate(photo(100), resize=32)
+    expected = ponoms.load(run / "ms").translate(photo(100))
     assert grey_levels_apart(visitor.shown("with"), expected) <= 1
 
 

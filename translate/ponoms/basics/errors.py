@@ -114,3 +114,7 @@ def newer_format(path: object, found: object, known: int) -> PonomsError:
         f"{path} has a newer format (version {found}) than this ponoms reads ({known}).",
         "Upgrade ponoms.",
     )
+
+
+def needs_extra(kind: str, extra: str) -> PonomsError:
+    return PonomsError(f"{kind} needs another package", f'Run: pip install "pono-ms[{extra}]"')

@@ -41,7 +41,7 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
     with atomic(path, durable=durable) as partial:
-        # A file's name need not be mask text.
+        # A file's name need not be valid text.
         partial.write_bytes(
             content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
         )

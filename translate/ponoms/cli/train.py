@@ -10,7 +10,7 @@ TOPICS = {
     "Common": "out recipe twin minutes method direction size init",
     "Finding the data": "data a b val_a val_b joined names",
     "Reading the data": "crop flips normalise max_shift bands_a bands_b range_a range_b "
-    "stack axes level labels ignore_label",
+    "stack slices axes level labels ignore_label",
     "Length, seeds and saves": "steps epochs seeds seed save_every keep_every score tensorboard",
     "Generator": "shortcut generator encoder norm width blocks dropout",
     "Losses": "loss_weights critic critic_taps perceptual content dino_size dino_blocks",

@@ -13,6 +13,7 @@ from ponoms.basics.errors import FileError, Phrase, PonomsError
 from ponoms.data.augmentation import Augmenter, crop_and_flip
 from ponoms.data.dataset import Dataset
 from ponoms.data.domain import Domain
+from ponoms.data.foreground import EMPTY
 from ponoms.data.samples import Sample
 from ponoms.media.raster import Raster, Window, at_least, common_mask
 from ponoms.settings.choices import Flips
@@ -21,7 +22,8 @@ log = logging.getLogger(__name__)
 
 MOST_LOST_IN_A_ROW = 50
 MOST_TRIES = 20
-BLANKS_KEPT = 0.05  # some, so that the model learns what becomes of glass
+LEAST_FOREGROUND = 0.1  # of a volume's crop
+BLANKS_KEPT = 0.05  # some, so that the model learns what becomes of glass or air
 
 
 class Batch(NamedTuple):
@@ -59,10 +61,21 @@ class Batches:
 
     def _crops(self, position: int) -> tuple[Domain, list[Raster]]:
         """And the domain in which to read the input."""
-        source, a, b = self._images(position)
-        if self.data.paired:
-            return source, self._augment([a, b], 2 * position)
-        return source, self._augment([a], 2 * position) + self._augment([b], 2 * position + 1)
+        random = np.random.default_rng([self.seed, position, 1]) if self.data.is_volumes else None
+        for attempt in range(MOST_TRIES):
+            place = position + attempt * 2**30
+            source, a, b = self._images(place)
+            if self.data.paired:
+                crops = self._augment([a, b], 2 * place)
+            else:
+                crops = self._augment([a], 2 * place) + self._augment([b], 2 * place + 1)
+            if random is None or random.random() < BLANKS_KEPT:
+                break
+            sides = zip(crops, (source, self.data.b), strict=True)
+            shares = [(domain.encode(x.pixels) > EMPTY).mean() for x, domain in sides]
+            if (shares[0] if self.data.paired else min(shares)) > LEAST_FOREGROUND:
+                break
+        return source, crops
 
     def _images(self, position: int) -> tuple[Domain, Raster, Raster]:
         """The next ones stand in for any that has gone or been damaged since the start."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import mmap
+import pickle
 import threading
 import time
 from contextlib import suppress
@@ -24,6 +25,7 @@ from ponoms.data.samples import Sample, halves, kept_open, opened_with_plane, re
 from ponoms.data.statistics import ImageFacts, measure
 from ponoms.media.image import Header, Region, naming
 from ponoms.media.raster import Raster, full_scale, spread_windows, stacked
+from ponoms.media.views import Ground, Voxels
 from ponoms.settings.choices import Crop
 
 CACHE_VERSION = 5
@@ -100,11 +102,12 @@ class ImageCache:
             stat = sample.path.stat()
         except OSError as error:
             raise FileError.of(sample.path, error) from error
-        version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, sample.others
         key = (CACHE_VERSION, sample.path.absolute(), *version, sample.half is None, sample.plane)
-        ground = sample.ground and (sample.ground.size, *sample.ground.transform, sample.ground.crs)
+        ground = sample.ground and _digest(sample.ground)
         return _entry_in(
-            self.folder, (*key, sample.enlargement, ground, self.shorter_side, reading)
+            self.folder,
+            (*key, sample.image, sample.enlargement, ground, self.shorter_side, reading),
         )
 
     def _fill(self, sample: Sample, reading: Reading) -> None:
@@ -155,6 +158,7 @@ def _facts(
         file_bands=header.channels,
         metres_per_pixel=metres and metres / scale,
         percentiles=levels,
+        is_volume=header.grid.volume is not None,
         mark=mark_of(raster),
         storage=_storage(header, reading),
         alpha=None if raster.alpha is None else _kind_of(raster.alpha),
@@ -202,6 +206,11 @@ def _record(parts: list[Raster]) -> np.ndarray:
 
 def _rasters(record: np.ndarray) -> list[Raster]:
     return [Raster(x[0], mask=x[1, ..., 0] if len(x) > 1 else None) for x in record]
+
+
+@lru_cache(REMEMBERED_ENTRIES)
+def _digest(ground: Ground | Voxels) -> str:
+    return hashlib.sha256(pickle.dumps(ground)).hexdigest()
 
 
 # Naming an entry and parsing its header take longer than cropping it.

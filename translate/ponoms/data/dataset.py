@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 Facts = dict[Sample, ImageFacts]
 Faults = dict[Path, Text]
 MOST_DESCRIBED, FEW_DESCRIBED, SMALLEST_DESCRIBED = 512, 32, 16
+EMPTY_SLICES_APART = 20
+AIR_IN_CT = -1000
 SIDES = SideOptions("A"), SideOptions("B")
 
 
@@ -49,6 +51,7 @@ class Dataset:
     smallest_length: int  # of the training images' longer sides
     usual_size: Size  # of the inputs, in their files
     enlargement: int = 1  # from inputs to targets
+    is_volumes: bool = False
 
     @property
     def train(self) -> Split:
@@ -86,6 +89,13 @@ class Dataset:
             split = split.thinned(MOST_DESCRIBED // 32).in_windows(readings)
         b = described(self.b, split.b) if two_way else self.b
         return replace(self, a=described(self.a, split.a), b=b)
+
+    def has_no_unit(self) -> bool:
+        """As MR has none. CT has its air at -1000, and other scans state their unit."""
+        is_stated = self.a.storage is not None and self.a.storage.calibration.unit
+        return (
+            self.is_volumes and min(self.a.low) > AIR_IN_CT / 2 and not (is_stated or self.a.labels)
+        )
 
     def has_accidental_levels(self) -> bool:
         pairs = {a.path: (a, b) for a, b in zip(self.train.a, self.train.b, strict=True)}.values()
@@ -138,9 +148,8 @@ def survey(
     for path, cause in sorted(faults.items()):
         log.warning(Phrase("Left out {}: {}", path, cause))
 
-    division = divided(
-        splits[0].without(faults), splits[1].without(faults), marks_of(splits, facts)
-    )
+    marks, usable = marks_of(splits, facts), [_usable(x.without(faults), facts) for x in splits]
+    division = divided(usable[0], usable[1], marks)
     train = division.train
     if not train.a or not train.b:
         raise UnusableData(f"No usable training images are left in {train.place}.")
@@ -159,7 +168,22 @@ def survey(
         smallest_length=min(max(image.height, image.width) for image in of_a + of_b),
         usual_size=Counter((image.height, image.width) for image in of_a).most_common(1)[0][0],
         enlargement=enlargement or 1,
+        is_volumes=all(image.is_volume for image in of_a),
     )
+
+
+def _usable(split: Split, facts: Facts) -> Split:
+    """Without planes that are all no-data, and with few of a volume's empty ones."""
+
+    def is_usable(sample: Sample) -> bool:
+        is_empty = facts[sample].is_volume and not facts[sample].mark
+        is_kept = not is_empty or (sample.plane or 0) % EMPTY_SLICES_APART == 0
+        return facts[sample].data_share > 0 and is_kept
+
+    of_a, of_b = [*map(is_usable, split.a)], [*map(is_usable, split.b)]
+    if split.in_step:  # a target may rightly be empty
+        of_a = of_b = [x and facts[b].data_share > 0 for x, b in zip(of_a, split.b, strict=True)]
+    return split.where(of_a, of_b)
 
 
 def marks_of(splits: list[Split], facts: Facts) -> Marks:
@@ -190,10 +214,9 @@ def _inspect(
             found = cache.facts(sample, options.reading)
         except FileError as error:
             return error.problem
-        if sample.ground and not found.data_share:
-            return "by their positions, it shares no ground with its input"
-        whole = "all of it" if sample.plane is None else f"plane {sample.plane + 1}"
-        return found if found.data_share else f"{whole} is no-data"
+        if found.data_share or sample.plane is not None:
+            return found
+        return "it shares no ground with its input" if sample.ground else "all of it is no-data"
 
     with progress_bar(len(samples), f"Checking side {options.name}", "image", leave=False) as bar:
         for sample, result in zip(samples, prefetched(inspect, samples), strict=True):

@@ -4,17 +4,16 @@ import logging
 import os
 import re
 import shlex
-import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 from ponoms.basics.errors import Message, Phrase, PonomsError, setting
 from ponoms.data.joined import look_joined
-from ponoms.data.samples import Sample
+from ponoms.data.samples import Sample, samples_in
 from ponoms.data.splits import Split
-from ponoms.media.registry import find_images
+from ponoms.media.registry import find_images, is_image_folder, split_name
 from ponoms.settings.choices import Names
 
 log = logging.getLogger(__name__)
@@ -176,9 +175,7 @@ def _two_folders(root: Path, a: Path, b: Path, named_as_pairs: bool = False) -> 
     for folder in (a, b):
         # A side's own val/ or test/ is another split.
         others = [inner for name in HELD_OUT_SPLITS if (inner := child_folder(folder, name))]
-        sides.append(
-            [Sample(path, name_in(folder, path)) for path in find_images(folder, skip=others)]
-        )
+        sides.append(samples_in(folder, find_images(folder, skip=others)))
     shown = [
         folder.relative_to(root) if folder.is_relative_to(root) else folder for folder in (a, b)
     ]
@@ -193,8 +190,12 @@ def _one_folder(root: Path, folder: Path) -> Split | None:
     # The root's subfolders are other splits, runs or anything else.
     paths = find_images(folder, recursive=folder != root)
     place = "the folder itself" if folder == root else f"{folder.name}/"
-    samples = [Sample(path, name_in(folder, path)) for path in paths]
-    words = {word for sample in samples for word in re.split(r"[\W_\d]+", sample.path.stem.lower())}
+    samples = samples_in(folder, paths)
+    words = {
+        word
+        for sample in samples
+        for word in re.split(r"[\W_\d]+", split_name(sample.path)[0].lower())
+    }
     for a, b in (names for names in USUAL_SIDES if words.issuperset(names)):
         sides = [[*_with_word(samples, word)] for word in (a, b)]
         names = (a, b) if len(a) > 1 else names_in_title(root)
@@ -202,7 +203,7 @@ def _one_folder(root: Path, folder: Path) -> Split | None:
         split = Split(sides[0], sides[1], where, named_as_pairs=True, names=names)
         if 2 * len(split.a + split.b) > len(samples) and split.names_match():
             return split
-    halves = [[Sample(sample.path, sample.name, half) for sample in samples] for half in (0, 1)]
+    halves = [[replace(sample, half=half) for sample in samples] for half in (0, 1)]
     split = Split(halves[0], halves[1], place, joined=True, names=names_in_title(root))
     return split if samples else None
 
@@ -213,7 +214,7 @@ def _with_word(samples: list[Sample], word: str) -> Iterator[Sample]:
     for sample in samples:
         name, count = re.subn(pattern, "", sample.name, count=1)
         if count:
-            yield Sample(sample.path, name)
+            yield replace(sample, name=name)
 
 
 def _named_layout(root: Path, sides: NamedSides, held_out_names: Sequence[str]) -> Layout:
@@ -244,13 +245,13 @@ def _held_out_folder(root: Path, side: Path, split: str) -> Path | None:
 
 def _subfolders(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
+        return sorted(
+            path
+            for path in folder.iterdir()
+            if path.is_dir() and path.name[0] != "." and not is_image_folder(path)
+        )
     except PermissionError:  # such as lost+found
         return []
-
-
-def name_in(folder: Path, path: Path) -> str:
-    return unicodedata.normalize("NFC", path.relative_to(folder).with_suffix("").as_posix())
 
 
 def names_of_folders(a: Path, b: Path) -> Names | None:

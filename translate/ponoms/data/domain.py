@@ -1,5 +1,6 @@
 """One side of a translation: its bands and value range, and the way to [-1, 1] and back."""
 
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -59,11 +60,12 @@ class Domain(BaseModel):
     has_tail: bool = False  # rare values lie far above the range, and are not clipped
     storage: Storage | None = None
     palette: Palette | None = None  # of its labels, which are then class codes
-    # These four are as in `Reading`.
+    # These are as in `Reading`.
     axes: str | None = None
     names: tuple[str, ...] = ()
     calibrated: bool = True
     ignored: float | None = None
+    slices: int = Field(default=1, gt=0)
 
     @model_validator(mode="after")
     def _range_is_usable(self) -> Self:
@@ -76,6 +78,7 @@ class Domain(BaseModel):
     def __str__(self) -> str:
         rgb = {3: "RGB"} if self.colour else {}
         bands = ({1: "grey"} | rgb).get(self.channels, f"{self.channels} bands")
+        bands = f"{self.slices} slices" if self.slices > 1 else bands
         labels = f", {len(self.labels)} labels" if self.labels else ""
         limits = f"{min(self.low):g} to {max(self.high):g}"
         limits = "each file's own range" if self.normalise == "file" else limits
@@ -107,6 +110,8 @@ class Domain(BaseModel):
 
     def taken_from(self, raster: Raster, header: Header) -> Raster:
         """With the bands that were chosen in training, unless it has those alone."""
+        if self.slices > 1 and raster.channels == 1:  # an array, which has no neighbours
+            raster = replace(raster, pixels=raster.pixels.repeat(self.slices, 2))
         is_whole = raster.channels == self.file_bands
         raster = (self.reading if is_whole else self.reading._replace(bands=None)).chosen(
             raster, header
@@ -166,7 +171,9 @@ class Domain(BaseModel):
         if self.normalise == "fixed":
             return self
         low, high = np.array(percentiles, float)
-        if (self.channels == 3 and self.colour) or len(low) != self.channels:  # keeps the balance
+        if (
+            (self.channels == 3 and self.colour) or self.slices > 1 or len(low) != self.channels
+        ):  # keeps the balance
             low, high = low.min(keepdims=True), high.max(keepdims=True)
         high = np.where(high > low, high, low + 1)
         return self.model_copy(update={"dtype": dtype, "low": (*low,), "high": (*high,)})
@@ -201,6 +208,10 @@ class Domain(BaseModel):
         values = values.transpose(1, 2, 0)
         low, high = self._limits()
         return quantise((values + 1) * ((high - low) / 2) + low, self.dtype)
+
+    def without_neighbours(self, values: np.ndarray) -> np.ndarray:
+        """Of channels × height × width."""
+        return values if self.slices == 1 else values[self.slices // 2][None]
 
     def label_numbers(self, values: np.ndarray) -> np.ndarray:
         """Height × width: which label is nearest."""

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 Sides = tuple[SideOptions, SideOptions]
 
 FILES_A_SIDE = 8
+SLICES = 3
 LARGE = 512  # a mere few images of that length are scenes to crop from
 
 
@@ -48,7 +49,10 @@ def first_look(split: Split, sides: Sides) -> FirstLook:
 def as_first_files_tell(split: Split, sides: Sides) -> Sides:
     """With what no one needs to say: planes that are bands, channel names, and class codes."""
     if split.in_step:
-        sides = _with_stacks_found(split, sides)
+        header = header_of(split.a[0], sides[0].reading)
+        if header is None or header.grid.volume is None:  # volumes are matched by position
+            sides = _with_stacks_found(split, sides)
+        sides = _with_slices_found(split.a[0], sides[0]), sides[1]
         sides = sides[0], _with_codes_found(split.thinned(FILES_A_SIDE).b, sides[1])
     return _with_names_found(split.a, sides[0]), _with_names_found(split.b, sides[1])
 
@@ -69,6 +73,19 @@ def _with_stacks_found(pairs: Split, sides: Sides) -> Sides:
                 )
             return replace(sides[0], reading=a), replace(sides[1], reading=b)
     return sides
+
+
+def _with_slices_found(sample: Sample, side: SideOptions) -> SideOptions:
+    header = header_of(sample, side.reading)
+    has_depth = header is not None and any(axis.name == "Z" for axis in header.axes)
+    is_grey = header is not None and header.channels == 1
+    if (side.slices or 1) > 1 and not is_grey:
+        raise PonomsError(Phrase("{slices} needs inputs of one channel."))
+    count = side.slices or (SLICES if has_depth and is_grey and not side.labels else 1)
+    if count > 1:
+        note = "The network sees each slice among {} neighbouring ones; {slices} turns that off."
+        log.info(Phrase(note, count, slices=1))
+    return replace(side, reading=side.reading._replace(slices=count))
 
 
 def _with_codes_found(targets: list[Sample], side: SideOptions) -> SideOptions:

@@ -9,7 +9,7 @@ from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, open_sample
 from ponoms.data.splits import Readings, Split
 from ponoms.media.image import Header
-from ponoms.media.views import Ground
+from ponoms.media.views import Ground, Voxels
 
 PROBED = 5
 
@@ -38,7 +38,13 @@ def on_one_grid(pairs: Split, readings: Readings, enlargement: int) -> Split:
     targets = []
     for target, pair in zip(pairs.b, _headers(pairs, readings), strict=True):
         grounds = pair and _grounds(*pair)
-        if grounds and not grounds[1].coincides_with(onto := grounds[0].enlarged(enlargement)):
+        if volumes := pair and _volumes(*pair):
+            target = (
+                target
+                if volumes[1].coincides_with(volumes[0])
+                else replace(target, ground=volumes[0])
+            )
+        elif grounds and not grounds[1].coincides_with(onto := grounds[0].enlarged(enlargement)):
             target = replace(target, ground=onto)
         targets.append(target)
     return replace(pairs, a=inputs, b=targets)
@@ -59,7 +65,14 @@ def _grounds(input: Header, target: Header) -> tuple[Ground, Ground] | None:
     return (a, b) if a and b and a.is_map == b.is_map else None
 
 
+def _volumes(input: Header, target: Header) -> tuple[Voxels, Voxels] | None:
+    a, b = Voxels.of(input), Voxels.of(target)
+    return (a, b) if a and b else None
+
+
 def _enlargement(input: Header, target: Header) -> int:
+    if _volumes(input, target):  # an output stays on its input's voxels
+        return 1
     ratios = [new / old for old, new in zip(input.size, target.size, strict=True)]
     if grounds := _grounds(input, target):
         ratios = [

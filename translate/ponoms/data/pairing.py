@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ponoms.basics.errors import PonomsError
+from ponoms.data.grids import on_one_grid
 from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, planes_of, read_sample
 from ponoms.data.splits import Split
@@ -32,12 +33,25 @@ def shows_same_scenes(split: Split) -> bool | None:
     if not edges:
         return None
     a, b = (np.array(side) for side in zip(*edges, strict=True))
-    likeness, own = a @ b.T, np.eye(len(a), dtype=bool)
-    strangers = likeness[~own] if len(a) > 1 else np.zeros(1)
-    lead, error = likeness[own].mean() - strangers.mean(), strangers.std() / len(a) ** 0.5
+    # What all images of a side have, such as an anatomy, makes strangers alike too.
+    if len(a) > 1 and _lead(_less_their_mean(a), _less_their_mean(b))[0] > PLAIN_LIKENESS:
+        return True
+    lead, error = _lead(a, b)
     if lead > PLAIN_LIKENESS or (len(a) >= FEWEST_FOR_A_TEST and lead > SURE * error > 0):
         return True
     return False if len(a) >= FEWEST_TO_DENY and lead <= DOUBTFUL * error else None
+
+
+def _lead(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """Of partners' likeness over strangers', and its standard error."""
+    likeness, own = a @ b.T, np.eye(len(a), dtype=bool)
+    strangers = likeness[~own] if len(a) > 1 else np.zeros(1)
+    return likeness[own].mean() - strangers.mean(), strangers.std() / len(a) ** 0.5
+
+
+def _less_their_mean(edges: np.ndarray) -> np.ndarray:
+    edges = edges - edges.mean(0)
+    return edges / np.maximum(np.linalg.norm(edges, axis=1, keepdims=True), 1e-6)
 
 
 def _edges_of_partners(split: Split) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -45,8 +59,8 @@ def _edges_of_partners(split: Split) -> list[tuple[np.ndarray, np.ndarray]]:
         pairs, _ = split.paired()
     except PonomsError:  # of files that differ only in their suffix
         return []
-    step, found = len(pairs.a) // MOST_COMPARED + 1, []
-    for a, b in zip(pairs.a[::step], pairs.b[::step], strict=True):
+    pairs, found = on_one_grid(pairs.thinned(MOST_COMPARED), (PLAIN, PLAIN), 1), []
+    for a, b in zip(pairs.a, pairs.b, strict=True):
         of_a, of_b = planes_of(a, PLAIN), planes_of(b, PLAIN)
         middle = replace(pairs, a=[of_a[len(of_a) // 2]], b=[of_b[len(of_b) // 2]])
         windows = middle.in_windows((PLAIN, PLAIN))

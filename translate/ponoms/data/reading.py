@@ -21,6 +21,7 @@ class Reading(NamedTuple):
     codes: bool = False  # a palette's codes, rather than their colours
     calibrated: bool = True
     ignored: float | None = None  # the label that counts as no-data
+    slices: int = 1  # each comes with its neighbours, as channels
 
     def options(self, limit: Limit = USUAL_LIMIT) -> ReadOptions:
         return ReadOptions(
@@ -31,6 +32,7 @@ class Reading(NamedTuple):
             least_channels=max(self.bands or [0]),
             codes=self.codes,
             calibrated=self.calibrated,
+            slices=self.slices,
         )
 
     def channels_of(self, header: Header) -> list[int] | None:

@@ -1,5 +1,7 @@
 """A sample is one image to train or score on: a file, or a plane, a half or a window of it."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,10 +15,10 @@ from ponoms.basics.errors import FileError, PonomsError
 from ponoms.data.reading import Reading
 from ponoms.media.image import HeldImage, Image, Limit, Region, naming
 from ponoms.media.raster import Raster, Size, Window, spread_windows
-from ponoms.media.registry import format_of, open_image
-from ponoms.media.views import Enlarged, Ground, Regridded
+from ponoms.media.registry import files_of, format_of, images_in, open_image, split_name
+from ponoms.media.views import Enlarged, Ground, Regridded, Resliced, Voxels
 
-MOST_KEPT_OPEN = 64
+MOST_OPEN_SLIDES, MOST_OPEN_STACKS = 64, 4
 HELD_OUT_SIDE, HELD_OUT_WINDOWS, CANDIDATES_A_SIDE = 512, 8, 6
 
 # Of a large image: the last quarter of its longer side is held out, and the rest trained on.
@@ -33,7 +35,9 @@ class Sample:
     large_size: Size | None = None  # of a slide or a map that is never decoded whole
     window: Window | None = None  # which lies in the portion
     enlargement: int = 1  # of an input, to the size of its target
-    ground: Ground | None = None  # of a target's input, if its own is another
+    ground: Ground | Voxels | None = None  # of a target's input, if its own is another
+    image: int | None = None  # of a file that holds several
+    others: int = 0  # changes with the other files of a series or a folder
 
     @property
     def label(self) -> str:
@@ -56,6 +60,10 @@ def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
     if sample.large_size:
         image = kept_open(sample, reading)
         raster = image.read(Region(sample.plane or 0, sample.window_in(sample.large_size)))
+    elif sample.plane is not None and sample.half is None:
+        image = kept_open(sample, reading)  # a volume is slow to open
+        raster = image.read(Region(sample.plane))
+        raster = raster.window(sample.window_in(raster.size))
     else:
         with opened_with_plane(sample, reading, shorter_side) as image, naming(sample.path):
             raster = halves(image.read(Region(sample.plane or 0)), sample)[sample.half or 0]
@@ -69,10 +77,30 @@ def sample_of_file(sample: Sample, reading: Reading) -> Raster:
         return halves(image.sample(), sample)[sample.half or 0]
 
 
+def samples_in(folder: Path, paths: list[Path]) -> list[Sample]:
+    """One for each image. A series that is alone in its folder goes by the folder's name."""
+    samples, neighbours = [], Counter(path.parent for path in paths)
+    for path in paths:
+        is_alone = neighbours[path.parent] == 1 and path.is_file() and len(files_of(path)) > 1
+        name = name_in(folder, path.parent / "series" if is_alone else path)
+        for image in images_in(path):
+            samples.append(
+                Sample(path, name if image is None else f"{name}_{image + 1}", image=image)
+            )
+    return samples
+
+
+def name_in(folder: Path, path: Path) -> str:
+    name = path.relative_to(folder).with_name(split_name(path)[0] or path.name)
+    return unicodedata.normalize("NFC", name.as_posix())
+
+
 def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None) -> list[Sample]:
     """From a stack's header. Any other file, readable or not, counts as one plain image."""
     with suppress(FileError):
         if sample.plane is None and format_of(sample.path).holds_stacks:
+            if len(files := files_of(sample.path)) > 1:
+                sample = replace(sample, others=sum(x.stat().st_ctime_ns for x in files))
             with open_sample(sample, reading, shorter_side) as image:
                 by_window = image.is_large and sample.half is None and shorter_side is None
                 sample = replace(sample, large_size=image.header.size if by_window else None)
@@ -129,7 +157,10 @@ def opened_with_plane(sample: Sample, reading: Reading, shorter_side: int | None
 
 def open_sample(sample: Sample, reading: Reading, shorter_side: int | None = None) -> Image:
     """Its whole file, on the grid that it shares with its partner."""
-    image = open_image(sample.path, reading.options(Limit(shorter_side=shorter_side)))
+    options = replace(reading.options(Limit(shorter_side=shorter_side)), image=sample.image)
+    image = open_image(sample.path, options)
+    if isinstance(sample.ground, Voxels):
+        return Resliced(image, sample.ground)
     if sample.ground is not None:
         return Regridded(image, sample.ground)
     return Enlarged(image, sample.enlargement, reading.labels) if sample.enlargement > 1 else image
@@ -138,9 +169,13 @@ def open_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
 def kept_open(sample: Sample, reading: Reading) -> Image:
     whole = replace(sample, portion=None, plane=None, window=None)
     with naming(sample.path):
-        return _kept_open(whole, reading, sample.path.stat().st_mtime_ns)
+        opener = _open_slides if sample.large_size else _open_stacks
+        return opener(whole, reading, sample.path.stat().st_mtime_ns)
 
 
-@lru_cache(MOST_KEPT_OPEN)
-def _kept_open(sample: Sample, reading: Reading, changed: int) -> Image:
+def _open_version(sample: Sample, reading: Reading, changed: int) -> Image:
     return open_sample(sample, reading)
+
+
+_open_slides = lru_cache(MOST_OPEN_SLIDES)(_open_version)
+_open_stacks = lru_cache(MOST_OPEN_STACKS)(_open_version)

@@ -45,6 +45,7 @@ class ImageFacts:
     mark: str = ""  # equal for copies
     storage: list[Any] | None = None  # its dtype and calibration
     alpha: str | None = None  # what its alpha looks like
+    is_volume: bool = False  # it has a place in a patient
 
     @property
     def bands(self) -> int:
@@ -118,6 +119,7 @@ class SideOptions:
     labels: bool | None = None
     reading: Reading = field(default_factory=Reading)
     palette: Palette | None = None  # of its files, if they are read as codes
+    slices: int | None = 1  # None: by its axes
     may_compress: bool = False  # a bright tail, since no network has to give it back
 
     def warn(self, problem: str, remedy: str) -> None:
@@ -155,6 +157,8 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
         top = None if labels else _top_of_bulk(alike, extremes[1], side)
         low, high = _range(extremes[0], extremes[1] if top is None else top, dtype, bands)
     reading = side.reading
+    if reading.slices > 1:
+        low, high = low.min(keepdims=True), high.max(keepdims=True)
     domain = Domain(
         channels=bands.channels,
         colour=bands.colour,

@@ -93,6 +93,8 @@ class Assessment:
             if size != first.image.header.size:
                 yield summary.scale_note(min(size))
         yield from summary.pair_notes(self.test_set.max_shift, len(self.test_set.blank))
+        if first and first.image.header.grid.volume and self.test_set.paired:
+            yield "Each volume is scored as a whole, within its foreground."
         if self.scores.coverage:
             yield from self.scores.coverage.notes()
             if spec.interval is None:

@@ -96,6 +96,7 @@ def generator_taps(network: Network, pixels: np.ndarray) -> list[Tap]:
 
 def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = None) -> bytes:
     """The input, then means above standard deviations. Each map has its own colour scale."""
+    domain = domain or _own_domain(pixels)
     # Placed by hand, in inches: automatic layout would take the page a second for each image.
     side, tall = 1.9, 1.9 * min(max(pixels.shape[0] / pixels.shape[1], 0.3), 2)
     size = np.array([(side + 0.65) * (len(taps) + 1) - 0.2, 2 * tall + 0.75])
@@ -111,7 +112,7 @@ def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = No
         axes.text(0.5, 1.03, title, ha="center", va="bottom", transform=axes.transAxes)
         return axes.imshow(values, interpolation="nearest")
 
-    cell(0, 0, displayable((domain or _own_domain(pixels)).encode(pixels)), "input")
+    cell(0, 0, displayable(domain.without_neighbours(domain.encode(pixels))), "input")
     for column, tap in enumerate(taps, 1):
         for row, (name, values) in enumerate((("mean", tap.mean), ("std", tap.std))):
             shown = cell(row, column, values, "" if row else tap.title)

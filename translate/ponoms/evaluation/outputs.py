@@ -10,9 +10,8 @@ import numpy as np
 import torch
 
 from ponoms.basics.errors import Phrase, PonomsError, abridged
-from ponoms.data.discovery import name_in
 from ponoms.data.domain import Domain
-from ponoms.data.samples import read_sample
+from ponoms.data.samples import name_in, read_sample
 from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.inference.network import UNCERTAINTY, Network
 from ponoms.inference.notices import Notices

@@ -49,6 +49,14 @@ def pooled_psnr(name: str, sums: np.ndarray) -> float:
     return -10 * math.log10(max(errors.mean(), 10 ** (-HIGHEST_PSNR / 10)))
 
 
+def pooled_correlation(sums: np.ndarray) -> float:
+    means = sums / sums[:, 2:, 2:]
+    moments = means - means[:, 2:] * means[:, :, 2:]
+    moments = moments[moments[:, 1, 1] > LEAST_VARIANCE]
+    spreads = np.sqrt(moments[:, 0, 0].clip(LEAST_VARIANCE) * moments[:, 1, 1])
+    return float((moments[:, 0, 1] / spreads).mean()) if len(moments) else math.nan
+
+
 def label_score(
     name: str, output: np.ndarray, target: np.ndarray, mask: np.ndarray, target_domain: Domain
 ) -> float:

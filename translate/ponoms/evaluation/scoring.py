@@ -22,6 +22,7 @@ from ponoms.evaluation.pixel_scores import (
     label_score,
     pixel_score,
     pixel_sums,
+    pooled_correlation,
     pooled_psnr,
     unit_scale,
 )
@@ -94,9 +95,8 @@ class Scorer:
         numbers = np.zeros(len(rows), int)
         for number, members in enumerate(stacks.values()):
             numbers[members] = number
-            for name in POOLED if paired else ():
-                pooled = pooled_psnr(name, np.sum([sums[member] for member in members], 0))
-                values.setdefault(name, np.zeros(len(rows)))[members] = pooled
+            if paired:
+                _pool(values, members, np.array([sums[member] for member in members]), len(rows))
         intervals = coverage if coverage.samples else None
         return Scores(names, rows, values, features, paired, numbers.tolist(), intervals)
 
@@ -161,3 +161,15 @@ class Scorer:
 
     def _tensor(self, image: np.ndarray) -> Tensor:
         return torch.from_numpy(image)[None].to(self.device)
+
+
+def _pool(values: dict[str, np.ndarray], members: list[int], sums: np.ndarray, count: int) -> None:
+    """Gives each plane of a stack the score of the whole, in which every pixel counts alike."""
+    for name in POOLED:
+        values.setdefault(name, np.zeros(count))[members] = pooled_psnr(name, sums.sum(0))
+    if len(members) == 1:
+        return
+    for name in values.keys() & {"l1", "ssim", "accuracy"}:
+        values[name][members] = np.average(values[name][members], weights=sums[:, 0, 2, 2])
+    if "pearson" in values:
+        values["pearson"][members] = pooled_correlation(sums.sum(0))

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
+from ponoms.data.brightness import percentiles
 from ponoms.data.domain import Domain
+from ponoms.data.foreground import foreground
 from ponoms.data.grids import on_one_grid
 from ponoms.data.groups import groups_of, mark_of
 from ponoms.data.pairing import shows_same_scenes
@@ -162,14 +164,26 @@ class TestSet:
         mask = common_mask(sized, real)
         if mask is not None and not mask.any():
             return None
-        if self.paired and _is_flat(sized) and _is_flat(real):
+        is_blank = self.paired and _is_flat(sized) and _is_flat(real)
+        if self.paired and image.header.grid.volume and not is_blank:
+            sample = source.taken_from(image.sample(), image.header)
+            seen = source.of_file(sample.pixels.dtype.name, percentiles(sample)).encode(
+                sized.pixels
+            )
+            shown = [source.without_neighbours(seen)]
+            shown += [] if target.labels else [target.encode(real.pixels)]
+            mask = foreground(*shown) & (True if mask is None else mask)
+            is_blank = not mask.any()
+        if is_blank:
             self.blank.add(row)
             return None
         if row not in self._marks:
             self._marks[row] = mark_of(sized)
         source = source.model_copy(update={"normalise": "fixed"})  # doing nothing scales nothing
         wanted = target.encode(real.pixels, mask) if self.paired else None
-        return Case(row, image, source.encode(sized.pixels, mask), wanted, mask)
+        return Case(
+            row, image, source.without_neighbours(source.encode(sized.pixels, mask)), wanted, mask
+        )
 
     def read(self, sample: Sample, domain: Domain) -> HeldImage | None:
         """None for an image that cannot be scored, which is named once."""
@@ -181,6 +195,8 @@ class TestSet:
             raster = domain.raster_of(image)
             if min(raster.size) < SMALLEST_SIDE:
                 raise PonomsError(f"under {SMALLEST_SIDE} px, it is too small to score")
+            if raster.is_all_no_data and sample.plane is not None:
+                return None
             if raster.is_all_no_data:
                 raise PonomsError("all of it is no-data")
         except PonomsError as error:

@@ -4,7 +4,7 @@ import errno
 import logging
 import os
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError
@@ -81,7 +81,7 @@ def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:
     try:
         stale = {path: why for path in present if (why := record.why_stale(task.input, path))}
     except OSError:  # reading the input will name the cause
-        return Task(task.input, missing)
+        return replace(task, outputs=missing)
     for path, why in stale.items():
         log.warning("%s is stale: %s.", path, why)
     if stale:
@@ -90,4 +90,4 @@ def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:
     report.outputs += present
     if not missing:
         report.skipped.append(task.input)
-    return Task(task.input, missing) if missing else None
+    return replace(task, outputs=missing) if missing else None

@@ -36,6 +36,12 @@ def fitting_format(own: Format, dtype: str, target: Domain, lossless: bool) -> F
     return format_named("tiff")
 
 
+def format_for_widths(of_image: Format | None) -> Format:
+    """TIFF, unless that would lose the image's place, or its chunks."""
+    is_kept = of_image is not None and (of_image.is_volume or of_image.is_folder)
+    return of_image if of_image and is_kept else format_named("tiff")
+
+
 def widths_of(target: Domain) -> Domain:
     """The domain of differences between its values."""
     spans = tuple(high - low for low, high in zip(target.low, target.high, strict=True))
@@ -64,6 +70,7 @@ def output_header(header: Header, sample: Raster, format: Format, target: Domain
         if format.holds_palette and target.dtype in ("uint8", "uint16")
         else None,
         notes={},
+        limits=(min(target.low), max(target.high)),
     )
     if target.storage is None:
         return output

@@ -4,6 +4,7 @@
 batches, or through `translate_by_window` if they are too large to hold.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -24,6 +25,7 @@ from ponoms.inference.notices import Notices
 from ponoms.inference.output_header import (
     fitting_format,
     for_each_band,
+    format_for_widths,
     output_dtype,
     output_header,
     widths_of,
@@ -39,7 +41,13 @@ from ponoms.media.raster import (
     slices,
     whole_window,
 )
-from ponoms.media.registry import format_by_suffix, format_named, read_image
+from ponoms.media.registry import (
+    format_by_suffix,
+    format_named,
+    likely_format,
+    read_image,
+    split_name,
+)
 from ponoms.media.tiles import Tile
 from ponoms.media.views import Enlarged
 from ponoms.networks.styles import Style, central_style, random_styles
@@ -101,19 +109,23 @@ class Pipeline:
         times, is_labels = self.network.spec.enlargement, self.network.source.labels is not None
         return Enlarged(image, times, is_labels) if times > 1 else image
 
-    def name_for(self, input: Path, output: Output) -> str:
+    def name_for(self, input: Path, image: int | None, output: Output) -> str:
         """With the input's own suffix, unless its format cannot hold the output."""
-        settings, target = self.settings, self.network.target
-        stem = input.stem + (f"_style{output.style + 1}" if settings.styles else "")
+        settings, target, own = self.settings, self.network.target, likely_format(input)
+        stem, suffix = split_name(input)
+        if image is not None:
+            stem = re.sub(r"(?i)(\.ome)?$", rf"_{image + 1}\1", stem, count=1)
+        stem += f"_style{output.style + 1}" if settings.styles else ""
         if output.name != IMAGE:
-            return f"{stem}_{output.name}.tif"
-        own = format_by_suffix(input)
-        if settings.format or own is None:
-            return stem + (f".{settings.format}" if settings.format else input.suffix)
+            asked = format_by_suffix(Path(f"x{settings.suffix}")) if settings.suffix else own
+            return f"{stem}_{output.name}{format_for_widths(asked).suffixes[0]}"
+        if settings.suffix or own is None:
+            return stem + (settings.suffix or suffix)
         dtype = settings.depth or (target.dtype if target.has_units else "uint8")
         fitting = fitting_format(own, dtype, target, lossless=False)
-        is_own = fitting.name == own.name
-        return stem + (own.output_suffix(input.suffix) if is_own else fitting.suffixes[0])
+        return (
+            own.output_name(input, stem, suffix) if fitting is own else stem + fitting.suffixes[0]
+        )
 
     def translate(self, image: Image) -> dict[Output, HeldImage]:
         """One plane in memory, which is on the outputs' grid."""
@@ -124,7 +136,7 @@ class Pipeline:
     def plan(self, image: Image) -> Plan:
         """Also warns of what looks wrong with it."""
         self.notices.pass_on(image.path, image.header)
-        if self.settings.each_band and image.header.channels > 1:
+        if self.settings.each_band and image.header.channels > self.network.source.slices:
             return self._plan_for_each_band(image)
         return self._plan(image.path, image.header, image.sample(), image.is_large)
 
@@ -142,7 +154,12 @@ class Pipeline:
         if settings.joined:
             grid = replace(header.grid, position=None)
             header = replace(header, size=(header.size[0], header.size[1] // 2), grid=grid)
-        elif network.spec.paired and is_twice_as_wide(sample) and has_seam(sample):
+        elif (
+            network.spec.paired
+            and not header.grid.volume
+            and is_twice_as_wide(sample)
+            and has_seam(sample)
+        ):
             self.notices.give(
                 "joined",
                 "An input looks like a joined A|B pair, and both its halves are being translated.",
@@ -157,7 +174,10 @@ class Pipeline:
             limit = replace(self.read_options().limit, shorter_side=min(size))
             limit.check(path, header.size, header.channels, header.planes)
         self.notices.check_scale(header, size, network.spec, source, settings)
-        forms = {IMAGE: (format, target), UNCERTAINTY: (format_named("tiff"), widths_of(target))}
+        forms = {
+            IMAGE: (format, target),
+            UNCERTAINTY: (format_for_widths(format), widths_of(target)),
+        }
         targets = {name: forms[name][1] for name in self.names}
         headers = {name: output_header(header, sample, *forms[name]) for name in self.names}
         if by_window:
@@ -274,7 +294,7 @@ class Pipeline:
         lossless = self.lossless and header.planes == 1
         format = fitting_format(format_named(header.format), dtype, target, lossless)
         if settings.format:
-            format = format_by_suffix(Path(f"output.{settings.format}")) or format
+            format = format_by_suffix(Path(f"x{settings.suffix}")) or format
         if not settings.depth and format.dtypes and dtype not in format.dtypes:
             dtype = format.dtypes[-1]
         same_units = target.can_keep_units_in(dtype)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from ponoms.basics.files import writable_cache_folder
@@ -55,7 +56,18 @@ class Record:
         return os.path.relpath(output, self.out)
 
 
+def version_of(path: Path) -> tuple[tuple[int, ...], ...]:
+    """Changes whenever any of its files does."""
+    stats = [file.stat() for file in files_of(path)]
+    return tuple((x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in stats)
+
+
 def digest_of(path: Path) -> str:
+    return _digest_of(path, version_of(path))
+
+
+@lru_cache(8)  # a file of several images is a task for each
+def _digest_of(path: Path, version: object) -> str:
     digest = hashlib.sha256()
     for part in files_of(path):
         with part.open("rb") as file:

@@ -5,17 +5,16 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.prefetch import IO_THREADS, ahead, prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.inference.pipeline import Output, Pipeline, Plan, Plane
-from ponoms.inference.record import digest_of
+from ponoms.inference.record import digest_of, version_of
 from ponoms.inference.tasks import Task
 from ponoms.inference.writer import Writer
 from ponoms.media.image import Image, Region, TooLarge
-from ponoms.media.registry import files_of, open_image
+from ponoms.media.registry import open_image
 from ponoms.media.tiles import Tile
 
 # Larger images are read and written one at a time, or those in the queues would fill the memory.
@@ -57,11 +56,6 @@ class Job:
         return self
 
 
-def version_of(path: Path) -> object:
-    stats = [file.stat() for file in files_of(path)]
-    return [(x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in stats]
-
-
 class Runner:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, self.options = pipeline, pipeline.read_options()
@@ -100,7 +94,7 @@ class Runner:
             limit = replace(limit, megapixels=min(limit.megapixels, MOST_MEGAPIXELS_QUEUED))
         try:
             job.version, job.digest = version_of(task.input), digest_of(task.input)
-            image = open_image(task.input, replace(self.options, limit=limit))
+            image = open_image(task.input, replace(self.options, limit=limit, image=task.image))
             image.limit = self.options.limit  # for what is read when its turn has come
             if image.header.planes == 1 and not image.is_large:
                 with image as opened:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.inference.pipeline import Output, Pipeline
-from ponoms.media.registry import find_images, is_image_folder
+from ponoms.media.registry import find_images, images_in, is_image_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,7 @@ class Task:
 
     input: Path
     outputs: dict[Output, Path]
+    image: int | None = None  # of a file that holds several
 
 
 def plan_tasks(pipeline: Pipeline, input: Path, out: Path) -> list[Task]:
@@ -32,7 +33,9 @@ def plan_tasks(pipeline: Pipeline, input: Path, out: Path) -> list[Task]:
     tasks = []
     for file in files:
         folder = out / file.parent.relative_to(input) if is_folder else out
-        tasks.append(Task(file, {x: folder / pipeline.name_for(file, x) for x in pipeline.outputs}))
+        for image in images_in(file):
+            names = {x: pipeline.name_for(file, image, x) for x in pipeline.outputs}
+            tasks.append(Task(file, {x: folder / name for x, name in names.items()}, image))
     _refuse_losses(tasks)
     return tasks
 

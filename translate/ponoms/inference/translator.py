@@ -45,7 +45,8 @@ class Side:
     def of(domain: Domain) -> "Side":
         limits = tuple(zip(domain.low, domain.high, strict=True))
         per_band = limits * (domain.channels // len(limits))
-        return Side(domain.channels, domain.dtype, per_band, domain.labels, domain.metres_per_pixel)
+        bands = domain.channels // domain.slices
+        return Side(bands, domain.dtype, per_band[:bands], domain.labels, domain.metres_per_pixel)
 
 
 class Translator:
@@ -141,14 +142,23 @@ def _held(image: AnyImage, domain: Domain | None, options: ReadOptions) -> HeldI
             "width × channels, as with array.transpose(1, 2, 0)."
         )
     raster = Raster(as_pixels(image))
-    if domain and domain.channels in (1, 3) and raster.channels in {2, 4} - {domain.file_bands}:
+    if (
+        domain
+        and domain.channels in (1, 3)
+        and domain.slices == 1
+        and raster.channels in {2, 4} - {domain.file_bands}
+    ):
         raster = Raster(raster.pixels[..., :-1], alpha=raster.pixels[..., -1])
     return HeldImage.of(with_strokes_shown(with_no_data_masked(raster)), "npy")
 
 
 def _fits(bands: int, domain: Domain) -> bool:
     is_picture = domain.channels in (1, 3) and bands <= 4
-    return is_picture or bands in (domain.channels, domain.file_bands)
+    return is_picture or bands in (
+        domain.channels // domain.slices,
+        domain.channels,
+        domain.file_bands,
+    )
 
 
 def _like(image: AnyImage, output: HeldImage) -> Returned:

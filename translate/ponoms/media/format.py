@@ -23,6 +23,7 @@ class Format:
     takes_tiles: bool = False  # in any order, without holding a whole plane
     needs_suffix: bool = True  # to be found in a folder, since other files can start alike
     is_folder: bool = False
+    is_volume: bool = False  # it keeps a place in the patient
 
     def recognises(self, path: Path, start: bytes) -> bool:
         """`start` is the file's first bytes, and empty for a folder."""
@@ -43,9 +44,12 @@ class Format:
         """All that hold the image at that path: a folder's files, or a whole series."""
         return sorted(x for x in path.rglob("*") if x.is_file()) if self.is_folder else [path]
 
-    def output_suffix(self, suffix: str) -> str:
-        """For an input that has one of this format's."""
-        return suffix
+    def count_images(self, path: Path) -> int:
+        return 1
+
+    def output_name(self, input: Path, stem: str, suffix: str) -> str:
+        """For an input that has one of this format's suffixes."""
+        return stem + suffix
 
     def holds_calibration(self, header: Header) -> bool:
         """If not, calibrated values are written as floats."""

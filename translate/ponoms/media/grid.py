@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import affine
+import numpy as np
 
 from ponoms.basics.files import write_atomically
 
@@ -20,6 +21,7 @@ UNIT_NAMES = {
     **{"minute": "min", "min": "min", "hr": "h", "hour": "h", "day": "d", "\\u00c5": "Å"},
 }
 SIDECARS = ("world", "aux")  # a world file with a .prj, and GDAL's .aux.xml
+MOST_UNEVEN = 0.02  # of the step between slices; headers round their positions
 COARSEST_SCAN = 20e-6  # metres; a resolution with larger pixels is only a size to print at
 
 
@@ -75,12 +77,57 @@ class MapPosition:
         )
 
 
+Vector = tuple[float, ...]  # millimetres to the patient's right, front and top
+
+
+@dataclass(frozen=True)
+class VolumePosition:
+    """Each slice has its own origin, since a scanner can tilt them and space them unevenly."""
+
+    column_step: Vector
+    row_step: Vector
+    origins: tuple[Vector, ...]  # of the centres of their first pixels
+
+    @staticmethod
+    def of(matrix: np.ndarray, slices: int) -> "VolumePosition":
+        """From the 4×4 matrix that takes column, row and slice."""
+        origins = matrix[:3, 3] + np.arange(slices)[:, None] * matrix[:3, 2]
+        across, down = (tuple(matrix[:3, axis].tolist()) for axis in (0, 1))
+        return VolumePosition(across, down, tuple(map(tuple, origins.tolist())))
+
+    @property
+    def normal(self) -> np.ndarray:
+        normal = np.cross(self.column_step, self.row_step)
+        return normal / np.linalg.norm(normal)
+
+    def matrix(self) -> np.ndarray | None:
+        """None if its slices are not evenly spaced."""
+        origins = np.array(self.origins)
+        step = (origins[-1] - origins[0]) / (len(origins) - 1) if len(origins) > 1 else self.normal
+        even = origins[0] + np.arange(len(origins))[:, None] * step
+        if np.abs(origins - even).max() > MOST_UNEVEN * np.linalg.norm(step):
+            return None
+        matrix = np.eye(4)
+        matrix[:3] = np.transpose([self.column_step, self.row_step, step, origins[0]])
+        return matrix
+
+
 @dataclass(frozen=True)
 class Grid:
     pixel_size: PixelSize | None = None
     slice_spacing: Quantity | None = None
     frame_interval: Quantity | None = None
     position: MapPosition | None = None
+    volume: VolumePosition | None = None
+
+    @staticmethod
+    def of_volume(volume: VolumePosition, frame_interval: Quantity | None = None) -> "Grid":
+        x, y = (float(np.linalg.norm(step)) for step in (volume.column_step, volume.row_step))
+        matrix = volume.matrix()
+        spacing = (
+            None if matrix is None else Quantity(abs(float(matrix[:3, 2] @ volume.normal)), "mm")
+        )
+        return Grid(PixelSize.of(x, y, "mm", True), spacing, frame_interval, volume=volume)
 
     @property
     def metres_per_pixel(self) -> float | None:

@@ -47,6 +47,10 @@ class Calibration(NamedTuple):
     def changes_numbers(self) -> bool:
         return set(self.scale) != {1} or any(self.offset)
 
+    @property
+    def is_uniform(self) -> bool:
+        return len({*zip(self.scale, self.offset, strict=True)}) == 1
+
     def applied(self, stored: np.ndarray) -> np.ndarray:
         return (stored * np.array(self.scale) + self.offset).astype(np.float32)
 
@@ -82,6 +86,7 @@ class Header:
     calibration: Calibration | None = None
     channel_names: tuple[str, ...] = ()
     palette: Palette | None = None  # if its pixels are read as class codes
+    limits: tuple[float, float] | None = None  # of an output's values
     grid: Grid = field(default_factory=Grid)
     timeline: Timeline | None = None
     metadata: object = None  # the format's own, which only that format's writer looks at
@@ -150,6 +155,15 @@ class ReadOptions:
     least_channels: int = 0  # if it takes its alpha to have that many, the alpha is a channel
     codes: bool = False  # a palette's codes, rather than their colours
     calibrated: bool = True
+    image: int | None = None  # of a file that holds several
+    slices: int = 1  # of one channel: each comes with its neighbours, as channels
+
+    def image_among(self, count: int) -> int:
+        if count == 0 or (self.image or 0) >= count:
+            raise PonomsError("it holds no such image")
+        if self.image is None and count > 1:
+            raise PonomsError(f"it holds {count} separate images, where one is needed")
+        return self.image or 0
 
     def level_among(self, levels: int) -> int:
         if self.level >= levels and not self.or_nearest_level:

@@ -6,25 +6,53 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import FileError, PonomsError
 from ponoms.basics.files import atomic
 from ponoms.media.format import Format
-from ponoms.media.formats import foreign, geotiff, npy, still, tiff, video
+from ponoms.media.formats import (
+    czi,
+    dicom,
+    foreign,
+    geotiff,
+    heic,
+    lif,
+    mha,
+    nd2,
+    nifti,
+    npy,
+    nrrd,
+    slide,
+    still,
+    tiff,
+    video,
+    zarr,
+)
 from ponoms.media.grid import write_position_beside
 from ponoms.media.image import Header, HeldImage, Image, ReadOptions, naming
 from ponoms.media.raster import Raster, change_dtype
 from ponoms.media.tiles import Tile
+from ponoms.media.views import WithNeighbours
 
 # The first that recognises a file reads it.
 FORMATS: list[Format] = [
+    dicom.FORMAT,  # its first 128 bytes can be anything, even a TIFF's
     *still.FORMATS,
+    heic.FORMAT,
     *video.FORMATS,
     npy.FORMAT,
+    *nifti.FORMATS,
+    nrrd.FORMAT,
+    mha.FORMAT,
+    zarr.FORMAT,
+    nd2.FORMAT,
+    lif.FORMAT,
+    czi.FORMAT,
+    slide.FORMAT,
     *foreign.FORMATS,  # before TIFF, or a camera's raw file would give its thumbnail
     geotiff.FORMAT,
     tiff.FORMAT,
 ]
-START_BYTES = 132  # DICOM's signature ends there
+START_BYTES = 348  # NIfTI's signature ends there
 SIDECAR_SUFFIXES = {".ovr", ".msk", ".aux", ".rrd", ".bak", ".part"}  # these can look like images
 LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 AS_IT_IS = ReadOptions()
@@ -59,7 +87,25 @@ def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
         image = format_of(path).open(path, options)
     if not options.calibrated:
         image.header = replace(image.header, calibration=None)
-    return image
+    has_neighbours = options.slices > 1 and image.header.channels == 1
+    return WithNeighbours(image, options.slices) if has_neighbours else image
+
+
+def images_in(path: Path) -> list[int | None]:
+    """What `ReadOptions.image` can be. A file that cannot be read counts as one image."""
+    with suppress(FileError), naming(path):
+        if (count := format_of(path).count_images(path)) > 1:
+            return [*range(count)]
+    return [None]
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """Its stem and its suffix, which may have two parts. A number, as in a UID, is no suffix."""
+    format, name = format_by_suffix(path), path.name
+    if format is None:
+        return (name, "") if path.suffix[1:].isdecimal() else (path.stem, path.suffix)
+    cut = max(len(suffix) for suffix in format.suffixes if name.lower().endswith(suffix))
+    return name[:-cut], name[-cut:]
 
 
 def read_image(path: Path, options: ReadOptions = AS_IT_IS) -> HeldImage:
@@ -110,7 +156,7 @@ def is_image_folder(path: Path) -> bool:
 
 
 def files_of(path: Path) -> list[Path]:
-    format = _likely_format(path)
+    format = likely_format(path)
     return format.files_of(path) if format else [path]
 
 
@@ -141,12 +187,12 @@ def _images_among(files: list[Path]) -> Iterator[Path]:
         is_hidden = path.name.startswith(".") or path.name.endswith("~")
         if is_hidden or path.suffix.lower() in SIDECAR_SUFFIXES or path in taken:
             continue
-        if format := _likely_format(path):
+        if format := likely_format(path):
             taken.update(format.files_of(path))
             yield path
 
 
-def _likely_format(path: Path) -> Format | None:
+def likely_format(path: Path) -> Format | None:
     """A file with an image's suffix counts even if it is damaged, so that it gets named."""
     if format := format_by_suffix(path):
         return format

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ponoms.media.raster import Raster, Size, slices
+from ponoms.media.raster import Raster, Size, quantise, slices
 
 
 class Tile(NamedTuple):
@@ -50,6 +50,25 @@ def in_blocks(tiles: Iterable[Tile], block: Size, plane: Size) -> Iterator[Tile]
         yield from blocks.add(tile)
 
 
+def in_pyramid(
+    tiles: Iterable[Tile], block: Size, sizes: list[Size], is_labels: bool
+) -> Iterator[tuple[int, Tile]]:
+    """The blocks of every level, with its number, as they become complete."""
+    levels = [Blocks(block, size) for size in sizes]
+
+    def added(tile: Tile, level: int) -> Iterator[tuple[int, Tile]]:
+        for whole in levels[level].add(tile):
+            yield level, whole
+            if level + 1 < len(levels):
+                corner = whole.corner[0] // 2, whole.corner[1] // 2
+                yield from added(
+                    Tile(_halved(whole.raster, is_labels), whole.plane, corner), level + 1
+                )
+
+    for tile in tiles:
+        yield from added(tile, 0)
+
+
 def whole_planes(tiles: Iterable[Tile], size: Size) -> Iterator[Raster]:
     return (tile.raster for tile in in_blocks(tiles, size, size))
 
@@ -81,3 +100,24 @@ def _paste(part: Raster, block: Raster, place: tuple[slice, slice]) -> None:
     for name in ("pixels", "alpha", "mask"):
         if getattr(part, name) is not None:
             getattr(block, name)[place] = getattr(part, name)
+
+
+def _halved(raster: Raster, is_labels: bool) -> Raster:
+    """Means of four pixels, of which no-data counts for nothing."""
+    if is_labels:
+        return raster.mapped(lambda x: x[::2, ::2].copy())
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        odd = [(0, length % 2) for length in raster.size] + [(0, 0)] * (values.ndim - 2)
+        values = np.pad(values, odd, "edge").astype(np.promote_types(values.dtype, np.float32))
+        rows = values[::2] + values[1::2]
+        return rows[:, ::2] + rows[:, 1::2]
+
+    pixels, alpha, mask = raster.pixels, raster.alpha, raster.mask
+    counts: np.ndarray = np.array(4, np.float32) if mask is None else sums(mask)[..., None]
+    totals = sums(pixels if mask is None else pixels * mask[..., None])
+    return Raster(
+        quantise(totals / np.maximum(counts, 1), pixels.dtype),
+        None if alpha is None else quantise(sums(alpha) / 4, alpha.dtype),
+        None if mask is None else counts[..., 0] > 0,
+    )

@@ -1,12 +1,15 @@
-"""An image on another grid: enlarged, or moved onto the ground of its partner."""
+"""An image seen another way: enlarged, on the grid of its partner, or with neighbouring slices."""
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from affine import Affine
 
-from ponoms.media.image import FIRST_PLANE, Header, Image, Region
+from ponoms.media.grid import Grid, VolumePosition
+from ponoms.media.image import FIRST_PLANE, Axis, Calibration, Header, Image, Region
 from ponoms.media.no_data import with_no_data_masked
 from ponoms.media.raster import Raster, Size, Window, quantise, resized_window, whole_window
 
@@ -93,6 +96,105 @@ class Enlarged(View):
             if alpha
             else raster
         )
+
+
+class WithNeighbours(View):
+    """Of one channel. Its channels are the slices around each, and the outermost ones repeat."""
+
+    def __init__(self, image: Image, count: int) -> None:
+        header, self.count = image.header, count
+        values = header.calibration
+        values = values and Calibration(values.scale * count, values.offset * count, values.unit)
+        stated: dict[str, Any] = {"channels": count, "is_rgb": False, "channel_names": ()}
+        super().__init__(image, replace(header, calibration=values, **stated))
+        # A plain stack does not name its axis. Times are never neighbours.
+        names = [axis.name for axis in header.axes]
+        depth = next((names.index(name) for name in "ZIQ" if name in names), None)
+        self.length = 1 if depth is None else header.axes[depth].length
+        self.stride = 1 if depth is None else math.prod(x.length for x in header.axes[depth + 1 :])
+        self._recent = lru_cache(count)(image.read)
+
+    def _read(self, plane: int, window: Window) -> Raster:
+        depth = plane // self.stride % self.length
+        around = np.clip(depth + np.arange(self.count) - self.count // 2, 0, self.length - 1)
+        numbers = (plane + (around - depth) * self.stride).tolist()
+        rasters = [self._recent(Region(number, window)) for number in numbers]
+        middle = rasters[self.count // 2]
+        known = [middle if x.is_all_no_data else x for x in rasters]
+        return replace(middle, pixels=np.dstack([raster.pixels for raster in known]))
+
+
+@dataclass(frozen=True)
+class Voxels:
+    """Where a volume's voxels lie."""
+
+    size: Size
+    position: VolumePosition
+
+    @staticmethod
+    def of(header: Header) -> "Voxels | None":
+        volume = header.grid.volume
+        return Voxels(header.size, volume) if volume and len(volume.origins) > 1 else None
+
+    def coincides_with(self, other: "Voxels") -> bool:
+        if (self.size, len(self.position.origins)) != (other.size, len(other.position.origins)):
+            return False
+        corners = (range(0, length, max(length - 1, 1)) for length in self.size)
+        window, ends = (next(corners), next(corners)), range(len(self.position.origins))
+        apart = [self.points(n, window) - other.points(n, window) for n in ends]
+        return bool(np.abs(apart).max() < SAME_PLACE * np.linalg.norm(self.position.row_step))
+
+    def points(self, depth: int, window: Window) -> np.ndarray:
+        """Height × width × 3, in the patient."""
+        place, (rows, columns) = self.position, map(np.array, window)
+        down, across = rows[:, None, None] * place.row_step, columns[:, None] * place.column_step
+        return down + across + place.origins[depth]
+
+    def indices(self, points: np.ndarray) -> np.ndarray:
+        """Slice, row and column of those, between the voxels. Its slices may be uneven."""
+        from scipy.interpolate import make_interp_spline  # slow to import
+
+        place, origins = self.position, np.array(self.position.origins)
+        normal = place.normal * np.sign((origins[-1] - origins[0]) @ place.normal)
+        known = np.column_stack([np.arange(len(origins)), origins])
+        found = make_interp_spline(origins @ normal, known, k=1)(points @ normal)
+        within = (points - found[..., 1:]) @ np.linalg.pinv([place.row_step, place.column_step])
+        return np.moveaxis(np.dstack([found[..., 0], within]), 2, 0)
+
+
+class Resliced(View):
+    """A volume on another's voxels. What it does not cover of them is no-data."""
+
+    def __init__(self, image: Image, onto: Voxels) -> None:
+        own, count = Voxels.of(image.header), len(onto.position.origins)
+        assert own is not None
+        self.own, self.onto = own, onto
+        axes = (*image.header.axes[:-1], Axis("Z", count))
+        grid = Grid.of_volume(onto.position)
+        super().__init__(
+            image, replace(image.header, size=onto.size, axes=axes, grid=grid, has_mask=True)
+        )
+        self._volume = lru_cache(1)(self._read_volume)
+
+    def _read(self, plane: int, window: Window) -> Raster:
+        from scipy import ndimage
+
+        time, depth = divmod(plane, len(self.onto.position.origins))
+        pixels, mask, order = self._volume(time)
+        indices = self.own.indices(self.onto.points(depth, window))
+        inside = ndimage.map_coordinates(mask, indices, order=0, mode="grid-constant")
+        values = [
+            ndimage.map_coordinates(channel, indices, np.float64, order, "nearest")
+            for channel in np.moveaxis(pixels, 3, 0)
+        ]
+        return with_no_data_masked(Raster(quantise(np.dstack(values), pixels.dtype), None, inside))
+
+    def _read_volume(self, time: int) -> tuple[np.ndarray, np.ndarray, int]:
+        count = len(self.own.position.origins)
+        rasters = [self.image.read(Region(time * count + depth)) for depth in range(count)]
+        pixels = np.stack([raster.pixels for raster in rasters])
+        is_classes = len(np.unique(pixels[::2, ::3, ::3])) <= MOST_CLASSES
+        return pixels, np.stack([raster.full_mask for raster in rasters]), 0 if is_classes else 1
 
 
 class Regridded(View):

@@ -19,7 +19,7 @@ FORMAT, FORMAT_VERSION = "ponoms-state", 3
 FIXED_SETTINGS = {
     *("method", "generator", "encoder", "shortcut", "norm", "width", "blocks"),
     *("direction", "range_a", "range_b", "bands_a", "bands_b", "stack", "level", "labels", "seed"),
-    *("normalise", "max_shift", "axes", "ignore_label"),
+    *("normalise", "max_shift", "slices", "axes", "ignore_label"),
     *("optimizer", "muon_discriminators", "critic", "critic_taps"),
 }
 

@@ -82,6 +82,8 @@ class RunSettings(Settings):
     """bands: the planes of a TIFF stack are its bands (default: each is a sample)."""
     axes: Axes | None = None
     """The axes of .npy and TIFF files that do not state theirs, as in ZYX or CYX."""
+    slices: Annotated[int, Field(ge=1, le=15)] | None = None
+    """How many slices the network sees at once, for pairs; odd (default: 3 along Z, else 1)."""
     ignore_label: int | None = None
     """The targets' label for "unlabelled", such as 255. It counts for no loss or score."""
     level: NonNegativeInt = 0
@@ -151,6 +153,8 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
         for first, second in (("a", "b"), ("val_a", "val_b")):
             if (vars(config)[first] is None) != (vars(config)[second] is None):
                 raise PonomsError(Phrase("{} and {} go together.", setting(first), setting(second)))
+        if config.slices and config.slices % 2 == 0:
+            raise PonomsError(Phrase("{slices} must be odd, so that one is in the middle."))
         if config.val_a and not config.a:
             raise PonomsError(Phrase("{val_a} and {val_b} need {a} and {b}."))
         metric_names(config.score)

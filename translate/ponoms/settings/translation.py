@@ -9,6 +9,10 @@ from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.settings.base import Axes, Settings
 from ponoms.settings.choices import DTYPES, MAX_MEGAPIXELS
 
+FormatName = Literal[
+    "png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp", "npy", "nifti", "zarr"
+]
+
 
 class TranslationSettings(Settings):
     reverse: bool = False
@@ -33,7 +37,7 @@ class TranslationSettings(Settings):
     """Fill tiles of empty glass with the model's result for their colour."""
     approximate: bool = False
     """Tile a model with whole-image norms without scratch, on the statistics of a sample."""
-    format: Literal["png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp", "npy"] | None = None
+    format: FormatName | None = None
     """Write this format instead of each input's own."""
     overwrite: bool = False
     """Redo outputs that exist."""
@@ -53,6 +57,12 @@ class TranslationSettings(Settings):
     """Where tiling keeps its temporary files (default: the user's cache folder)."""
     device: str = "auto"
     """auto, cpu, mps, cuda or cuda:N."""
+
+    @property
+    def suffix(self) -> str | None:
+        """Of the format that was asked for."""
+        longer = {"nifti": "nii.gz", "zarr": "ome.zarr"}
+        return self.format and f".{longer.get(self.format, self.format)}"
 
     @model_validator(mode="after")
     def _go_together(self) -> Self:

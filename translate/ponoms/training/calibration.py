@@ -7,6 +7,7 @@ import torch
 
 from ponoms.data.batches import Batches
 from ponoms.data.dataset import Dataset
+from ponoms.data.foreground import foreground
 from ponoms.layers.alignment import best_corners, windows_at
 from ponoms.networks.predictions import COVERAGE, image_and_log_scale
 from ponoms.weights.model_file import Interval, Model
@@ -30,9 +31,10 @@ def calibrated_interval(model: Model, data: Dataset, device: torch.device) -> In
         target = windows_at(target, best_corners(output, target), size, size)
         written = spec.b.encode(spec.b.decode(output[0].numpy()))  # rounded as in a file
         both = np.stack([np.abs(written - target[0].numpy()), log_scale[0].exp().numpy()])
-        samples.append(
-            (both if mask is None else both[:, :, mask[0, 0].numpy() > 0]).reshape(2, -1)
-        )
+        known = np.ones((size, size), bool) if mask is None else mask[0, 0].numpy() > 0
+        if data.is_volumes:
+            known &= foreground(spec.a.without_neighbours(source[0].numpy()), target[0].numpy())
+        samples.append(both[:, :, known].reshape(2, -1))
     errors, scales = np.hstack(samples)
     if not errors.size or not np.isfinite(errors + scales).all():
         return None

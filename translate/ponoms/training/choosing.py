@@ -63,6 +63,13 @@ def choose_normalisation(config: TrainConfig, data: Dataset) -> Normalisation:
     if config.normalise is not None:
         return config.normalise
     is_stated = config.range_a if config.direction == "AtoB" else config.range_b
+    if data.has_no_unit() and not is_stated:
+        note = (
+            "These scans state no unit, as in MR, so each is scaled by its own percentiles; "
+            "{normalise} keeps one range for all."
+        )
+        log.info(Phrase(note, normalise="fixed"))
+        return "file"
     if is_stated or not data.has_accidental_levels():
         note = "The inputs' brightness counts as signal; {normalise} would scale each by itself."
         log.info(Phrase(note, normalise="file"))

@@ -23,11 +23,10 @@ def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     owner = named if method.generator else setting("generator", arch.generator)
     _refuse(named, method.conflicts(config))
     _refuse(owner, GENERATORS[arch.generator].conflicts(arch, config.size))
-    if not method.paired and (
-        config.max_shift or config.normalise == "file" or config.ignore_label is not None
-    ):
-        cause = "{} has no pairs, which {max_shift}, {normalise} and {ignore_label} need."
-        raise PonomsError(Phrase(cause, named))
+    unpaired = {"max_shift": 0, "normalise": "fixed", "ignore_label": None, "slices": 1}
+    for name, value in unpaired.items() if not method.paired else ():
+        if getattr(config, name) not in (None, value):
+            raise PonomsError(Phrase("{} has no pairs, which {} needs.", named, setting(name)))
     weights = method.default_weights(config)
     if unknown := config.loss_weights.keys() - weights.keys():
         raise PonomsError(

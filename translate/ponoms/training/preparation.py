@@ -52,7 +52,7 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     if is_few and config.crop == "native" and data.smallest_length >= CROPS_IN_LARGE * config.size:
         data = replace(data, division=data.division.in_regions())
     if data.paired:
-        config = config.changed(normalise=choose_normalisation(config, data))
+        config = config.changed(normalise=choose_normalisation(config, data), slices=data.a.slices)
     data = _as_trained_on(data, config)
     _say_data(data, config)
     if data.paired:
@@ -136,6 +136,7 @@ def _side_options(config: TrainConfig) -> tuple[SideOptions, SideOptions]:
             settings[f"range_{side}"],
             labels=None if config.labels == "auto" else config.labels in (side, "both"),
             reading=reading if name == source else reading._replace(ignored=config.ignore_label),
+            slices=config.slices,
         )
 
     source, target = config.direction.split("to")
@@ -215,7 +216,7 @@ def _say_data(data: Dataset, config: TrainConfig) -> None:
         )
     if data.has_no_data:
         log.info("Pixels that are no-data count for no range, loss or score.")
-    if any(source.plane for source in data.train.a + data.train.b):
+    if not data.is_volumes and any(source.plane for source in data.train.a + data.train.b):
         note = "Each plane of a stack is a sample; {stack} makes them its bands instead."
         log.info(Phrase(note, stack="bands"))
     judged = [data.b] if data.paired else [data.a, data.b]

@@ -30,6 +30,10 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
     """A fixed choice of each side; of native images, the crops that show most."""
     domains = data.a, data.b
     held_out = data.held_out.in_windows((data.a.reading, data.b.reading))
+    if data.is_volumes:  # their middle slices, which are never empty
+        spreads = [data.cache.raster(x, data.a.reading).pixels.std() for x in held_out.a]
+        fullest = [spread >= np.quantile(spreads, 0.6) for spread in spreads]
+        held_out = held_out.where(fullest, fullest if data.paired else [True] * len(held_out.b))
     files = min(count, len(held_out.a), len(held_out.b))
     inputs: list[tuple[Raster, Domain]] = []
     targets: list[tuple[Raster, Domain]] = []
@@ -88,7 +92,9 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
     ways = [(False, real_a, a, b), (True, real_b, b, a)]
     for reverse, real, source, target in ways[: 1 + model.spec.two_way]:
         generator = model.generator(reverse).to(device)
-        columns.append(Column(f"input {source}", real.images))
+        domain = model.domains(reverse)[0]
+        own = np.stack([*map(domain.without_neighbours, real.images.numpy())])
+        columns.append(Column(f"input {source}", torch.from_numpy(own)))
         styles = [*islice(random_styles(generator), PREVIEW_STYLES if model.spec.styled else 1)]
         for number, style in enumerate(styles, 1):
             title = f"output {target}" if style is None else f"output {target}, style {number}"

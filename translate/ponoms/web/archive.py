@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from ponoms.basics.errors import FileError, PonomsError
+from ponoms.media.registry import split_name
 from ponoms.web.request import Request
 from ponoms.web.uploads import Upload
 from ponoms.web.wording import for_visitor
@@ -36,20 +37,23 @@ def translate_files(request: Request, uploads: list[Upload], stem: str) -> Archi
                 archive.failures.append(for_visitor(error))
                 continue
             for twin, file in zip(twins, files, strict=True):
-                zipped.write(file, f"{twin.model.spec.architecture.shortcut}/{name}{file.suffix}")
+                zipped.write(
+                    file, f"{twin.model.spec.architecture.shortcut}/{name}{split_name(file)[1]}"
+                )
                 file.unlink()
             archive.done.append(upload)
-            if name != PurePosixPath(upload.name).stem:
-                archive.renamed.append((upload.name, name + files[-1].suffix))
+            if name != split_name(Path(upload.name))[0]:
+                archive.renamed.append((upload.name, name + split_name(files[-1])[1]))
     return archive
 
 
 def _distinct_stems(uploads: list[Upload]) -> list[str]:
     """Files with one stem keep their suffix in it, and those with one name are numbered."""
     names = [PurePosixPath(upload.name.replace("\\", "/")) for upload in uploads]
-    rivals, stems = Counter(name.stem.casefold() for name in names), {}
-    for name in names:
-        stem = name.name if rivals[name.stem.casefold()] > 1 else name.stem
+    own = [split_name(Path(name.name))[0] for name in names]
+    rivals, stems = Counter(stem.casefold() for stem in own), {}
+    for name, stem in zip(names, own, strict=True):
+        stem = name.name if rivals[stem.casefold()] > 1 else stem
         numbered = (f"{stem} ({number})" if number > 1 else stem for number in count(1))
         free = next(x for x in numbered if x.casefold() not in stems)
         stems[free.casefold()] = free

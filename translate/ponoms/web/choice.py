@@ -17,6 +17,7 @@ class Choice(BaseModel):
     source: Literal["image", "paint", "files"] = "image"
     image: list[SentFile] = []  # if there is none, the example
     example: Annotated[int, Field(ge=0)] = 0
+    plane: Annotated[int, Field(ge=0)] | None = None  # of a stack; by default the middle one
     paintings: dict[str, Painting] = {}  # by pair
     files: list[SentFile] = []
     styles: Annotated[int, Field(ge=1, le=MOST_STYLES)] = 4

@@ -1,7 +1,7 @@
 """What the page computes. Each request writes to a folder of its own."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ponoms.basics.errors import FileError, PonomsError
 from ponoms.basics.files import write_atomically
+from ponoms.data.brightness import percentiles
 from ponoms.data.domain import Domain, displayable
 from ponoms.evaluation.moments import draw_moments, generator_taps
 from ponoms.inference.notices import Notices
@@ -18,7 +19,8 @@ from ponoms.inference.scaling import working_size
 from ponoms.inference.tasks import Task
 from ponoms.inference.translator import Translator
 from ponoms.media.formats.still import PNG
-from ponoms.media.image import Header, HeldImage, Limit
+from ponoms.media.grid import Grid
+from ponoms.media.image import Header, HeldImage, Limit, Region
 from ponoms.media.raster import Raster, change_dtype, resize, resize_shorter_side
 from ponoms.media.registry import format_named, open_image, write_image
 from ponoms.runs.models import UNRELATED
@@ -50,32 +52,42 @@ class Request:
     ) -> None:
         self.pair, self.reverse, self.folder = pair, reverse, folder
         self.limit = Limit(megapixels, None, MOST_FRAMES, IMAGES_IN_A_CLIP * megapixels)
+        self.planes, self.plane = 1, 0
         self.own_size = not at_training_scale
         self.network = pair.twins[-1].network(reverse)
         self.notes = [UNRELATED] if any(x.model.spec.is_unrelated for x in pair.twins) else []
         self._notices = Notices(self.notes.append)
 
-    def read(self, upload: Upload, first_frame: bool = False, as_style: bool = False) -> HeldImage:
+    def read(self, upload: Upload, plane: int | None = None, as_style: bool = False) -> HeldImage:
+        """Of a stack, that plane or the middle one. Sets `planes` and `plane`."""
         domain = self.network.target if as_style else self.network.source
         options = self._pipeline(self.pair.twins[-1]).read_options()
         options = domain.reading.options(self.limit) if as_style else options
         try:
             with open_image(upload.require_path(), options) as image:
-                header, raster = image.header, image.read()
+                header = image.header
+                usual = 0 if header.timeline else header.planes // 2
+                plane = min(usual if plane is None else plane, header.planes - 1)
+                raster = image.read(Region(plane))
+                of_file = image.sample() if header.axes else None
             domain.taken_from(raster, header)
-            if header.planes == 1 and header.timeline is None:
-                return HeldImage(header, raster, Path(upload.name))
-            if header.planes > 1 and not first_frame:
-                raise PonomsError(f"it holds {header.planes} frames; use the Files tab")
         except PonomsError as error:
             raise FileError.of(upload.name, error) from error
-        return HeldImage.of(
-            raster, is_rgb=header.is_rgb, grid=header.grid, channel_names=header.channel_names
-        )
+        if not as_style:
+            self.planes, self.plane = header.planes, plane
+        if header.axes or header.timeline:  # one plane of it is a plain image
+            grid = Grid(header.grid.pixel_size)
+            format = "png" if header.timeline else "tiff"
+            header = replace(
+                header, format=format, axes=(), grid=grid, timeline=None, metadata=None
+            )
+        return HeldImage(header, raster, Path(upload.name), of_file)
 
     def shown_input(self, image: HeldImage) -> Path:
         source = self.network.source
-        return self._png(view(source.raster_of(image), source), "input")
+        sample = source.taken_from(image.sample(), image.header)
+        own = source.of_file(sample.pixels.dtype.name, percentiles(sample))
+        return self._png(view(source.raster_of(image), own), "input")
 
     def compare(self, image: HeldImage, stem: str) -> list[Result]:
         return [self._results(self._pipeline(twin), image, stem)[0] for twin in self.pair.twins]
@@ -143,7 +155,7 @@ class Request:
 def view(raster: Raster, domain: Domain, largest: int = LARGEST_SHOWN) -> np.ndarray:
     """8-bit RGB, with an alpha channel if it is transparent or has no-data."""
     small = raster.at_scale(min(*raster.size, largest), domain.labels is not None)
-    colours = displayable(domain.encode(small.pixels, small.mask))
+    colours = displayable(domain.without_neighbours(domain.encode(small.pixels, small.mask)))
     if raster.alpha is None and small.mask is None:
         return colours
     alpha = np.full((*small.size, 1), 255, np.uint8)

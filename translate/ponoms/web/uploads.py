@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 from ponoms.basics.errors import FileError
 
+INDEXES = (".vms", ".vmu", ".mrxs")  # of slides; they could name any file on the server
+
 
 class SentFile(BaseModel):
     """What a browser or a program says that it has sent."""
@@ -21,7 +23,9 @@ class Upload:
     def __init__(self, sent: SentFile, uploads: Path) -> None:
         self.name, self.problem = sent.name, sent.problem
         self._path = _file_within(uploads, sent.path) if sent.path else None
-        if sent.path and self._path is None:
+        if self._path and self._path.suffix.lower() in INDEXES:
+            self._path, self.problem = None, "it names other files, so only the command can read it"
+        elif sent.path and self._path is None:
             self.problem = "the server no longer has it; add it again"
 
     def require_path(self) -> Path:

@@ -10,6 +10,7 @@ const page = (window.ponoms ??= {
     const differs = (key) => key in change && change[key] !== before[key];
     if (differs("pair")) change = { reverse: false, ...change };
     if (differs("pair") || differs("reverse")) change = { example: 0, ...change };
+    if (differs("image") || differs("files")) change = { plane: null, ...change };
     this.choice = { ...before, ...change };
     for (const { keys, react } of this.followers) {
       const part = (choice) => JSON.stringify(keys.map((key) => choice[key]));

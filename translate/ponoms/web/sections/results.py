@@ -1,10 +1,11 @@
 """Everything that the current input gives, in one piece, so that no part of it can be older."""
 
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 from ponoms.basics.errors import PonomsError
 from ponoms.media.image import HeldImage
+from ponoms.media.registry import split_name
 from ponoms.web.archive import translate_files
 from ponoms.web.choice import Choice
 from ponoms.web.examples import Named
@@ -27,11 +28,13 @@ def results(site: Site, choice: Choice) -> str:
                 uploads = [*map(site.upload, choice.files)]
                 archive = translate_files(request, uploads, file_name(*origin))
                 shown["archive"] = archive if uploads else None
-                given = _read(request, archive.done, first_frame=True)
+                given = _read(request, archive.done, choice)
             elif choice.source == "paint":
                 given = _painting(site, choice, request)
             else:
-                given = _read(request, [*map(site.upload, choice.image)]) or _example(site, choice)
+                given = _read(request, [*map(site.upload, choice.image)], choice) or _example(
+                    site, choice
+                )
             if given is not None:
                 shown |= _compared(site, choice, request, given, file_name(given.name, *origin))
         except PonomsError as error:
@@ -41,15 +44,17 @@ def results(site: Site, choice: Choice) -> str:
             **dict.fromkeys(("archive", "problem", "results", "styles")) | shown,
             choice=choice,
             way=way,
+            planes=request.planes,
+            plane=request.plane,
             notes=dict.fromkeys(map(for_visitor, request.notes)),
             scores=scores(request.pair, choice.reverse),
         )
 
 
-def _read(request: Request, uploads: list[Upload], first_frame: bool = False) -> Named | None:
+def _read(request: Request, uploads: list[Upload], choice: Choice) -> Named | None:
     if not uploads:
         return None
-    return Named(PurePath(uploads[0].name).stem, request.read(uploads[0], first_frame))
+    return Named(split_name(Path(uploads[0].name))[0], request.read(uploads[0], choice.plane))
 
 
 def _example(site: Site, choice: Choice) -> Named | None:

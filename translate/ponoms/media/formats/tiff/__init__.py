@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ponoms.media.format import Format
+from ponoms.media.formats.tiff.metadata import ome_images, tiff_file
 from ponoms.media.formats.tiff.reading import open_tiff
 from ponoms.media.formats.tiff.writing import TiffLayout, write_tiff
 from ponoms.media.image import Header, Image, ReadOptions
@@ -23,8 +24,12 @@ class Tiff(Format):
     def holds_calibration(self, header: Header) -> bool:
         return TiffLayout(header, has_alpha=False).dialect != "ome"
 
-    def output_suffix(self, suffix: str) -> str:
-        return ".ome.tif" if suffix.lower() == ".svs" else suffix
+    def count_images(self, path: Path) -> int:
+        with tiff_file(path) as file:
+            return len(ome_images(file)) if file.is_ome else 1
+
+    def output_name(self, input: Path, stem: str, suffix: str) -> str:
+        return stem + (".ome.tif" if suffix.lower() == ".svs" else suffix)
 
 
 FORMAT = Tiff(

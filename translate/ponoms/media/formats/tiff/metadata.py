@@ -26,6 +26,7 @@ RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "c
 # Its schema knows no other names.
 OME_LENGTHS = {"um": "µm", "inch": "in"} | {x: x for x in ("pm", "Å", "nm", "mm", "cm", "m", "km")}
 OME_TIMES = {"us": "µs"} | {x: x for x in ("ns", "µs", "ms", "s", "min", "h", "d")}
+NO_IMAGE = r"(?i)^(label|macro|thumbnail|overview)( image)?$"
 STRAIGHT_LINE = 0  # among ImageJ's calibration functions
 UNUSABLE = (LookupError, TypeError, ValueError, SyntaxError)
 
@@ -53,6 +54,14 @@ def tiff_file(path: Path) -> tifffile.TiffFile:
     return file
 
 
+def ome_images(file: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
+    """Without a slide's label, macro picture and thumbnail."""
+    main, *others = file.series
+    if main.is_pyramidal and main.keyframe.is_tiled:
+        others = [s for s in others if s.is_pyramidal or s.size >= main.size]
+    return [main, *(s for s in others if not re.search(NO_IMAGE, s.name or ""))]
+
+
 def require_room(file: tifffile.TiffFile, planes: int) -> None:
     """One file of a set can claim the planes of all, but not millions."""
     if planes > max(file.filehandle.size, 2**20):
@@ -73,20 +82,24 @@ def geo_tags_of(page: tifffile.TiffPage) -> tuple[tuple[Any, ...], ...]:
     )
 
 
-def grid_of(file: tifffile.TiffFile, path: Path, x_step: float, y_step: float) -> Grid:
+def grid_of(
+    file: tifffile.TiffFile, path: Path, x_step: float, y_step: float, image: int = 0
+) -> Grid:
     """The steps are the size of a pixel of the chosen level, in those of level 0."""
-    imagej, ome = file.imagej_metadata or {}, _ome_pixels(file)
+    imagej, ome = file.imagej_metadata or {}, _ome_pixels(file, image)
     z_unit, t_unit = imagej.get("zunit", imagej.get("unit", "")), imagej.get("tunit", "s")
     return Grid(
-        pixel_size_of(file, x_step, y_step),
+        pixel_size_of(file, x_step, y_step, image),
         _stated(imagej, "spacing", z_unit) or _stated(ome, "PhysicalSizeZ", "um"),
         _stated(imagej, "finterval", t_unit) or _stated(ome, "TimeIncrement", "s"),
         position_beside(path),
     )
 
 
-def pixel_size_of(file: tifffile.TiffFile, x_step: float, y_step: float) -> PixelSize | None:
-    page, ome = file.pages.first, _ome_pixels(file)
+def pixel_size_of(
+    file: tifffile.TiffFile, x_step: float, y_step: float, image: int = 0
+) -> PixelSize | None:
+    page, ome = file.pages.first, _ome_pixels(file, image)
     if stated := _stated(ome, "PhysicalSizeX", "um"):
         (x, unit), y = stated, (_stated(ome, "PhysicalSizeY", "um") or stated).value
     elif file.is_svs and (found := re.search(r"MPP = (\d+)[.,](\d+)", page.description)):
@@ -133,26 +146,26 @@ def gdal_description(calibration: Calibration) -> bytes:
     return bytes(ElementTree.tostring(root))
 
 
-def channel_names_of(file: tifffile.TiffFile, channels: int) -> tuple[str, ...]:
-    names = [(x or {}).get("Name") for x in _listed(_ome_pixels(file).get("Channel", []))]
+def channel_names_of(file: tifffile.TiffFile, channels: int, image: int) -> tuple[str, ...]:
+    names = [(x or {}).get("Name") for x in _listed(_ome_pixels(file, image).get("Channel", []))]
     is_complete = len(names) == channels and all(name not in (None, "") for name in names)
     return tuple(map(str, names)) if is_complete else ()
 
 
-def plane_times_of(file: tifffile.TiffFile, header: Header) -> tuple[Quantity, ...]:
+def plane_times_of(file: tifffile.TiffFile, header: Header, image: int) -> tuple[Quantity, ...]:
     """Of each plane's first page."""
     stated = {
         tuple(page.get(f"The{axis.name}") for axis in header.axes): _stated(page, "DeltaT", "s")
-        for page in _listed(_ome_pixels(file).get("Plane", []))[::-1]
+        for page in _listed(_ome_pixels(file, image).get("Plane", []))[::-1]
     }
     indices = np.ndindex(*(axis.length for axis in header.axes)) if stated else ()
     times = [stated.get(index) for index in indices]
     return tuple(filter(None, times)) if all(times) else ()
 
 
-def _ome_pixels(file: tifffile.TiffFile) -> dict[str, Any]:
+def _ome_pixels(file: tifffile.TiffFile, image: int) -> dict[str, Any]:
     with suppress(*UNUSABLE):  # then the tags may say
-        return _listed(tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"])[0]["Pixels"]
+        return _listed(tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"])[image]["Pixels"]
     return {}
 
 
@@ -202,15 +215,10 @@ def imagej_description(header: Header, fps: float | None) -> dict[str, Any]:
         stated |= {"spacing": spacing.value, "zunit": "" if spacing.unit == unit else spacing.unit}
     if step := grid.frame_interval:
         stated |= {"finterval": step.value, "tunit": "" if step.unit == "s" else step.unit}
-    if (values := header.calibration) and is_uniform(values):
+    if (values := header.calibration) and values.is_uniform:
         stated |= {"cf": STRAIGHT_LINE, "c0": values.offset[0], "c1": values.scale[0]}
         stated["vunit"] = values.unit
     return {name: _in_ascii(value) for name, value in stated.items() if value != ""}
-
-
-def is_uniform(calibration: Calibration) -> bool:
-    """ImageJ has one for all channels."""
-    return len({*zip(calibration.scale, calibration.offset, strict=True)}) == 1
 
 
 def _in_ascii(value: Any) -> Any:

@@ -39,7 +39,11 @@ def open_tiff(path: Path, options: ReadOptions) -> Image:
             options.limit.check(path, size, math.prod(lengths.values()))
             _require_all_pages(file, len(file.pages))
             grid = metadata.grid_of(file, path, 1, 1)
-            facts = {"is_rgb": False, "grid": grid, "metadata": metadata.TiffMetadata()}
+            facts: dict[str, Any] = {
+                "is_rgb": False,
+                "grid": grid,
+                "metadata": metadata.TiffMetadata(),
+            }
             return ArrayImage(path, file.asarray(), axes, "tiff", options.limit, **facts)
         image = TiffImage(path, file, options)
         opened.pop_all()
@@ -68,6 +72,7 @@ class Pages(NamedTuple):
     offset: int | None  # where all pages lie, if they are plain and back to back
     axes: list[Axis]  # along which they lie; may include C
     levels: int
+    image: int  # among all that OME describes
 
 
 class TiffImage(Image):
@@ -102,7 +107,10 @@ class TiffImage(Image):
     def _header(self, path: Path, axes: list[Axis], channel_axis: int | None) -> Header:
         file, (base, key, *_) = self.file, self.pages
         steps = base.imagewidth / key.imagewidth, base.imagelength / key.imagelength
-        grid, geo_tags = metadata.grid_of(file, path, *steps), metadata.geo_tags_of(base)
+        grid, geo_tags = (
+            metadata.grid_of(file, path, *steps, self.pages.image),
+            metadata.geo_tags_of(base),
+        )
         is_map = bool(geo_tags or grid.position)
         if is_map and key is not base:
             raise PonomsError(Phrase("its map position is for {level} alone", level=0))
@@ -127,14 +135,14 @@ class TiffImage(Image):
             no_data=self.marker if self.palette is None else None,
             has_mask=self.palette is not None and self.marker is not None,
             calibration=metadata.calibration_of(file, channels),
-            channel_names=metadata.channel_names_of(file, channels),
+            channel_names=metadata.channel_names_of(file, channels, self.pages.image),
             grid=grid.turned() if is_turned else grid,
         )
         own = metadata.TiffMetadata(
             dialect,
             channel_axis,
             (file.imagej_metadata or {}).get("fps"),
-            metadata.plane_times_of(file, header),
+            metadata.plane_times_of(file, header, self.pages.image),
             has_jpeg_tiles=is_slide and not is_map and base.compression in pixels.JPEGS,
             geo_tags=geo_tags,
         )
@@ -179,16 +187,19 @@ class TiffImage(Image):
 
 def _image_pages(file: tifffile.TiffFile, options: ReadOptions) -> Pages:
     main, *others = [s for s in file.series if _is_image(s.keyframe)] or file.series[:1]
-    if file.is_svs or (main.is_pyramidal and main.keyframe.is_tiled):
+    if file.is_ome:
+        images = metadata.ome_images(file)
+        main, others = images[options.image_among(len(images))], []
+    elif file.is_svs or (main.is_pyramidal and main.keyframe.is_tiled):
         others = [s for s in others if s.is_pyramidal or s.size >= main.size]
-    elif not (file.is_ome or file.is_geotiff):  # tifffile takes any smaller page for a level
+    elif not file.is_geotiff:  # tifffile takes any smaller page for a level
         others += [s for s in main.levels[1:] if _is_image(s.keyframe)]
     level = main.levels[options.level_among(len(main.levels))]
     key, offset, axes = level.keyframe, level.dataoffset, _page_axes(level)
     sequence: Any = level.pages
     if others:  # pages that were appended one by one
         alike = all(s.shape == key.shape and s.dtype == key.dtype for s in [main, *others])
-        if file.is_ome or not alike:
+        if not alike:
             raise PonomsError(f"it holds {len(others) + 1} separate images; save each by itself")
         sequence, offset = [s.keyframe for s in [main, *others]], None
         axes = [Axis("I", len(sequence))]
@@ -199,7 +210,9 @@ def _image_pages(file: tifffile.TiffFile, options: ReadOptions) -> Pages:
         raise PonomsError("its tiles are volumes; save it as a stack of pages")
     if any(series.keyframe.is_mask for series in file.series):
         raise PonomsError("a mask is read only beside a single grey, RGB or palette image")
-    return Pages(main.keyframe, key, sequence, offset, axes, len(main.levels))
+    return Pages(
+        main.keyframe, key, sequence, offset, axes, len(main.levels), file.series.index(main)
+    )
 
 
 def _is_image(page: tifffile.TiffPage) -> bool:

@@ -20,8 +20,8 @@ from ponoms.media.formats.tiff import metadata
 from ponoms.media.formats.tiff.metadata import Dialect, TiffMetadata
 from ponoms.media.image import Axis, Calibration, Header
 from ponoms.media.no_data import with_no_data_marked
-from ponoms.media.raster import Raster, Size, quantise
-from ponoms.media.tiles import Blocks, Tile, pyramid_sizes
+from ponoms.media.raster import Raster, Size
+from ponoms.media.tiles import Tile, in_pyramid, pyramid_sizes
 
 IMAGEJ_DTYPES = ("uint8", "uint16", "int16", "float32")
 OME_DTYPES = (*IMAGEJ_DTYPES, "int8", "int32", "uint32", "float64")
@@ -38,8 +38,10 @@ def write_tiff(path: Path, header: Header, tiles: Iterator[Tile]) -> None:
     with path.open("r+b") as file:
         file.seek(0, os.SEEK_END)
         segments = Segments(layout, file)
-        for tile in chain([first], tiles):
-            segments.add(tile)
+        for block in in_pyramid(
+            chain([first], tiles), layout.segment, layout.sizes, header.is_labels
+        ):
+            segments.add(*block)
     assert all(places.all() for places in segments.places), "a tile is missing"
     with tifffile.TiffFile(path, mode="r+", is_ome=False, is_imagej=False) as tiff:
         pages: list[Any] = [page.aspage() for page in tiff.pages]
@@ -59,6 +61,7 @@ class TiffLayout:
         self.header, self.has_alpha = header, has_alpha
         # A stack from another format needs a dialect that can name its axes.
         unstated = TiffMetadata("imagej" if header.axes else "plain")
+        unstated = TiffMetadata("ome") if header.is_scene and not header.grid.position else unstated
         self.own = header.metadata if isinstance(header.metadata, TiffMetadata) else unstated
         self.is_rgb = header.is_rgb and header.channels == 3
         values = header.planes * math.prod(header.size) * (header.channels + 1)
@@ -97,11 +100,7 @@ class TiffLayout:
         """It calibrates only these types, and knows only these axes."""
         names = "".join(axis.name for axis in self.header.axes)
         is_plain = not (self.is_rgb or self.has_alpha or self.is_big) and names in "TZ"
-        return (
-            is_plain
-            and self.header.dtype in ("uint8", "uint16")
-            and metadata.is_uniform(calibration)
-        )
+        return is_plain and self.header.dtype in ("uint8", "uint16") and calibration.is_uniform
 
     def grid(self, size: Size) -> Size:
         """How many segments a page of that size has, down and across."""
@@ -169,7 +168,7 @@ class TiffLayout:
 
 
 class Segments:
-    """Appends each tile or strip when it is complete, and builds the pyramid as they come."""
+    """Appends each tile or strip, and notes its place."""
 
     def __init__(self, layout: TiffLayout, file: BinaryIO) -> None:
         self.layout, self.file = layout, file
@@ -178,19 +177,14 @@ class Segments:
             np.zeros((layout.pages, math.prod(layout.grid(size)), 2), np.int64)
             for size in layout.sizes
         ]
-        self.blocks = [Blocks(layout.segment, size) for size in layout.sizes]
 
-    def add(self, tile: Tile, level: int = 0) -> None:
-        layout = self.layout
-        for raster, plane, (top, left) in self.blocks[level].add(tile):
-            across = layout.grid(layout.sizes[level])[1]
-            index = top // layout.segment[0] * across + left // layout.segment[1]
-            for page, content in zip(layout.pages_of(plane), self._encoded(raster), strict=True):
-                self.places[level][page, index] = self.file.tell(), len(content)
-                self.file.write(content)
-            if level + 1 < len(self.blocks):
-                half = _halved(raster, layout.header.is_labels)
-                self.add(Tile(half, plane, (top // 2, left // 2)), level + 1)
+    def add(self, level: int, block: Tile) -> None:
+        layout, (raster, plane, (top, left)) = self.layout, block
+        across = layout.grid(layout.sizes[level])[1]
+        index = top // layout.segment[0] * across + left // layout.segment[1]
+        for page, content in zip(layout.pages_of(plane), self._encoded(raster), strict=True):
+            self.places[level][page, index] = self.file.tell(), len(content)
+            self.file.write(content)
 
     def _encoded(self, raster: Raster) -> Iterator[bytes]:
         """For each of its pages."""
@@ -215,24 +209,3 @@ class Segments:
 def _as_jpeg(rgb: np.ndarray) -> bytes:
     options: dict[str, Any] = {"colorspace": "RGB", "outcolorspace": "YCBCR", "subsampling": (2, 2)}
     return bytes(imagecodecs.jpeg8_encode(np.ascontiguousarray(rgb), JPEG_QUALITY, **options))
-
-
-def _halved(raster: Raster, is_labels: bool) -> Raster:
-    """Means of four pixels, of which no-data counts for nothing."""
-    if is_labels:
-        return raster.mapped(lambda x: x[::2, ::2].copy())
-
-    def sums(values: np.ndarray) -> np.ndarray:
-        odd = [(0, length % 2) for length in raster.size] + [(0, 0)] * (values.ndim - 2)
-        values = np.pad(values, odd, "edge").astype(np.promote_types(values.dtype, np.float32))
-        rows = values[::2] + values[1::2]
-        return rows[:, ::2] + rows[:, 1::2]
-
-    pixels, alpha, mask = raster.pixels, raster.alpha, raster.mask
-    counts: np.ndarray = np.array(4, np.float32) if mask is None else sums(mask)[..., None]
-    totals = sums(pixels if mask is None else pixels * mask[..., None])
-    return Raster(
-        quantise(totals / np.maximum(counts, 1), pixels.dtype),
-        None if alpha is None else quantise(sums(alpha) / 4, alpha.dtype),
-        None if mask is None else counts[..., 0] > 0,
-    )
