@@ -10,7 +10,7 @@ import pydicom
 import pytest
 import SimpleITK as itk
 import tifffile
-from helpers import TINY, model_file, refused, train
+from helpers import TINY, model_file, photo, refused, save, train
 from pydicom import uid
 from scipy import ndimage
 
@@ -150,6 +150,24 @@ def test_the_network_sees_the_neighbouring_slices(mr_run, patients, tmp_path):
     found = nibabel.load(tmp_path / "p1.nii.gz").get_fdata()
     above, own = (np.corrcoef(found.ravel(), np.roll(head(1), n, 2).ravel())[0, 1] for n in (-1, 0))
     assert above > 0.99 > own
+
+
+def test_colours_are_not_taken_for_slices_and_each_band_has_its_own(mr_run, tmp_path):
+    bands = np.stack([head(seed).T for seed in (4, 5, 6)], 1)
+    tifffile.imwrite(tmp_path / "all.tif", bands, imagej=True, metadata={"axes": "ZCYX"})
+    tifffile.imwrite(tmp_path / "one.tif", bands[:, 1], imagej=True, metadata={"axes": "ZYX"})
+    with refused("has 3 bands, but the model takes 1"):
+        ponoms.load(mr_run).translate(save(tmp_path / "colour.png", photo()))
+    for name in ("all.tif", "one.tif"):
+        ponoms.translate(mr_run, tmp_path / name, out=tmp_path / "out", each_band=True)
+    every, one = (tifffile.imread(tmp_path / f"out/{name}.tif") for name in ("all", "one"))
+    np.testing.assert_array_equal(every[:, 1], one)
+
+
+def test_an_image_is_not_shrunk_to_nothing(mr_run, tmp_path):
+    path = nifti(tmp_path / "cell.nii", head()[..., :1], np.diag([1e-3, 1e-3, 1, 1]))
+    with refused("nothing is left at that scale. --own-size"):
+        ponoms.load(mr_run).translate(path)
 
 
 def test_times_are_no_neighbours(tmp_path):

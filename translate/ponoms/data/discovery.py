@@ -114,7 +114,7 @@ def _which_is_the_input(root: Path) -> PonomsError | None:
             return PonomsError(
                 f"{root} has two sides, but their names do not say which is the input.",
                 f"Choose:\n  {start} --a {first} --b {second}\n  {start} --a {second} --b {first}\n"
-                "Add --method pix2pix if files of the same name show the same scene.",
+                "Add --method regression if files of the same name show the same scene.",
             )
     return None
 

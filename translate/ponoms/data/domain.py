@@ -232,8 +232,10 @@ class Domain(BaseModel):
 
     def _check_bands(self, bands: int, is_rgb: bool = True) -> None:
         if not self.takes(bands, is_rgb):
-            has = bands_text(bands)
-            raise PonomsError(f"the image has {has}, but the model takes {self.channels}")
+            has = bands_text(bands if bands % self.slices else bands // self.slices)
+            raise PonomsError(
+                f"the image has {has}, but the model takes {self.channels // self.slices}"
+            )
 
 
 def displayable(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ponoms.data.domain import Domain
 from ponoms.media.format import Format
-from ponoms.media.image import Calibration, Header
+from ponoms.media.image import Header
 from ponoms.media.no_data import marker_for
 from ponoms.media.raster import Raster, full_scale
 from ponoms.media.registry import format_named, writer_of
@@ -83,10 +83,10 @@ def output_header(header: Header, sample: Raster, format: Format, target: Domain
     return stored if writer_of(stored).holds_calibration(stored) else output
 
 
-def for_each_band(output: Header, input: Header) -> Header:
+def for_each_band(output: Header, input: Header, count: int) -> Header:
     """An output of one band, repeated for each of the input's."""
-    count, values = input.channels, output.calibration
-    values = values and Calibration(values.scale * count, values.offset * count, values.unit)
+    values = output.calibration
+    values = values and values.repeated(count)
     output = replace(output, channels=count, calibration=values, palette=None)
     return replace(output, is_rgb=input.is_rgb, channel_names=input.channel_names)
 

@@ -141,12 +141,14 @@ class Pipeline:
         return self._plan(image.path, image.header, image.sample(), image.is_large)
 
     def _plan_for_each_band(self, image: Image) -> Plan:
-        header, sample = image.header, image.sample()
-        one = replace(header, channels=1, channel_names=())
-        if self.network.source.channels != 1 or self.network.target.channels != 1:
+        header, sample, slices = image.header, image.sample(), self.network.source.slices
+        one = replace(header, channels=slices, channel_names=())
+        if self.network.source.channels != slices or self.network.target.channels != 1:
             raise PonomsError(Phrase("{each_band} needs a model from one band to one band"))
-        plans = tuple(self._plan(image.path, one, band, False) for band in _bands(sample))
-        headers = {name: for_each_band(x, header) for name, x in plans[0].headers.items()}
+        plans = tuple(self._plan(image.path, one, band, False) for band in _bands(sample, slices))
+        headers = {
+            name: for_each_band(x, header, len(plans)) for name, x in plans[0].headers.items()
+        }
         return replace(plans[0], headers=headers, of_bands=plans)
 
     def _plan(self, path: Path, header: Header, sample: Raster, is_large: bool) -> Plan:
@@ -195,7 +197,11 @@ class Pipeline:
         return [self._translate_each_band(plane) for plane in planes]
 
     def _translate_each_band(self, plane: Plane) -> dict[Output, Raster]:
-        bands = zip(plane.plan.of_bands or [plane.plan], _bands(plane.raster), strict=True)
+        bands = zip(
+            plane.plan.of_bands or [plane.plan],
+            _bands(plane.raster, self.network.source.slices),
+            strict=True,
+        )
         results = [self._translate_alike([Plane(*band, plane.number)])[0] for band in bands]
         return {
             key: replace(first, pixels=np.dstack([result[key].pixels for result in results]))
@@ -350,8 +356,10 @@ class Pipeline:
         return [*islice(random_styles(network.generator, settings.seed), settings.styles)]
 
 
-def _bands(raster: Raster) -> list[Raster]:
-    return [replace(raster, pixels=x) for x in np.split(raster.pixels, raster.channels, 2)]
+def _bands(raster: Raster, slices: int) -> list[Raster]:
+    return [
+        replace(raster, pixels=x) for x in np.split(raster.pixels, raster.channels // slices, 2)
+    ]
 
 
 def _joined(tiles: Tiles, plan: Plan) -> dict[str, np.ndarray]:

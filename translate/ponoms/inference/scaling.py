@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ponoms.basics.errors import setting
+from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.data.domain import Domain
 from ponoms.inference.network import IMAGE, NamedOutputs
 from ponoms.inference.tiling.layerwise import StoredMap, require_space
@@ -21,6 +21,7 @@ from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import ModelSpec
 
 FAR_SCALE = 1.4  # within this ratio, resampling would cost more than it gains
+LEAST_LEFT = 8  # pixels, along the longer side
 TILE = 512, 4096
 
 Tiles = Iterable[tuple[Window, NamedOutputs]]
@@ -48,6 +49,11 @@ def working_size(
         ratio = settings.resize / min(header.size)
     elif settings.own_size or not (ratio and is_far(ratio) and is_known and spec.knows_scale):
         return header.size
+    elif max(header.size) * ratio < LEAST_LEFT and ratio < 1:
+        raise PonomsError(
+            "its pixels are so much finer than in training that nothing is left at that scale",
+            Phrase("{own_size} takes it as it is.", own_size=True),
+        )
     return max(round(header.size[0] * ratio), 1), max(round(header.size[1] * ratio), 1)
 
 

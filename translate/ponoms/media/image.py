@@ -51,6 +51,11 @@ class Calibration(NamedTuple):
     def is_uniform(self) -> bool:
         return len({*zip(self.scale, self.offset, strict=True)}) == 1
 
+    def repeated(self, count: int) -> "Calibration":
+        """For each channel that many times in a row."""
+        scale, offset = (tuple(np.repeat(x, count).tolist()) for x in (self.scale, self.offset))
+        return Calibration(scale, offset, self.unit)
+
     def applied(self, stored: np.ndarray) -> np.ndarray:
         return (stored * np.array(self.scale) + self.offset).astype(np.float32)
 
@@ -156,7 +161,7 @@ class ReadOptions:
     codes: bool = False  # a palette's codes, rather than their colours
     calibrated: bool = True
     image: int | None = None  # of a file that holds several
-    slices: int = 1  # of one channel: each comes with its neighbours, as channels
+    slices: int = 1  # each comes with its neighbours, as channels
 
     def image_among(self, count: int) -> int:
         if count == 0 or (self.image or 0) >= count:

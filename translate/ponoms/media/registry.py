@@ -87,8 +87,7 @@ def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
         image = format_of(path).open(path, options)
     if not options.calibrated:
         image.header = replace(image.header, calibration=None)
-    has_neighbours = options.slices > 1 and image.header.channels == 1
-    return WithNeighbours(image, options.slices) if has_neighbours else image
+    return WithNeighbours(image, options.slices) if options.slices > 1 else image
 
 
 def images_in(path: Path) -> list[int | None]:

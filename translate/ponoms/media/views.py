@@ -9,7 +9,7 @@ import numpy as np
 from affine import Affine
 
 from ponoms.media.grid import Grid, VolumePosition
-from ponoms.media.image import FIRST_PLANE, Axis, Calibration, Header, Image, Region
+from ponoms.media.image import FIRST_PLANE, Axis, Header, Image, Region
 from ponoms.media.no_data import with_no_data_masked
 from ponoms.media.raster import Raster, Size, Window, quantise, resized_window, whole_window
 
@@ -99,13 +99,17 @@ class Enlarged(View):
 
 
 class WithNeighbours(View):
-    """Of one channel. Its channels are the slices around each, and the outermost ones repeat."""
+    """Each channel becomes the slices around its own, and the outermost ones repeat."""
 
     def __init__(self, image: Image, count: int) -> None:
         header, self.count = image.header, count
         values = header.calibration
-        values = values and Calibration(values.scale * count, values.offset * count, values.unit)
-        stated: dict[str, Any] = {"channels": count, "is_rgb": False, "channel_names": ()}
+        values = values and values.repeated(count)
+        stated: dict[str, Any] = {
+            "channels": count * header.channels,
+            "is_rgb": False,
+            "channel_names": (),
+        }
         super().__init__(image, replace(header, calibration=values, **stated))
         # A plain stack does not name its axis. Times are never neighbours.
         names = [axis.name for axis in header.axes]
@@ -121,7 +125,8 @@ class WithNeighbours(View):
         rasters = [self._recent(Region(number, window)) for number in numbers]
         middle = rasters[self.count // 2]
         known = [middle if x.is_all_no_data else x for x in rasters]
-        return replace(middle, pixels=np.dstack([raster.pixels for raster in known]))
+        pixels = np.stack([raster.pixels for raster in known], 3)
+        return replace(middle, pixels=pixels.reshape(*middle.size, -1))
 
 
 @dataclass(frozen=True)
