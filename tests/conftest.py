@@ -14,6 +14,7 @@ from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", help="the device for the tests in tests/gpu, such as cuda")
+    parser.addoption("--browser", choices=["chromium", "firefox"], default="chromium")
 
 
 @pytest.fixture(scope="session", autouse=True)

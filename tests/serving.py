@@ -12,11 +12,11 @@ LIMITS = ["--max-megapixels", 0.5, "--max-upload-mb", 1]
 
 
 @contextmanager
-def serving(folder, *arguments):
+def serving(folder, *arguments, port=None):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    (folder / "tmp").mkdir()
+        port = port or probe.getsockname()[1]
+    (folder / "tmp").mkdir(exist_ok=True)
     url = f"http://127.0.0.1:{port}"
     command = [sys.executable, ROOT / "app.py", *map(str, arguments), "--port", str(port)]
     environment = single_threaded() | {"TMPDIR": str(folder / "tmp")}
@@ -25,7 +25,7 @@ def serving(folder, *arguments):
     ) as process:
         try:
             assert url in process.stdout.readline()
-            yield SimpleNamespace(url=url, folder=folder, process=process)
+            yield SimpleNamespace(url=url, port=port, folder=folder, process=process)
         finally:
             process.terminate()
     assert process.returncode == 0

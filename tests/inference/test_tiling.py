@@ -1,7 +1,9 @@
 import math
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_c
 from ponoms.inference.network import Network
 from ponoms.inference.tiling import layerwise
 from ponoms.inference.tiling.stream import Stream
+from ponoms.inference.tiling.tracing import TracedGenerator
 from ponoms.inference.translator import Translator
 from ponoms.layers.norms import NORMS
 from ponoms.media.raster import slices
@@ -236,3 +239,16 @@ def test_a_large_card_tiles_before_any_tensor_has_too_many_elements(kind, monkey
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1e15, 1e15))
     network.device = torch.device("cuda")
     assert (network.batch_limit(side, side), network.batch_limit(side // 4, side)) == (0, 1)
+
+
+def test_tracing_leaves_other_threads_networks_alone():
+    network, other, results = random_model().generator(), torch.nn.Conv2d(1, 1, 1), []
+
+    def meanwhile(*_):
+        with ThreadPoolExecutor(1) as pool:
+            results.append(pool.submit(other, torch.ones(1, 1, 2, 2)).result())
+
+    forward = type(network).forward
+    with mock.patch.object(type(network), "forward", lambda x, y: meanwhile() or forward(x, y)):
+        TracedGenerator(network, torch.zeros(1, 3, 32, 32))
+    assert [type(x) for x in results] == [torch.Tensor]

@@ -1,78 +1,44 @@
 """Whatever the page shows belongs to the current choice, or is pending or cleared."""
 
 import base64
+import os
 import re
 import shutil
 import zipfile
-from io import BytesIO
 
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from helpers import ROOT, grey_levels_apart, photo, read, save
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import LIMITS, loose_models, serving
+from visiting import Visitor
 
 import ponoms
 from ponoms.runs.scores import StoredScores
 
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-pytestmark = pytest.mark.skipif(BROWSER is None, reason="no Chromium was found on the PATH")
-
+PROGRAMS = {
+    "chromium": ["chromium", "chromium-browser", "google-chrome"],
+    "firefox": ["firefox"],
+}
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 WALL, DOOR = [0, 48, 255], [0, 208, 255]
-PATIENCE = 120_000  # a busy machine is slow, not wrong
-
-
-class Visitor:
-    def __init__(self, tab, url):
-        self.tab, self.url = tab, url
-        self.results = tab.locator("#results")
-
-    def open(self):
-        self.tab.goto(self.url)
-        self.settled()
-
-    def settled(self):
-        expect(self.results.locator(".live")).to_have_attribute("aria-busy", "false")
-
-    def click(self, role, name):
-        self.tab.get_by_role(role, name=name, exact=True).click()
-
-    def choose(self, pair):
-        self.tab.get_by_label("Model pair").click()
-        self.click("option", pair)
-
-    def give(self, zone, *files):
-        self.tab.locator(f"#{zone} input").set_input_files(files)
-
-    def fetch(self, selector, attribute):
-        self.settled()
-        address = self.results.locator(selector).get_attribute(attribute)
-        return BytesIO(self.tab.request.get(f"{self.url}/{address}").body())
-
-    def shown(self, figure):
-        return np.asarray(Image.open(self.fetch(f"#{figure} img", "src")))
-
-    def download(self, name):
-        expect(self.results.locator(f"a[download='{name}']")).to_be_visible()
-        return self.fetch(f"a[download='{name}']", "href")
-
-    def drag(self, start, end):
-        box = self.tab.locator(".board").bounding_box()
-        for (x, y), press in ((start, self.tab.mouse.down), (end, self.tab.mouse.up)):
-            self.tab.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
-            press()
+PATIENCE = int(os.environ.get("PONOMS_TEST_PATIENCE", 120_000))  # a busy machine is slow, not wrong
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
+    kind = request.config.getoption("browser")
+    if not (program := next(filter(None, map(shutil.which, PROGRAMS[kind])), None)):
+        pytest.skip(f"no {kind} was found on the PATH")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        yield playwright.chromium.launch(executable_path=BROWSER, args=quiet)
+        if kind == "firefox":  # a stock build, which speaks WebDriver BiDi
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        else:
+            yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -155,14 +121,13 @@ def test_a_slow_answer_is_pending_and_never_shown_for_a_newer_choice(visitor):
     held = []
     visitor.tab.route("**/component_server/", lambda route: held.append(route))
     visitor.choose("facades")
-    expect(visitor.results.get_by_role("status")).to_be_visible()
+    expect(visitor.results.get_by_text("Working…")).to_be_visible()
     expect(visitor.results.locator(".content")).to_have_attribute("inert", "")
     visitor.choose("photo2monet")
-    for route in [*held]:
-        route.continue_()
-    while sum('"photo2monet"' in route.request.post_data for route in held) < 3:  # every section
-        visitor.tab.wait_for_timeout(100)
-    expect(visitor.results.get_by_role("status")).to_be_visible()
+    for route in [route for route in held if '"facades"' in route.request.post_data]:
+        with visitor.tab.expect_response(lambda x, asked=route.request: x.request == asked):
+            route.continue_()
+    expect(visitor.results.get_by_text("Working…")).to_be_visible()
     expect(visitor.results).not_to_contain_text("facades")
     visitor.tab.unroute_all(behavior="ignoreErrors")
     expect(visitor.results.locator("#with a")).to_have_attribute(
@@ -174,6 +139,7 @@ def test_a_lost_login_or_server_clears_the_results(visit, tmp_path):
     with serving(tmp_path, "--auth", "ada:sesame") as site:
         visitor = visit(site.url)
         visitor.tab.goto(site.url)
+        expect(visitor.tab.get_by_text("ponoms translates pictures")).to_be_visible()
         visitor.tab.locator("input[type=text]").fill("ada")
         visitor.tab.locator("input[type=password]").fill("sesame")
         visitor.tab.get_by_role("button").first.click()
@@ -186,7 +152,23 @@ def test_a_lost_login_or_server_clears_the_results(visit, tmp_path):
         visitor.tab.context.add_cookies(cookies)
         expect(visitor.results).to_contain_text("Pixel error")  # it tries again by itself
     visitor.choose("photo2monet")
-    expect(visitor.results).to_have_text(re.compile(r"^\s*Working…\s*The server cannot be reached"))
+    expect(visitor.results.locator(".content")).to_have_text("The server cannot be reached.")
+
+
+def test_the_page_recovers_from_a_restart(visit, tmp_path):
+    with serving(tmp_path) as site:
+        visitor = visit(site.url)
+        visitor.open()
+        for folder in tmp_path.glob("tmp/ponoms-page-*/request-*"):
+            shutil.rmtree(folder)
+        visitor.results.locator("#with a").click()
+        expect(visitor.results.get_by_text("had expired")).to_be_visible()
+        assert Image.open(visitor.fetch("#with a", "href")).format == "PNG"
+    visitor.give("image", save(tmp_path / "late.png", photo()))
+    expect(visitor.results.get_by_role("alert")).to_contain_text("cannot be reached")
+    with serving(tmp_path, port=site.port):
+        expect(visitor.results.locator("#input")).to_contain_text("late")
+        expect(visitor.tab.get_by_text("cannot be reached")).to_have_count(0)
 
 
 def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, tmp_path):
@@ -196,7 +178,7 @@ def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, 
     expect(visitor.results).to_contain_text(re.compile(r"Structure kept.*0.1111\s*0.2222", re.S))
     visitor.click("button", "<i>night</i> → day")
     expect(visitor.results).to_contain_text("No scores are stored")
-    visitor.tab.locator("#style-controls input[type=range]").press("ArrowLeft")
+    visitor.tab.get_by_label("Styles").fill("3")
     expect(visitor.results.locator(".styles img")).to_have_count(6)
 
     deep = photo(1, 50, 60).astype(np.uint16) * 250
@@ -211,8 +193,31 @@ def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, 
     expected = model.translate(deep, reverse=True, styles=3)[2]
     assert style.dtype == np.uint16
     assert grey_levels_apart(style, expected) <= 257
+
+    def zipped(name):
+        with zipfile.ZipFile(visitor.download("styled_i-night-i--to-day.zip")) as archive:
+            return tifffile.imread(archive.open(f"ms/{name}.tif"))
+
+    visitor.tab.get_by_label("Seed").fill("7")
+    expected = model.translate(deep, reverse=True, styles=3, seed=7)[2]
+    assert grey_levels_apart(zipped("deep_style3"), expected) <= 257
     visitor.give("style-image", tmp_path / "a.png")
     expect(visitor.results.locator(".styles img")).to_have_count(2)
+    expected = model.translate(deep, reverse=True, style_image=tmp_path / "a.png")
+    assert grey_levels_apart(zipped("deep"), expected) <= 257
+
+
+def test_a_half_typed_value_waits_and_a_bad_one_gets_a_hint(visitor, tmp_path):
+    visitor.choose("styled")
+    visitor.give("image", save(tmp_path / "a.png", photo()))
+    for label, text, hints in (("Styles", "", 0), ("Styles", "9", 1), ("Seed", "1.5", 2)):
+        visitor.tab.get_by_label(label).fill(text)
+        expect(visitor.tab.locator(".hint:visible")).to_have_count(hints)
+        visitor.settled()
+        expect(visitor.results.locator(".styles img")).to_have_count(8)
+    visitor.tab.get_by_label("Styles").fill("2")
+    expect(visitor.results.locator(".styles img")).to_have_count(4)
+    expect(visitor.tab.locator(".hint:visible")).to_have_text(re.compile("whole number from 0"))
 
 
 def test_a_painting_is_kept_and_is_never_less_than_the_wall(visitor):
@@ -222,6 +227,9 @@ def test_a_painting_is_kept_and_is_never_less_than_the_wall(visitor):
 
     visitor.choose("facades")
     visitor.click("tab", "Paint")
+    first = Image.open(min((ROOT / "models/facades/examples").iterdir())).convert("RGB")
+    np.testing.assert_array_equal(visitor.shown("input"), first)
+    visitor.click("button", "Clear")
     visitor.tab.get_by_text("door", exact=True).click()
     visitor.drag((0.3, 0.3), (0.7, 0.7))
     assert colours() == [WALL, DOOR]
@@ -233,15 +241,16 @@ def test_a_painting_is_kept_and_is_never_less_than_the_wall(visitor):
     visitor.tab.get_by_label("Work at the size of training").uncheck()
     visitor.download("painting_facades_labels-to-photo_ms.png")
     assert colours() == [WALL, DOOR]
-    visitor.click("button", "Clear")
+    visitor.tab.get_by_text("Eraser").click()
+    visitor.drag((0.1, 0.5), (0.9, 0.5))
     assert colours() == [WALL, WALL]
-    visitor.click("button", "Undo")
+    visitor.tab.keyboard.press("Control+Z")
     assert colours() == [WALL, DOOR]
-    for _ in range(3):
-        visitor.click("button", "Undo")
-    assert colours() == [WALL, WALL]
+    visitor.tab.reload()
+    expect(visitor.tab.locator(".board path")).to_have_count(1)
+    labels = Image.open(visitor.download("painting_facades_labels-to-photo_labels.png"))
+    assert np.unique(np.reshape(labels, (-1, 3)), axis=0).tolist() == [WALL, DOOR]
     visitor.click("button", "Example")
-    first = Image.open(min((ROOT / "models/facades/examples").iterdir())).convert("RGB")
     np.testing.assert_array_equal(visitor.shown("input"), first)
 
 
@@ -260,10 +269,80 @@ def test_files_get_a_true_report_and_are_redone_for_a_new_setting(visitor, twin_
         for number, name in enumerate(["a.png.png", "a.tif.tif", "a.png (2).png"]):
             expected = ponoms.load(twin_run / "ms").translate(photo(number))
             assert grey_levels_apart(Image.open(zipped.open(f"ms/{name}")), expected) <= 1
+
+    address = report.get_by_role("link").get_attribute("href")
+    visitor.click("button", "Difference and moment maps")
+    expect(visitor.results.locator("#moments")).to_be_visible()
+    expect(visitor.results.get_by_role("button", name="Difference and")).to_be_focused()
+    for tab in ("Image", "Files"):
+        visitor.click("tab", tab)
+        visitor.settled()
+    expect(report.get_by_role("link")).to_have_attribute("href", address)
+
     visitor.give("files", save(tmp_path / "wide.png", np.zeros((800, 800), np.uint8)))
-    expect(report).to_contain_text("0 translated, 1 failed")
-    expect(report).to_contain_text(re.compile(r"over the limit of 0.5 megapixels\.\s*$"))
-    expect(visitor.results.locator("img, a")).to_have_count(0)
+    expect(report).to_contain_text("3 translated, 2 failed")
+    expect(report).to_contain_text("wide.png: 800×800 pixels is over the limit of 0.5 megapixels.")
+    visitor.click("button", "Remove a.tif")
+    expect(report).to_contain_text("2 translated, 2 failed")
+    expect(visitor.tab.locator("#files li")).to_have_count(4)
+
+
+def test_a_drop_works_anywhere_and_shows_its_result(visitor, tmp_path):
+    pillow_heif.from_pillow(Image.fromarray(photo())).save(tmp_path / "phone.heic")
+    visitor.click("tab", "Training")
+    assert visitor.drop("header", tmp_path / "phone.heic")
+    expect(visitor.results.locator("#input").get_by_text("phone")).to_be_visible()
+    assert visitor.drop("#results", *(save(tmp_path / f"{n}.png", photo(n)) for n in range(2)))
+    expect(visitor.results.locator("#report")).to_contain_text("2 translated, 0 failed")
+    expect(visitor.tab.locator("#files li").first).to_be_visible()
+
+
+def test_a_dropped_folder_gives_its_files(visitor, tmp_path):
+    if visitor.tab.context.browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be told to drop a folder")
+    for name in ("a.png", "inner/b.png", ".hidden.png"):
+        save(tmp_path / "folder" / name, photo())
+    session = visitor.tab.context.new_cdp_session(visitor.tab)
+    data = {"items": [], "files": [str(tmp_path / "folder")], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": 700, "y": 300, "data": data})
+    expect(visitor.results.locator("#report")).to_contain_text("2 translated, 0 failed")
+
+
+def test_long_work_shows_its_progress_holds_up_nobody_and_can_be_cancelled(visit, site, tmp_path):
+    first, second = visit(site.url), visit(site.url)
+    first.open()
+    first.choose("photo2monet")
+    first.tab.get_by_label("Work at the size of training").uncheck()
+    files = [save(tmp_path / f"{n}.jpg", photo(n % 2, 700, 700)) for n in range(60)]
+    first.click("tab", "Files")
+    first.give("files", *files)
+    expect(first.results.locator(".doing")).to_have_text(re.compile(r"File \d+ of 60"))
+    second.open()
+    expect(second.results.locator("#with img")).to_be_visible()
+    first.click("button", "Cancel")
+    expect(first.results.get_by_role("button", name="Go on")).to_be_visible()
+    assert len([*site.folder.glob("tmp/*/request-*/ms")]) < 60
+
+
+def test_zoom_and_pan_are_shared_and_a_stack_has_a_slider(visitor, tmp_path):
+    frames = [Image.fromarray(photo(number)) for number in range(3)]
+    frames[0].save(tmp_path / "stack.tif", save_all=True, append_images=frames[1:])
+    visitor.give("image", tmp_path / "stack.tif")
+    expect(visitor.results.get_by_text("a still of this slice")).to_be_visible()
+    np.testing.assert_array_equal(visitor.shown("input"), photo(1))
+    visitor.results.get_by_role("slider", name="Slice").press("ArrowRight")
+    np.testing.assert_array_equal(visitor.shown("input"), photo(2))
+    visitor.click("button", "Zoom in")
+    visitor.tab.keyboard.press("ArrowLeft")
+    for pane in ("#input", "#without", "#with", "#slider"):
+        frame, image = (visitor.results.locator(f"{pane} {x}").last for x in (".frame", "img"))
+        outer, inner = frame.bounding_box(), image.bounding_box()
+        assert inner["width"] / outer["width"] == pytest.approx(2, abs=0.01)
+        assert (inner["x"] - outer["x"]) / outer["width"] == pytest.approx(-0.25, abs=0.01)
+        expect(image).to_have_css("image-rendering", "pixelated")
+    visitor.click("button", "Translate the whole file")
+    expect(visitor.results.locator("#report")).to_contain_text("1 translated")
 
 
 def test_a_run_is_followed_while_it_trains(visitor, site, twin_run, cli):
@@ -303,7 +382,7 @@ def test_all_is_above_the_fold_and_the_slider_fills_the_screen_aligned(visitor):
         assert half.bounding_box() == {"x": 0, "y": 0, "width": 1280, "height": 800}
         expect(half).to_have_css("object-fit", "contain")
     visitor.tab.mouse.click(320, 400)
-    expect(half).to_have_css("clip-path", re.compile(r"inset\(0px 0px 0px 25"))
+    expect(half.locator("..")).to_have_css("clip-path", re.compile(r"inset\(0px 0px 0px 25"))
 
 
 def test_on_a_phone_the_result_is_large_and_comes_into_view(visit, site):
@@ -314,3 +393,20 @@ def test_on_a_phone_the_result_is_large_and_comes_into_view(visit, site):
     expect(visitor.results.locator("#without img")).to_be_in_viewport(ratio=1)
     assert visitor.results.locator("#with img").bounding_box()["width"] > 350
     assert visitor.tab.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_at_every_width_links_are_clear_and_large_enough_to_touch(visitor):
+    """A link is clear if a tap on its middle reaches it."""
+    faults = """() => [...document.querySelectorAll(
+        ":is(#inputs, #views) :is(a[download], button, select, summary)")]
+        .filter((x) => x.checkVisibility() && !x.closest(".visually-hidden"))
+        .filter((x) => {
+            x.scrollIntoView({block: "center"});
+            const {left, top, right, width, height} = x.getBoundingClientRect();
+            const hit = document.elementFromPoint(left + width / 2, top + height / 2);
+            return !x.contains(hit) || right > innerWidth || Math.min(width, height) < 39.5;
+        }).map((x) => x.outerHTML.slice(0, 200))"""
+    for width in (360, 700, 820, 960):
+        visitor.tab.set_viewport_size({"width": width, "height": 600})
+        assert visitor.tab.evaluate(faults) == []
+        assert visitor.tab.evaluate("document.documentElement.scrollWidth") <= width

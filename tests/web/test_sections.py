@@ -1,17 +1,33 @@
 import os
 import re
 import shutil
+from dataclasses import replace
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
-from helpers import CPU, ROOT, joined_folder, model_file, photo, save, train
+from helpers import (
+    CPU,
+    ROOT,
+    grey_levels_apart,
+    joined_folder,
+    model_file,
+    photo,
+    save,
+    train,
+    write,
+)
+from PIL import Image
 
 import ponoms
 from ponoms.basics.errors import Message, Phrase
+from ponoms.runs.claims import claimed
 from ponoms.web.api import Api
 from ponoms.web.choice import Choice
+from ponoms.web.jobs import Stopped
 from ponoms.web.offers import find_offers
 from ponoms.web.painting import Painting
+from ponoms.web.request import Request
 from ponoms.web.sections.inputs import about_pair, examples, painter
 from ponoms.web.sections.results import results
 from ponoms.web.sections.training import training
@@ -22,10 +38,10 @@ from ponoms.web.wording import file_name, for_visitor
 
 @pytest.fixture
 def site_of(tmp_path):
-    def make(*places, shows_data=True, names=None):
+    def make(*places, shows_data=True, names=None, megapixels=1):
         (tmp_path / "scratch").mkdir(exist_ok=True)
         offers = find_offers([*map(str, places)], CPU, names)
-        return Site(offers, tmp_path / "scratch", 1, 1, shows_data)
+        return Site(offers, tmp_path / "scratch", megapixels, 1, shows_data)
 
     return make
 
@@ -45,6 +61,7 @@ def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
         with site.request("new and old", False, True) as request:
             folders.append(request.folder)
             os.utime(request.folder, None if age is None else (age, age))
+    site.memory.sweep()
     assert [twin.saved.shortcut for twin in request.pair.twins] == ["none", "ms"]
     assert [folder.exists() for folder in folders] == [False, True, True]
 
@@ -52,14 +69,13 @@ def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
 def test_a_runs_images_are_shown_only_on_this_machine(site_of, twin_run):
     choice = Choice(pair="twins")
     private, shared = site_of(twin_run), site_of(twin_run, shows_data=False)
-    for number, (name, image) in zip(
-        range(100, 104), private.examples("twins", False), strict=True
-    ):
-        assert name == str(number)
-        np.testing.assert_array_equal(image.raster.pixels, photo(number))
+    for number, example in zip(range(100, 104), private.examples("twins", False), strict=True):
+        assert example.name == str(number)
+        np.testing.assert_array_equal(example.image.raster.pixels, photo(number))
+        np.testing.assert_array_equal(example.target.pixels, 255 - photo(number))
     assert "Held-out images at step 20" in training(private, choice)
     assert "<img" not in examples(shared, choice) + results(shared, choice)
-    assert training(shared, choice).count("<img") == 1  # the curves
+    assert training(shared, choice).count("<img") == 2  # the scores and the losses
 
 
 def test_a_run_whose_data_is_gone_opens_without_examples(site_of, tmp_path):
@@ -137,6 +153,102 @@ def test_a_visitor_gets_no_remedy_that_names_a_setting(message, shown):
 
 def test_names_of_downloads_stay_in_their_folder():
     assert file_name("../é x", "runs/seed-0", "..") == "é-x_runs-seed-0_image"
+
+
+def test_names_of_downloads_keep_their_letters():
+    assert file_name("cafe\u0301", "हिन्दी चित्र") == "café_हिन्दी-चित्र"
+
+
+def test_every_shipped_direction_has_examples(site_of):
+    site = site_of()
+    for name, offer in site.offers.items():
+        for reverse in (False, True)[: 1 + offer.pair().spec.two_way]:
+            assert site.examples(name, reverse)
+    assert "CC BY" in examples(site, Choice(pair="horse2zebra"))
+
+
+@pytest.mark.parametrize("bad", [1.5, None, "x", -1e99, {}])
+def test_no_value_breaks_the_choice(bad):
+    for name in ("styles", "seed", "example", "source", "files"):
+        assert Choice.model_validate({"pair": "a", name: bad}) == Choice(pair="a")
+
+
+def test_only_work_at_full_size_has_the_lower_limit(site_of, twin_run):
+    site = site_of(twin_run, megapixels=None)
+    assert site.limit.megapixels > 50 > site.limit.megapixels_at_work
+    site.limit = replace(site.limit, megapixels_at_work=0.005)
+    upload = SentFile(name="a.png", path=str(save(site.scratch / "a.png", photo(0, 90, 90))))
+    assert "<img" in results(site, Choice(pair="twins", image=[upload]))
+    html = results(site, Choice(pair="twins", image=[upload], training_scale=False))
+    assert "over the limit of 0.005 megapixels for work at full size" in html
+
+
+def test_a_superseded_job_stops_at_its_next_layer(site_of, twin_run):
+    site, layers = site_of(twin_run), []
+    job = site.jobs.supersede("ada", 1)
+
+    def supersede(*_):
+        layers.append(site.jobs.supersede("ada", 2))
+
+    with pytest.raises(Stopped), site.request("twins", False, True, job) as request:
+        for layer in request.networks[0].generator.modules():
+            layer.register_forward_hook(supersede)
+        request.compare(site.examples("twins", False)[0], "x")
+    assert len(layers) <= 2
+    assert site.jobs.supersede("ada", 0).is_stopped  # it was overtaken on its way
+    assert not site.jobs.supersede("bob", 0).is_stopped
+
+
+def test_each_file_of_a_batch_is_translated_once(site_of, twin_run, monkeypatch):
+    site, seen, translate = site_of(twin_run), [], Request.translated_files
+    monkeypatch.setattr(
+        Request, "translated_files", lambda *x: seen.append(x[1].name) or translate(*x)
+    )
+    files = [SentFile(name=x, path=str(save(site.scratch / f"{x}.png", photo()))) for x in "abc"]
+    for change in ({"files": files[:2]}, {"files": files[:2], "details": True}, {"files": files}):
+        assert "0 failed" in results(site, Choice(pair="twins", source="files", **change))
+    assert seen == ["a", "b", "c"]
+
+
+def picture(html, id):
+    address = re.search(f'id="{id}".*?src="gradio_api/file=([^"]+)', html, re.S)[1]
+    return np.asarray(Image.open(unquote(address)))[..., 0]
+
+
+def test_a_scientists_run_shows_target_scores_and_uncertainty_in_one_window(site_of, tmp_path):
+    for split, seeds in (("train", range(8)), ("val", [50])):
+        for seed in seeds:
+            clean = photo(seed, bands=1).astype(np.uint16) * 4 + 100
+            noise = np.random.default_rng(seed).integers(0, 40, clean.shape, np.uint16)
+            write(tmp_path / f"data/{split}/input/{seed}.png", clean + noise)
+            write(tmp_path / f"data/{split}/target/{seed}.png", clean)
+    run = train(tmp_path / "data", tmp_path / "run", method="regression", generator="light")
+    site = site_of(run)
+    html = results(site, Choice(pair="run", black=300, white=810))
+    for side, stored in (("target", clean), ("input", clean + noise)):
+        expected = ((stored[..., 0] - 300.0) / 2).clip(0, 255)
+        assert grey_levels_apart(picture(html, side), expected) <= 1
+    assert f"<td>{ponoms.evaluate(run, tmp_path / 'data', ['psnr'])['psnr']:.2f}</td>" in html
+    assert 'download="50_run_input-to-target_ms_uncertainty.tif"' in html
+    odd = write(site.scratch / "odd.png", noise * 25 + 100)
+    html = results(site, Choice(pair="run", image=[SentFile(name="odd.png", path=str(odd))]))
+    assert "odd.png: it is unlike the training inputs" in html
+
+
+def test_the_training_tab_says_how_a_run_stands(site_of, twin_run, pairs, tmp_path):
+    def said(run):
+        return re.sub("<[^>]+>", "", training(site_of(run), Choice(pair=run.name)))
+
+    assert re.search(r"Finished at step 20.*PSNR.*higher is better.*losses", said(twin_run), re.S)
+    run = shutil.copytree(twin_run / "ms", tmp_path / "longer")
+    config = run / "config.toml"
+    config.write_text(config.read_text().replace("steps = 20", "steps = 40"))
+    assert "Stopped at step 20 of 40" in said(run)
+    with claimed(run):
+        assert "Running at step 20 of 40" in said(run)
+    with pytest.raises(ponoms.PonomsError, match="not finite"):
+        train(pairs, tmp_path / "wild", lr=1e30, steps=10)
+    assert "Diverged at step 10" in said(tmp_path / "wild")
 
 
 def test_gradio_leaves_no_stub_in_the_package():

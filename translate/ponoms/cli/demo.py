@@ -16,7 +16,7 @@ def demo(
     port: Annotated[int | None, Parameter(validator=validators.Number(gt=0, lt=2**16))] = None,
     auth: Annotated[str | None, Parameter(env_var="PONOMS_AUTH")] = None,
     no_auth: Annotated[bool, Parameter(negative=())] = False,
-    max_megapixels: float = 16,
+    max_megapixels: float | None = None,
     max_upload_mb: int = 50,
     device: str = "auto",
 ) -> None:
@@ -37,7 +37,7 @@ def demo(
     no_auth
         Let anyone who can reach --host use the page.
     max_megapixels
-        Refuse larger images.
+        Refuse larger images (default: 64, and 16 for work at full size).
     max_upload_mb
         Refuse larger files.
     device

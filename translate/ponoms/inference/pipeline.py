@@ -32,7 +32,7 @@ from ponoms.inference.output_header import (
 )
 from ponoms.inference.scaling import Rescaling, Tiles, working_size
 from ponoms.media.format import Format
-from ponoms.media.image import Header, HeldImage, Image, Limit, ReadOptions, Region
+from ponoms.media.image import Header, HeldImage, Image, Limit, ReadOptions, Region, megapixels
 from ponoms.media.raster import (
     Raster,
     Size,
@@ -89,7 +89,7 @@ class Pipeline:
     settings: TranslationSettings
     notices: Notices = field(default_factory=Notices)
     style_example: HeldImage | None = None  # in place of the settings' file
-    lossless: bool = False  # a lossy still gives a PNG
+    lossless_megapixels: float = 0  # a lossy still of up to so many gives a PNG
     limit: Limit | None = None  # in place of the settings' megapixels
 
     def __post_init__(self) -> None:
@@ -109,13 +109,20 @@ class Pipeline:
         times, is_labels = self.network.spec.enlargement, self.network.source.labels is not None
         return Enlarged(image, times, is_labels) if times > 1 else image
 
+    def domain_of(self, name: str) -> Domain:
+        """Of one of the network's outputs."""
+        return self.network.target if name == IMAGE else widths_of(self.network.target)
+
+    def ending_for(self, image: int | None, output: Output) -> str:
+        """What tells it from the others of its file."""
+        number = "" if image is None else f"_{image + 1}"
+        return number + (f"_style{output.style + 1}" if self.settings.styles else "")
+
     def name_for(self, input: Path, image: int | None, output: Output) -> str:
         """With the input's own suffix, unless its format cannot hold the output."""
         settings, target, own = self.settings, self.network.target, likely_format(input)
         stem, suffix = split_name(input)
-        if image is not None:
-            stem = re.sub(r"(?i)(\.ome)?$", rf"_{image + 1}\1", stem, count=1)
-        stem += f"_style{output.style + 1}" if settings.styles else ""
+        stem = re.sub(r"(?i)(\.ome)?$", self.ending_for(image, output) + r"\1", stem, count=1)
         if output.name != IMAGE:
             asked = format_by_suffix(Path(f"x{settings.suffix}")) if settings.suffix else own
             return f"{stem}_{output.name}{format_for_widths(asked).suffixes[0]}"
@@ -171,6 +178,7 @@ class Pipeline:
         source = self._source_for(path, sample)
         size = working_size(header, network.spec, source, settings)
         format, target = self._format_and_target(header, sample)
+        (self.limit or Limit()).check_work(path, size)
         by_window = is_large and format.takes_tiles and not settings.joined
         if not by_window:
             limit = replace(self.read_options().limit, shorter_side=min(size))
@@ -297,7 +305,7 @@ class Pipeline:
     def _format_and_target(self, header: Header, sample: Raster) -> tuple[Format, Domain]:
         settings, source, target = self.settings, self.network.source, self.network.target
         dtype = settings.depth or output_dtype(header, sample, source, target)
-        lossless = self.lossless and header.planes == 1
+        lossless = header.planes == 1 and megapixels(header.size) <= self.lossless_megapixels
         format = fitting_format(format_named(header.format), dtype, target, lossless)
         if settings.format:
             format = format_by_suffix(Path(f"x{settings.suffix}")) or format

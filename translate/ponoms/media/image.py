@@ -131,6 +131,12 @@ class Limit:
     shorter_side: int | None = None
     planes: float = math.inf
     megapixels_in_all: float = math.inf  # of all planes together
+    megapixels_at_work: float = math.inf  # as the network sees a plane
+
+    def check_work(self, path: Path, size: Size) -> None:
+        if megapixels(size) > self.megapixels_at_work:
+            limit = f"the limit of {self.megapixels_at_work:g} megapixels for work at full size"
+            raise FileError(path, f"{size[1]}×{size[0]} pixels is over {limit}")
 
     def check(self, path: Path, size: Size, channels: int, planes: int = 1) -> None:
         height, width = size

@@ -11,6 +11,8 @@ from ponoms.basics.files import PARTIAL_FILES
 
 CONFIG_FILE = "config.toml"
 STUDY_FILE = "study.toml"
+LOCK_FILE = ".lock"
+LOOK_SECONDS = 0.5  # `is_claimed` holds the lock for a moment
 
 
 def require_unused(folder: Path) -> None:
@@ -30,10 +32,20 @@ def claimed(folder: Path) -> Iterator[None]:
     """Keep other processes out, and sweep up what a killed one left half written."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        lock = filelock.FileLock(folder / LOCK_FILE).acquire(LOOK_SECONDS)
     except filelock.Timeout:
         raise PonomsError(f"Another process is training in {folder}. Stop it first.") from None
     with lock:
         for partial in folder.glob(PARTIAL_FILES):
             partial.unlink()
         yield
+
+
+def is_claimed(folder: Path) -> bool:
+    if not (folder / LOCK_FILE).exists():
+        return False
+    try:
+        with filelock.FileLock(folder / LOCK_FILE, timeout=LOOK_SECONDS / 5):
+            return False
+    except OSError as error:  # also in a folder that is not ours
+        return isinstance(error, filelock.Timeout)

@@ -1,11 +1,14 @@
 """Reading a run's log.jsonl."""
 
 import json
+import math
 from contextlib import suppress
 from pathlib import Path
 
 LOG_FILE = "log.jsonl"
-COUNTERS = {"step", "images", "seconds", "lr"}
+COUNTERS = {"step", "images", "seconds", "lr", "diverged"}
+# The starts of the names of scores: on all held-out images, and on those of the previews.
+HELD_OUT, PREVIEWED = "val_", "preview_"
 
 Rows = list[dict[str, float]]
 
@@ -17,6 +20,14 @@ def read_log(folder: Path) -> Rows:
             with suppress(ValueError):  # a killed run can leave half a line
                 rows.append(json.loads(line))
     return rows
+
+
+def has_diverged(rows: Rows) -> bool:
+    """A score may be NaN where it has no meaning."""
+    losses = (
+        x for row in rows for name, x in row.items() if not name.startswith((HELD_OUT, PREVIEWED))
+    )
+    return any("diverged" in row for row in rows) or not all(map(math.isfinite, losses))
 
 
 def series(rows: Rows) -> dict[str, list[tuple[float, float]]]:

@@ -4,12 +4,13 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.discovery import Layout, NamedSides
-from ponoms.runs.claims import CONFIG_FILE
+from ponoms.runs.claims import CONFIG_FILE, is_claimed
 from ponoms.runs.held_out import HeldOut
-from ponoms.runs.log import LOG_FILE, Rows, read_log
+from ponoms.runs.log import LOG_FILE, Rows, has_diverged, read_log
 from ponoms.runs.migrations import guessed_held_out
 from ponoms.runs.state import Progress, SavedState
 from ponoms.settings.toml_file import write_toml
@@ -129,6 +130,17 @@ class Run:
     def is_finished(self) -> bool:
         saves = [run.progress() for run in self.innermost()]
         return all(saved and saved.spec.step == self.config.steps for saved in saves)
+
+    def status(self) -> Literal["running", "stopped", "finished", "diverged"]:
+        if has_diverged(self.log()):
+            return "diverged"
+        return (
+            "finished"
+            if self.is_finished()
+            else "running"
+            if is_claimed(self.folder)
+            else "stopped"
+        )
 
     def held_out(self, layout: Layout) -> HeldOut:
         """`layout` is that of its data."""

@@ -11,6 +11,7 @@ from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.batches import Batch
 from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
+from ponoms.runs.log import HELD_OUT, PREVIEWED
 from ponoms.runs.run import Run
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
@@ -26,6 +27,7 @@ from ponoms.training.previews import (
     Columns,
     preview_columns,
     preview_images,
+    preview_score,
     side_by_side,
 )
 from ponoms.training.saving import Save, Saver
@@ -61,6 +63,7 @@ class LiveRun:
         self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
         self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
+        self.previews_are_held_out = data.division.origin != "trained on"
         self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
         self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out_fingerprint)
         self.log: RunLog | None = None
@@ -146,9 +149,12 @@ class LiveRun:
         if self.log is not None:
             model = state.model()
             scores = self.scorer(model) if self.scorer else None
-            if scores is not None:
-                self.log.add(self._counters | {f"val_{k}": v for k, v in scores.scores.items()})
             self.preview = preview_columns(model, *self.preview_images, self.world.device)
+            if scores is not None:
+                self.log.add(self._counters | {HELD_OUT + k: v for k, v in scores.scores.items()})
+            elif model.spec.paired and self.previews_are_held_out:
+                name, value = preview_score(self.preview, self.preview_images[1], model.spec.b)
+                self.log.add(self._counters | {PREVIEWED + name: value})
             previews = {self.run.preview_file(self.steps_done): self.preview}
             if twin is not None:
                 both = side_by_side(twin.preview, self.preview, self.run.config.shortcut)
@@ -180,6 +186,8 @@ class LiveRun:
     def _require_finite(self, kind: str, tensors: list[Tensor]) -> None:
         if not all(tensor.isfinite().all() for tensor in tensors):
             self.saver.finish()
+            if self.log is not None:
+                self.log.add({"step": self.steps_done, "diverged": 1})
             kept = f"The save of step {self.steps_saved} is kept" if self.steps_saved else None
             raise Diverged(
                 self.run,

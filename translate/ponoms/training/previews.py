@@ -11,6 +11,7 @@ from ponoms.basics.charts import grid
 from ponoms.data.dataset import Dataset
 from ponoms.data.domain import Domain, displayable
 from ponoms.data.samples import by_content
+from ponoms.evaluation.pixel_scores import label_score, pixel_score
 from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
 from ponoms.networks.styles import Style, random_styles, style_arguments
@@ -104,6 +105,15 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
     elif not model.spec.two_way:
         columns.append(Column(f"unrelated real {b}", real_b.images))
     return columns
+
+
+def preview_score(columns: Columns, real_b: Shown, target: Domain) -> tuple[str, float]:
+    """The name and value of a rough score for a paired run, which costs nothing more."""
+    output = next(column.images for column in columns if column.is_output)
+    ours, theirs, mask = (np.concatenate([*x.numpy()], 1) for x in (output, *real_b))
+    if target.labels:
+        return "iou", label_score("iou", ours, theirs, mask[0], target)
+    return "psnr", pixel_score("psnr", ours, theirs, mask[0])
 
 
 def side_by_side(without: Columns, with_: Columns, shortcut: str) -> Columns:

@@ -14,7 +14,8 @@ from ponoms.basics.errors import PonomsError
 from ponoms.runs.locate import SHIPPED
 from ponoms.web.archive import translate_files
 from ponoms.web.choice import MOST_STYLES
-from ponoms.web.request import Request
+from ponoms.web.pictures import pictures_of
+from ponoms.web.request import CENTRAL, Look, Request
 from ponoms.web.site import Site
 from ponoms.web.uploads import SentFile, Upload
 from ponoms.web.wording import file_name, for_visitor
@@ -75,19 +76,23 @@ class Api:
     ) -> Values:
         """Translate one image with both twins."""
         with self._request(pair, direction, training_scale) as request:
-            upload = self._upload(image)
-            held = request.read(upload)
-            results = request.compare(held, file_name(Path(upload.name).stem))
-            shown = {result.shortcut == "none": str(result.shown) for result in results}
+            given = request.read(self._upload(image))
+            comparison = request.compare(given, file_name(given.name))
+            pictures, results = pictures_of(request, comparison), comparison.results
+            shown = {
+                x.shortcut == "none": str(y) for x, y in zip(results, pictures.outputs, strict=True)
+            }
             downloads = [str(result.download) for result in results]
-            return str(request.shown_input(held)), shown.get(True), shown.get(False), downloads
+            return str(pictures.input), shown.get(True), shown.get(False), downloads
 
     def translate_files(
         self, files: list[str] | None, pair: str, direction: str, training_scale: bool
     ) -> Values:
         """Translate several files into a zip, and say why any of them failed."""
         with self._request(pair, direction, training_scale) as request:
-            archive = translate_files(request, [*map(self._upload, files or [""])], "translated")
+            archive = translate_files(
+                request, [*map(self._upload, files or [""])], "translated", CENTRAL
+            )
             if not archive.done:
                 raise PonomsError(" ".join(archive.failures))
             return str(archive.path), archive.failures
@@ -106,11 +111,10 @@ class Api:
         with self._request(pair, direction, training_scale) as request:
             if not request.pair.spec.styled:
                 raise PonomsError(f"A {request.pair.spec.method} model has one output per input.")
-            example = (
-                request.read(self._upload(style_image), as_style=True) if style_image else None
+            look = Look(
+                int(count), int(seed or 0), self._upload(style_image) if style_image else None
             )
-            held = request.read(self._upload(image))
-            rows = request.styles(held, "result", int(count), int(seed or 0), example)
+            rows = request.styles(request.read(self._upload(image)), "result", look)
             shown = {row[0].shortcut == "none": [str(x.download) for x in row] for row in rows}
             return shown.get(True, []), shown.get(False, [])
 

@@ -2,13 +2,14 @@
 
 import zipfile
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 
 from ponoms.basics.errors import FileError, PonomsError
 from ponoms.media.registry import split_name
-from ponoms.web.request import Request
+from ponoms.web.request import Look, Request
 from ponoms.web.uploads import Upload
 from ponoms.web.wording import for_visitor
 
@@ -18,33 +19,40 @@ MOST_FILES = 200
 @dataclass(frozen=True)
 class Archive:
     path: Path
-    done: list[Upload] = field(default_factory=list)
-    renamed: list[tuple[str, str]] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
+    done: list[Upload]
+    renamed: list[tuple[str, str]]
+    failures: list[str]
 
 
-def translate_files(request: Request, uploads: list[Upload], stem: str) -> Archive:
+def translate_files(request: Request, uploads: list[Upload], stem: str, look: Look) -> Archive:
+    """Each file is translated once, whichever others come and go."""
     if len(uploads) > MOST_FILES:
         raise PonomsError(
             f"These are {len(uploads)} files, and the page takes {MOST_FILES} at once."
         )
-    archive, twins = Archive(request.folder / f"{stem}.zip"), request.pair.twins
-    with zipfile.ZipFile(archive.path, "w") as zipped:
-        for upload, name in zip(uploads, _distinct_stems(uploads), strict=True):
-            try:
-                files = [request.translated_file(twin, upload) for twin in twins]
-            except FileError as error:
-                archive.failures.append(for_visitor(error))
-                continue
-            for twin, file in zip(twins, files, strict=True):
-                zipped.write(
-                    file, f"{twin.model.spec.architecture.shortcut}/{name}{split_name(file)[1]}"
-                )
-                file.unlink()
-            archive.done.append(upload)
-            if name != split_name(Path(upload.name))[0]:
-                archive.renamed.append((upload.name, name + split_name(files[-1])[1]))
-    return archive
+    members: dict[str, Path] = {}
+    done, renamed, failures = [], [], []
+    for number, (upload, name) in enumerate(zip(uploads, _distinct_stems(uploads), strict=True)):
+        request.job.report(f"File {number + 1} of {len(uploads)}", number, len(uploads))
+        try:
+            files = request.once(
+                ("files", upload, look), partial(request.translated_files, upload, look)
+            )
+        except FileError as error:
+            failures.append(for_visitor(error))
+            continue
+        members |= {f"{twin}/{name}{ending}": file for twin, ending, file in files}
+        done.append(upload)
+        if name != split_name(Path(upload.name))[0]:
+            renamed.append((upload.name, name + files[0][1]))
+
+    def zipped() -> Path:
+        with zipfile.ZipFile(path := request.folder / f"{stem}.zip", "w") as archive:
+            for name, file in members.items():
+                archive.write(file, name)
+        return path
+
+    return Archive(request.once((stem, *members.items()), zipped), done, renamed, failures)
 
 
 def _distinct_stems(uploads: list[Upload]) -> list[str]:

@@ -1,17 +1,25 @@
 """A visitor's current input and choices. The browser holds them, and sends them with every call."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import (
+    BaseModel,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from ponoms.web.painting import Painting
 from ponoms.web.uploads import SentFile
 
-MOST_STYLES = 8
+MOST_STYLES, HIGHEST_SEED = 8, 2**31 - 1
 
 
 class Choice(BaseModel):
-    pair: str
+    pair: str = ""
     reverse: bool = False
     training_scale: bool = True
     source: Literal["image", "paint", "files"] = "image"
@@ -21,7 +29,21 @@ class Choice(BaseModel):
     paintings: dict[str, Painting] = {}  # by pair
     files: list[SentFile] = []
     styles: Annotated[int, Field(ge=1, le=MOST_STYLES)] = 4
-    seed: int = 0
+    seed: Annotated[int, Field(ge=0, le=HIGHEST_SEED)] = 0
     style_image: list[SentFile] = []
+    black: FiniteFloat | None = None  # of deep data; by default what suits the results
+    white: FiniteFloat | None = None
     details: bool = False
-    saves: int = 0  # how often the run has saved while it was shown
+    cancelled: bool = False  # until the next change
+    renewals: int = 0  # how often the run has saved, or the results have expired, on show
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_default(
+        cls, value: Any, check: ValidatorFunctionWrapHandler, of: ValidationInfo
+    ) -> Any:
+        """The controls send no bad value, but none may break a section either."""
+        try:
+            return check(value)
+        except ValidationError:
+            return cls.model_fields[str(of.field_name)].get_default()

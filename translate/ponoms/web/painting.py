@@ -22,7 +22,7 @@ class Shape(BaseModel):
 
 
 class Painting(BaseModel):
-    example: int | None = None  # that it started from
+    example: int | None = 0  # that it started from
     shapes: list[Shape] = []
 
     def drawn(self, size: int, ground: tuple[int, ...], example: Raster | None) -> Raster:

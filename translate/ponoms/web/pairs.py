@@ -1,13 +1,16 @@
 """A pair of twins, as the page uses it."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import ImageColor
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
+from ponoms.inference.network import Network
 from ponoms.inference.translator import Translator
 from ponoms.settings.choices import Names, directed
 from ponoms.weights.model_file import ModelSpec
@@ -22,6 +25,8 @@ class Pair:
     twins: list[Translator]
     names: Names  # of what it takes and makes
     palette: PaintColours  # a painting starts in the first colour, and the brush in the second
+    key: object = field(default_factory=object)  # tells it from the pairs of other saves
+    _idle: dict[bool, list[list[Network]]] = field(default_factory=dict)
 
     @property
     def spec(self) -> ModelSpec:
@@ -32,6 +37,20 @@ class Pair:
 
     def domains(self, reverse: bool) -> tuple[Domain, Domain]:
         return self.twins[-1].model.domains(reverse)
+
+    @contextmanager
+    def lent_networks(self, reverse: bool, check: Callable[..., None]) -> Iterator[list[Network]]:
+        """For one thread. `check` runs before each layer, and stops the work by raising."""
+        idle = self._idle.setdefault(reverse, [])
+        try:
+            networks = idle.pop()
+        except IndexError:
+            networks = [Network(twin.model, reverse, twin.device) for twin in self.twins]
+        with ExitStack() as hooks:
+            for layer in (x for network in networks for x in network.generator.modules()):
+                hooks.enter_context(layer.register_forward_pre_hook(check))
+            yield networks
+        idle.append(networks)
 
 
 def side_names(spec: ModelSpec, given: Names | None) -> Names:

@@ -1,168 +1,207 @@
-"""What the page computes. Each request writes to a folder of its own."""
+"""What the page computes for one pair, direction and scale."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ponoms.basics.errors import FileError, PonomsError
+from ponoms.basics.errors import FileError, Message
 from ponoms.basics.files import write_atomically
 from ponoms.data.brightness import percentiles
-from ponoms.data.domain import Domain, displayable
+from ponoms.data.domain import Domain
 from ponoms.evaluation.moments import draw_moments, generator_taps
+from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
 from ponoms.inference.pipeline import Output, Pipeline
 from ponoms.inference.runner import Runner
 from ponoms.inference.scaling import working_size
 from ponoms.inference.tasks import Task
-from ponoms.inference.translator import Translator
 from ponoms.media.formats.still import PNG
-from ponoms.media.grid import Grid
-from ponoms.media.image import Header, HeldImage, Limit, Region
-from ponoms.media.raster import Raster, change_dtype, resize, resize_shorter_side
-from ponoms.media.registry import format_named, open_image, write_image
+from ponoms.media.image import Header, HeldImage, Limit
+from ponoms.media.raster import Raster, resize_shorter_side
+from ponoms.media.registry import format_named, images_in, write_image
 from ponoms.runs.models import UNRELATED
 from ponoms.settings.translation import TranslationSettings
+from ponoms.web.given import Given, Place, read_upload
+from ponoms.web.image_scores import image_scores
+from ponoms.web.jobs import Job, Jobs
+from ponoms.web.memory import Memory
 from ponoms.web.pairs import Pair
+from ponoms.web.panes import Pane
 from ponoms.web.uploads import Upload
+from ponoms.web.wording import twin_title
 
-LARGEST_SHOWN = 1024
+LONGEST_RESCALED = 2048  # as shown; what the network saw at full size is shown so
 LARGEST_FOR_MOMENTS = 384
-DIFFERENCE_GAIN = 2
-MOST_FRAMES = 500
-IMAGES_IN_A_CLIP = 10  # all its frames together may have the pixels of that many at the limit
+LOSSLESS_MEGAPIXELS = 4  # a phone's photo as PNG would be too large to download
+
+T = TypeVar("T")
+
+
+class Look(NamedTuple):
+    """Of MUNIT's and DRIT's outputs."""
+
+    styles: int | None = None
+    seed: int = 0
+    example: Upload | None = None
+
+
+CENTRAL = Look()
 
 
 @dataclass(frozen=True)
 class Result:
     shortcut: str
-    view: np.ndarray
-    shown: Path
+    pane: Pane
     download: Path
     seconds: float
+    uncertainty: "Result | None" = None
+    scores: dict[str, float] = field(default_factory=dict)  # against a target
 
 
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    place: Place
+    input: Pane
+    results: list[Result]
+    target: Pane | None
+
+
+@dataclass
 class Request:
-    """Its errors name a file as its owner knows it."""
+    pair: Pair
+    reverse: bool
+    own_size: bool
+    networks: list[Network]  # of the twins, which no other request uses meanwhile
+    limit: Limit
+    job: Job
+    jobs: Jobs
+    memory: Memory
 
-    def __init__(
-        self, pair: Pair, reverse: bool, at_training_scale: bool, folder: Path, megapixels: float
-    ) -> None:
-        self.pair, self.reverse, self.folder = pair, reverse, folder
-        self.limit = Limit(megapixels, None, MOST_FRAMES, IMAGES_IN_A_CLIP * megapixels)
-        self.planes, self.plane = 1, 0
-        self.own_size = not at_training_scale
-        self.network = pair.twins[-1].network(reverse)
-        self.notes = [UNRELATED] if any(x.model.spec.is_unrelated for x in pair.twins) else []
+    def __post_init__(self) -> None:
+        self.network, self.folder = self.networks[-1], self.memory.new_folder()
+        self.notes: list[Message] = [UNRELATED] * any(x.spec.is_unrelated for x in self.networks)
         self._notices = Notices(self.notes.append)
 
-    def read(self, upload: Upload, plane: int | None = None, as_style: bool = False) -> HeldImage:
-        """Of a stack, that plane or the middle one. Sets `planes` and `plane`."""
-        domain = self.network.target if as_style else self.network.source
-        options = self._pipeline(self.pair.twins[-1]).read_options()
-        options = domain.reading.options(self.limit) if as_style else options
-        try:
-            with open_image(upload.require_path(), options) as image:
-                header = image.header
-                usual = 0 if header.timeline else header.planes // 2
-                plane = min(usual if plane is None else plane, header.planes - 1)
-                raster = image.read(Region(plane))
-                of_file = image.sample() if header.axes else None
-            domain.taken_from(raster, header)
-        except PonomsError as error:
-            raise FileError.of(upload.name, error) from error
-        if not as_style:
-            self.planes, self.plane = header.planes, plane
-        if header.axes or header.timeline:  # one plane of it is a plain image
-            grid = Grid(header.grid.pixel_size)
-            format = "png" if header.timeline else "tiff"
-            header = replace(
-                header, format=format, axes=(), grid=grid, timeline=None, metadata=None
-            )
-        return HeldImage(header, raster, Path(upload.name), of_file)
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Does the work in its turn and in a folder of its own, unless it has been done."""
 
-    def shown_input(self, image: HeldImage) -> Path:
-        source = self.network.source
+        def make(folder: Path) -> tuple[T, list[Message]]:
+            notes: list[Message] = []
+            self.folder, self._notices = folder, Notices(notes.append)
+            with self.jobs.turn(self.job):
+                return work(), notes
+
+        whole_key = self.pair.key, self.reverse, self.own_size, key
+        value, notes = self.memory.remembered(whole_key, make)
+        self.notes += notes
+        return value
+
+    def read(self, upload: Upload, plane: int | None = None) -> Given:
+        options = self._pipeline(self.network).read_options()
+        return read_upload(upload, self.network.source, options, plane)
+
+    def compare(self, given: Given, stem: str) -> Comparison:
+        source, image, results = self.network.source, given.image, []
+        for number, network in enumerate(self.networks):
+            self.job.report(twin_title(_shortcut(network)), number + 0.5, len(self.networks) + 1)
+            pipeline = self._pipeline(network, uncertainty=network.has_uncertainty)
+            results += self._results(pipeline, given, stem)
         sample = source.taken_from(image.sample(), image.header)
         own = source.of_file(sample.pixels.dtype.name, percentiles(sample))
-        return self._png(view(source.raster_of(image), own), "input")
+        input = self._pane(source.raster_of(image), own, given, "input")
+        target = (
+            self._pane(given.target, self.network.target, given, "target") if given.target else None
+        )
+        return Comparison(given.name, given.place, input, results, target)
 
-    def compare(self, image: HeldImage, stem: str) -> list[Result]:
-        return [self._results(self._pipeline(twin), image, stem)[0] for twin in self.pair.twins]
-
-    def styles(
-        self, image: HeldImage, stem: str, count: int, seed: int, example: HeldImage | None
-    ) -> list[list[Result]]:
+    def styles(self, given: Given, stem: str, look: Look) -> list[list[Result]]:
         """A row for each twin, from the same codes, or from the same example."""
-        codes = {} if example else {"styles": count, "seed": seed}
-        pipelines = (self._pipeline(twin, example, **codes) for twin in self.pair.twins)
-        return [self._results(pipeline, image, stem, numbered=True) for pipeline in pipelines]
-
-    def difference(self, results: list[Result]) -> Path | None:
-        if len(results) < 2:
-            return None
-        without, with_ = (result.view[..., :3].astype(int) for result in results)
-        gap = (DIFFERENCE_GAIN * abs(without - with_)).clip(max=255).astype(np.uint8)
-        return self._png(np.dstack([gap, results[0].view[..., 3:]]), "difference")
+        pipelines = (self._pipeline(network, look) for network in self.networks)
+        return [self._results(pipeline, given, stem, numbered=True) for pipeline in pipelines]
 
     def moments(self, image: HeldImage) -> Path:
         network, path = self.network, self.folder / "moments.png"
-        working = working_size(image.header, network.spec, network.source, self._settings())
-        side = min(*working, LARGEST_FOR_MOMENTS)
+        side = min(*self._working_size(image.header), LARGEST_FOR_MOMENTS)
         small = resize_shorter_side(network.source.raster_of(image).pixels, side)
         write_atomically(path, draw_moments(small, generator_taps(network, small), network.source))
         return path
 
-    def translated_file(self, twin: Translator, upload: Upload) -> Path:
-        path = self.folder / twin.model.spec.architecture.shortcut
-        task = Task(upload.require_path(), {Output(): path})
-        (job,) = Runner(self._pipeline(twin)).run([task])
-        if job.error is not None:
-            raise FileError.of(upload.name, job.error)
-        return path.rename(_with_suffix(path, job.writers[Output()].header))
+    def translated_files(self, upload: Upload, look: Look) -> list[tuple[str, str, Path]]:
+        """Each with its twin, and what follows the stem in its name."""
+        files, path = [], upload.require_path()
+        for network in self.networks:
+            pipeline, twin = self._pipeline(network, look), _shortcut(network)
+            for image in images_in(path):
+                endings = {x: pipeline.ending_for(image, x) for x in pipeline.outputs}
+                outputs = {x: self.folder / f"{twin}{ending}" for x, ending in endings.items()}
+                (job,) = Runner(pipeline).run([Task(path, outputs, image)])
+                if job.error is not None:
+                    raise FileError.of(upload.name, job.error)
+                for x, file in outputs.items():
+                    files.append((twin, endings[x] + _suffix(job.writers[x].header), file))
+        return files
 
-    def _pipeline(
-        self, twin: Translator, example: HeldImage | None = None, **flags: Any
-    ) -> Pipeline:
-        network, settings = twin.network(self.reverse), self._settings(**flags)
-        return Pipeline(network, settings, self._notices, example, lossless=True, limit=self.limit)
-
-    def _settings(self, **flags: Any) -> TranslationSettings:
-        return TranslationSettings.checked({"own_size": self.own_size} | flags)
-
-    def _results(
-        self, pipeline: Pipeline, image: HeldImage, stem: str, numbered: bool = False
-    ) -> list[Result]:
-        shortcut, began = pipeline.network.spec.architecture.shortcut, time.perf_counter()
-        outputs = pipeline.translate(pipeline.on_output_grid(image))
-        seconds, results = time.perf_counter() - began, []
-        for key, output in outputs.items():
-            name = f"{shortcut}_style{key.style + 1}" if numbered else shortcut
-            download = _with_suffix(self.folder / f"{stem}_{name}", output.header)
-            write_image(download, output)
-            pixels = view(output.raster, pipeline.network.target)
-            results.append(Result(shortcut, pixels, self._png(pixels, name), download, seconds))
-        return results
-
-    def _png(self, pixels: np.ndarray, name: str) -> Path:
+    def png(self, pixels: np.ndarray, name: str) -> Path:
+        self.job.check()
         path = self.folder / "shown" / f"{name}.png"
         write_atomically(path, PNG.encode(pixels), durable=False)
         return path
 
+    def _pipeline(self, network: Network, look: Look = CENTRAL, **flags: Any) -> Pipeline:
+        example = None
+        if look.example:
+            options = network.target.reading.options(self.limit)
+            example = read_upload(look.example, network.target, options, None).image
+        codes = {} if example else {"styles": look.styles, "seed": look.seed}
+        settings = TranslationSettings.checked({"own_size": self.own_size} | codes | flags)
+        return Pipeline(network, settings, self._notices, example, LOSSLESS_MEGAPIXELS, self.limit)
 
-def view(raster: Raster, domain: Domain, largest: int = LARGEST_SHOWN) -> np.ndarray:
-    """8-bit RGB, with an alpha channel if it is transparent or has no-data."""
-    small = raster.at_scale(min(*raster.size, largest), domain.labels is not None)
-    colours = displayable(domain.without_neighbours(domain.encode(small.pixels, small.mask)))
-    if raster.alpha is None and small.mask is None:
-        return colours
-    alpha = np.full((*small.size, 1), 255, np.uint8)
-    if raster.alpha is not None:
-        alpha = resize(change_dtype(raster.alpha, "uint8")[..., None], *small.size)
-    return np.dstack([colours, alpha[..., 0] * small.full_mask])
+    def _working_size(self, header: Header) -> tuple[int, int]:
+        settings = TranslationSettings(own_size=self.own_size)
+        return working_size(header, self.network.spec, self.network.source, settings)
+
+    def _results(
+        self, pipeline: Pipeline, given: Given, stem: str, numbered: bool = False
+    ) -> list[Result]:
+        network, began = pipeline.network, time.perf_counter()
+        image = given.image if given.target else pipeline.on_output_grid(given.image)
+        outputs = pipeline.translate(image)
+        seconds = time.perf_counter() - began
+
+        def result(key: Output) -> Result:
+            self.job.check()
+            name = _shortcut(network) + (f"_style{key.style + 1}" if numbered else "")
+            name += "" if key.name == IMAGE else f"_{key.name}"
+            output, domain = outputs[key], pipeline.domain_of(key.name)
+            download = self.folder / f"{stem}_{name}{_suffix(output.header)}"
+            write_image(download, output)
+            pane = self._pane(output.raster, domain, given, name)
+            return Result(_shortcut(network), pane, download, seconds)
+
+        results = [result(key) for key in outputs if key.name == IMAGE]
+        if Output(UNCERTAINTY) in outputs:
+            results[0] = replace(results[0], uncertainty=result(Output(UNCERTAINTY)))
+        if given.target and not numbered:
+            scores = image_scores(outputs[Output()].raster, given.target, network)
+            results[0] = replace(results[0], scores=scores)
+        return results
+
+    def _pane(self, raster: Raster, domain: Domain, given: Given, name: str) -> Pane:
+        header = given.image.header
+        if max(raster.size) > LONGEST_RESCALED and self._working_size(header) != header.size:
+            side = max(min(raster.size) * LONGEST_RESCALED // max(raster.size), 1)
+            raster = raster.at_scale(side, domain.labels is not None)
+        return Pane.of(raster, domain, self.folder / f"{name}.npz")
 
 
-def _with_suffix(path: Path, header: Header) -> Path:
-    return path.with_name(path.name + format_named(header.format).suffixes[0])
+def _shortcut(network: Network) -> str:
+    return network.spec.architecture.shortcut
+
+
+def _suffix(header: Header) -> str:
+    return format_named(header.format).suffixes[0]

@@ -17,13 +17,15 @@ from ponoms.web.site import Site
 
 log = logging.getLogger(__name__)
 
+SWEEP_SECONDS = 60
+
 
 def serve(
     offers: dict[str, Offer],
     host: str,
     port: int | None,
     auth: tuple[str, str] | None,
-    megapixels: float,
+    megapixels: float | None,
     upload_megabytes: int,
 ) -> None:
     """Until a signal to stop. Uploads and results live in one folder, which goes with it."""
@@ -37,6 +39,7 @@ def serve(
                 server_name=host,
                 server_port=port,
                 auth=auth,
+                auth_message="ponoms translates pictures. Log in to use it.",
                 max_file_size=f"{upload_megabytes}mb",
                 share=False,
                 enable_monitoring=False,
@@ -59,6 +62,11 @@ def serve(
                 Phrase("Change {port} or {host}."),
             ) from error
         log.info("Open %s in a browser. Ctrl-C stops it.", url)
+        swept = time.monotonic()
         while not stop.signal_number:
             time.sleep(0.2)
+            if time.monotonic() > swept + SWEEP_SECONDS:
+                site.memory.sweep()
+                swept = time.monotonic()
+        site.jobs.stop_all()
         blocks.close(verbose=False)

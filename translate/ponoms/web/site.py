@@ -1,39 +1,47 @@
 """What all visitors share: the offers, the limits and the scratch folder."""
 
-import shutil
-import tempfile
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ponoms.basics.errors import PonomsError
-from ponoms.web.examples import Named, find_examples
+from ponoms.media.image import Limit
+from ponoms.web.examples import find_examples
+from ponoms.web.given import Given
+from ponoms.web.jobs import Job, Jobs
+from ponoms.web.memory import Memory
 from ponoms.web.offers import Offer
 from ponoms.web.request import Request
 from ponoms.web.uploads import SentFile, Upload
 
-KEEP_SECONDS = 3600
+MEGAPIXELS, MEGAPIXELS_AT_WORK = 64, 16  # phones take 50
+MOST_FRAMES = 500
+IMAGES_IN_A_CLIP = 10  # all its frames together may have the pixels of that many at the limit
 
 
 @dataclass
 class Site:
     offers: dict[str, Offer]
     scratch: Path  # without links in it
-    megapixels: float
+    megapixels: float | None  # in place of both usual limits
     upload_megabytes: int
     shows_data: bool  # whether visitors may see images of the runs' own data
-    _turn: threading.Lock = field(default_factory=threading.Lock)
-    _examples: dict[tuple[str, bool], list[Named]] = field(default_factory=dict)
+    _examples: dict[tuple[str, bool], list[Given]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.jobs, self.memory = Jobs(), Memory(self.scratch)
+        at_work = self.megapixels or MEGAPIXELS_AT_WORK
+        self.limit = Limit(
+            self.megapixels or MEGAPIXELS, None, MOST_FRAMES, IMAGES_IN_A_CLIP * at_work, at_work
+        )
 
     def offer(self, name: str) -> Offer:
         if name not in self.offers:
             raise PonomsError(f"There is no pair {name!r} here, only {', '.join(self.offers)}.")
         return self.offers[name]
 
-    def examples(self, name: str, reverse: bool) -> list[Named]:
+    def examples(self, name: str, reverse: bool) -> list[Given]:
         offer = self.offer(name)
         offer.pair()  # none are looked for before the first save
         if (name, reverse) not in self._examples:
@@ -44,11 +52,10 @@ class Site:
         return Upload(sent, self.scratch)
 
     @contextmanager
-    def request(self, name: str, reverse: bool, training_scale: bool) -> Iterator[Request]:
-        """The twins' networks are shared, so requests take turns."""
-        with self._turn:
-            for old in self.scratch.glob("request-*"):
-                if old.stat().st_mtime < time.time() - KEEP_SECONDS:
-                    shutil.rmtree(old, ignore_errors=True)
-            folder = Path(tempfile.mkdtemp(prefix="request-", dir=self.scratch))
-            yield Request(self.offer(name).pair(), reverse, training_scale, folder, self.megapixels)
+    def request(
+        self, name: str, reverse: bool, training_scale: bool, job: Job | None = None
+    ) -> Iterator[Request]:
+        pair, job = self.offer(name).pair(), job or Job()
+        with pair.lent_networks(reverse, job.check) as networks:
+            shared = self.limit, job, self.jobs, self.memory
+            yield Request(pair, reverse, not training_scale, networks, *shared)

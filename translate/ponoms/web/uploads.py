@@ -28,6 +28,13 @@ class Upload:
         elif sent.path and self._path is None:
             self.problem = "the server no longer has it; add it again"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Upload) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        """Gradio files an upload under the digest of its content."""
+        return hash((self.name, self._path))
+
     def require_path(self) -> Path:
         if self._path is None:
             raise FileError(self.name, self.problem)

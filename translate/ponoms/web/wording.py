@@ -1,12 +1,14 @@
 """The package's messages and names, in words for a visitor who has no command line."""
 
-import re
+import unicodedata
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, Message
 from ponoms.data.domain import Domain
+from ponoms.settings.metrics import METRICS
 from ponoms.web.pairs import Pair
 
+MOST_BYTES = 72  # of each of a name's three parts; a whole name may have 255
 SCORE_NAMES = {
     "l1": "Pixel error (L1)",
     "psnr": "Signal to noise (PSNR)",
@@ -39,9 +41,23 @@ def task(pair: Pair, reverse: bool) -> str:
     return f"Takes: {takes}. Makes: {makes}."
 
 
+def score_name(name: str) -> str:
+    return SCORE_NAMES.get(name, METRICS[name].title)
+
+
 def file_name(*parts: str) -> str:
     """Safe on any system, and in a zip."""
-    return "_".join(re.sub(r"[^\w.+-]+", "-", part).strip(".-")[:48] or "image" for part in parts)
+    return "_".join(map(_safe, parts))
+
+
+def _safe(part: str) -> str:
+    """Marks are parts of letters, as accents and Devanagari's vowels are."""
+    kept = (
+        x if unicodedata.category(x)[0] in "LMN" or x in "_.+-\u200c\u200d" else " "
+        for x in unicodedata.normalize("NFC", part)
+    )
+    name = "-".join("".join(kept).split()).strip(".-")
+    return name.encode()[:MOST_BYTES].decode(errors="ignore") or "image"
 
 
 def _kind(domain: Domain) -> str:

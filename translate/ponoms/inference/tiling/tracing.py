@@ -7,6 +7,7 @@ All else must be known to act on each position alone; what is not known is refus
 
 import math
 import operator
+import threading
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -35,6 +36,24 @@ class CannotTile(PonomsError):
 
 
 class Tracer(fx.Tracer):
+    """Tracing patches every module of the process, so other threads' calls are let through."""
+
+    ONE_AT_A_TIME = threading.Lock()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.thread = threading.get_ident()
+
+    def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
+        if threading.get_ident() != self.thread:
+            return forward(*args, **kwargs)
+        return super().call_module(m, forward, args, kwargs)
+
+    def getattr(self, attr: str, attr_val: Any, parameter_proxy_cache: Any) -> Any:
+        if threading.get_ident() != self.thread:
+            return attr_val
+        return super().getattr(attr, attr_val, parameter_proxy_cache)
+
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
         ours = isinstance(m, WholeImageNorm) or type(m) in (*CONVS, *POINTWISE_MODULES)
         return ours or super().is_leaf_module(m, module_qualified_name)
@@ -49,7 +68,8 @@ class Pass:
 class TracedGenerator:
     def __init__(self, generator: Generator, probe: Tensor, *style: Tensor) -> None:
         """`probe` is any small input; running it shows each map's channels and scale."""
-        self.graph = Tracer().trace(generator)
+        with Tracer.ONE_AT_A_TIME:
+            self.graph = Tracer().trace(generator)
         self.interpreter = fx.Interpreter(generator, False, self.graph)
         self.interpreter.run(probe, *style)
         self.probed: dict[fx.Node, Any] = dict(self.interpreter.env)

@@ -2,48 +2,66 @@
 // answer to the newest of them is ever shown.
 const frame = element.querySelector(".live");
 const content = frame.querySelector(".content");
-const RETRY_SECONDS = 5;
-let [asking, version, shown, timer] = [false, 0, null, null];
+const RETRY_SECONDS = 3;
+let [number, shown, timer, focused] = [Date.now(), null, null, null];
+
+// What tells a control from the others of its section, from one drawing to the next.
+const identity = (x) => [x.tagName, x.name, x.ariaLabel, x.title, x.textContent, x.closest("[id]").id].join();
+
+function rememberFocus() {
+  if (content.contains(document.activeElement)) focused = identity(document.activeElement);
+}
+
+function restoreFocus() {
+  const controls = [...content.querySelectorAll("a, button, input, summary")];
+  const isLost = [document.body, null].includes(document.activeElement);
+  if (isLost) controls.find((x) => identity(x) === focused)?.focus({ preventScroll: true });
+  focused = null;
+}
 
 function setPending(pending) {
   frame.ariaBusy = content.inert = pending;
+  element.dispatchEvent(new Event("pending"));
 }
 
 function show(html) {
+  rememberFocus();
   if (html !== shown) {
     content.innerHTML = shown = html;
     element.dispatchEvent(new Event("drawn"));
   }
   setPending(false);
+  restoreFocus();
 }
 
 function awaitsUpload() {
   const lists = facts.follows.map((key) => page.choice[key]).filter(Array.isArray);
-  return lists.flat().some(({ path, problem }) => !path && !problem);
+  return !page.choice.cancelled && lists.flat().some(({ path, problem }) => !path && !problem);
 }
 
 async function refresh() {
   clearTimeout(timer);
-  if (asking || awaitsUpload()) return;
-  const asked = version;
-  asking = true;
-  const html = await server.draw(page.choice).catch(() => null);
-  const cause = typeof html === "string" ? null : await page.whyItFailed();
-  asking = false;
-  if (asked !== version) return refresh();
-  show(cause ? `<p class="problem" role="alert">${cause}</p>` : html);
-  if (cause || facts.seconds) wait(cause ? RETRY_SECONDS : facts.seconds);
+  const [asked, choice] = [++number, awaitsUpload() ? null : page.choice];
+  if (!choice && !facts.isJob) return;
+  const html = await server.draw({ visitor: page.visitor, number, choice }).catch(() => null);
+  const gone = typeof html === "string" ? null : await page.whyItIsGone();
+  if (asked !== number || !choice) return;
+  const cause = gone ?? "The server could not do this. Its terminal may say why.";
+  show(typeof html === "string" ? html : `<p class="problem" role="alert">${cause}</p>`);
+  if (gone || facts.seconds) wait(gone ? RETRY_SECONDS : facts.seconds);
 }
 
 function wait(seconds) {
   const isSeen = () => element.checkVisibility() && !document.hidden;
-  timer = setTimeout(() => (isSeen() ? refresh() : wait(1)), seconds * 1000);
+  timer = setTimeout(() => (isSeen() ? refresh() : wait(0.3)), seconds * 1000);
 }
 
 page.follow(facts.follows, () => {
-  version += 1;
+  number += 1;
+  rememberFocus();
   setPending(true);
-  refresh();
+  clearTimeout(timer);
+  timer = setTimeout(refresh); // one call for the changes of one event
 });
 
 element.addEventListener("click", (event) => {

@@ -1,9 +1,9 @@
 // Boxes and strokes, kept in the choice for each pair. The server draws the map from them.
-const BLANK = { example: null, shapes: [] };
+const FIRST = { example: 0, shapes: [] }; // a model makes little of a nearly blank map
 const histories = (page.paintingHistories ??= new Map());
 let stroke = null;
 
-const painting = () => page.choice.paintings[page.choice.pair] ?? BLANK;
+const painting = () => page.choice.paintings[page.choice.pair] ?? FIRST;
 const chosen = (name) => content.querySelector(`[name=${name}]:checked`).value;
 const grounds = () => [...content.querySelectorAll("image")];
 
@@ -45,7 +45,9 @@ element.addEventListener("pointerdown", (event) => {
   const board = event.target.closest(".board");
   if (!board || event.button) return;
   board.setPointerCapture(event.pointerId);
-  stroke = { tool: chosen("tool"), colour: JSON.parse(chosen("label")), points: [place(event)] };
+  const isEraser = chosen("tool") === "eraser";
+  const colour = JSON.parse(isEraser ? content.querySelector("[name=label]").value : chosen("label"));
+  stroke = { tool: isEraser ? "brush" : chosen("tool"), colour, points: [place(event)] };
   redraw();
 });
 
@@ -63,11 +65,15 @@ element.addEventListener("lostpointercapture", () => {
 });
 
 const actions = {
-  undo: () => put(past().pop() ?? BLANK),
-  clear: () => change(BLANK),
+  undo: () => put(past().pop() ?? { ...painting(), shapes: painting().shapes.slice(0, -1) }),
+  clear: () => change({ example: null, shapes: [] }),
   example: () => change({ shapes: [], example: ((painting().example ?? -1) + 1) % grounds().length }),
   reveal: () => page.revealResults(),
 };
 element.addEventListener("click", ({ target }) => actions[target.name]?.());
+document.addEventListener("keydown", (event) => {
+  const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
+  if (isUndo && page.choice.source === "paint" && !event.target.matches("[type=number]")) actions.undo();
+});
 element.addEventListener("drawn", redraw);
 page.follow(["paintings", "pair"], redraw);

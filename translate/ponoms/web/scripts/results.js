@@ -1,24 +1,38 @@
-// The slider's divider, the slider through a stack, and full screen.
+// The sliders, full screen, and downloads that have expired.
+const lapsed = frame.querySelector(".lapsed");
+
 element.addEventListener("input", ({ target }) => {
-  if (target.matches("#planes input")) target.previousElementSibling.value = target.value;
+  if (target.name) target.previousElementSibling.value = Number(target.valueAsNumber.toPrecision(4));
   else element.style.setProperty("--divider", `${target.value}%`);
 });
 
-let wasSliding = false;
 element.addEventListener("change", ({ target }) => {
-  wasSliding = target.matches("#planes input");
-  if (wasSliding) page.choose({ plane: target.value - 1 });
+  if (target.name) page.choose({ [target.name]: target.valueAsNumber - (target.name === "plane") });
 });
 
 element.addEventListener("drawn", () => {
   const slider = content.querySelector("#slider input");
   if (slider) slider.value = parseFloat(element.style.getPropertyValue("--divider") || "50");
-  if (wasSliding) content.querySelector("#planes input")?.focus({ preventScroll: true });
-  wasSliding = false;
 });
 
-element.addEventListener("click", ({ target }) => {
-  if (!target.matches(".full-screen")) return;
-  if (document.fullscreenElement) document.exitFullscreen();
-  else target.parentElement.requestFullscreen();
+async function download({ href, download }) {
+  const answer = await fetch(href, { method: "HEAD", cache: "no-store" }).catch(() => null);
+  lapsed.hidden = answer?.ok || Boolean(await page.whyItIsGone());
+  if (answer?.ok) Object.assign(document.createElement("a"), { href, download }).click();
+  else page.renew();
+}
+
+element.addEventListener("click", (event) => {
+  const [target, link] = [event.target, event.target.closest("a[download]")];
+  if (link) {
+    event.preventDefault();
+    download(link);
+  } else if (target.name === "all-planes") {
+    page.choose({ source: "files", files: [...page.choice.files, ...page.choice.image] });
+  } else if (target.matches(".full-screen")) {
+    if (document.fullscreenElement) document.exitFullscreen();
+    else target.parentElement.requestFullscreen();
+  }
 });
+
+page.follow(facts.follows.filter((key) => key !== "renewals"), () => (lapsed.hidden = true));

@@ -1,11 +1,13 @@
 """What the chosen pair does, and the ways to give it an input."""
 
 from ponoms.basics.charts import data_url
+from ponoms.data.brightness import percentiles
 from ponoms.media.formats.still import PNG
 from ponoms.web.choice import Choice
+from ponoms.web.examples import FOLDERS
 from ponoms.web.markup import render
 from ponoms.web.painting import BRUSH
-from ponoms.web.request import view
+from ponoms.web.panes import view
 from ponoms.web.site import Site
 from ponoms.web.wording import task
 
@@ -29,7 +31,11 @@ def about_pair(site: Site, choice: Choice) -> str:
 def examples(site: Site, choice: Choice) -> str:
     if not site.offer(choice.pair).stamp():
         return ""
-    return render("examples", examples=_pictures(site, choice, THUMBNAIL), choice=choice)
+    file = site.offer(choice.pair).folder / FOLDERS[choice.reverse] / "credits.txt"
+    credits = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+    return render(
+        "examples", examples=_pictures(site, choice, THUMBNAIL), choice=choice, credits=credits
+    )
 
 
 def painter(site: Site, choice: Choice) -> str:
@@ -42,7 +48,10 @@ def painter(site: Site, choice: Choice) -> str:
 
 def _pictures(site: Site, choice: Choice, side: int) -> list[tuple[str, str]]:
     domain = site.offer(choice.pair).pair().domains(choice.reverse)[0]
-    return [
-        (name, data_url(PNG.encode(view(domain.raster_of(image), domain, side))))
-        for name, image in site.examples(choice.pair, choice.reverse)
-    ]
+    pictures = []
+    for example in site.examples(choice.pair, choice.reverse):
+        raster = domain.raster_of(example.image)
+        small = raster.at_scale(min(*raster.size, side), domain.labels is not None)
+        own = domain.of_file(raster.pixels.dtype.name, percentiles(raster))
+        pictures.append((example.name, data_url(PNG.encode(view(small, own)))))
+    return pictures

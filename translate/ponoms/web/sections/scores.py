@@ -1,4 +1,6 @@
-"""A pair's stored scores in one direction, beside those of doing nothing."""
+"""Tables of scores: a pair's stored ones, beside those of doing nothing, and one image's."""
+
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
@@ -6,7 +8,8 @@ from ponoms.evaluation.summary import FLATTERED, number, sample_note
 from ponoms.settings.metrics import DEFINITION, METRICS, flattered
 from ponoms.web.markup import render
 from ponoms.web.pairs import Pair
-from ponoms.web.wording import SCORE_NAMES
+from ponoms.web.request import Result
+from ponoms.web.wording import score_name
 
 
 def scores(pair: Pair, reverse: bool) -> Markup:
@@ -19,19 +22,39 @@ def scores(pair: Pair, reverse: bool) -> Markup:
         names = [name for name in names if METRICS[name].kind != "frechet"]
     marks = {name: flattered(name, pair.spec.trained_against) for name in names}
     has_baseline = any(f"{name}_input" in stored[0].scores for name in names)
-    rows = [
-        {
-            "name": SCORE_NAMES.get(name, METRICS[name].title) + " *" * marks[name],
-            "metric": METRICS[name],
-            "figures": [number(s.scores[name]) for s in stored]
-            + [number(s.scores.get(f"{name}_input")) for s in stored[:has_baseline]],
-        }
+    figures = {
+        name: [s.scores.get(name) for s in stored]
+        + [s.scores.get(f"{name}_input") for s in stored[:has_baseline]]
         for name in names
-    ]
+    }
     notes = []
     if names:
         notes = [sample_note(stored[0].images, stored[0].data, stored[0].resize)]
         notes += ["They follow an older definition."] * (stored[0].definition != DEFINITION)
         notes += ["One seed gives no verdict on PONO-MS."] * (len(stored) > 1)
         notes += [FLATTERED] * any(marks.values())
-    return Markup(render("scores", pair=pair, rows=rows, notes=notes, has_baseline=has_baseline))
+    notes = notes or ["No scores are stored for these weights in this direction."]
+    columns = [twin.model.spec.architecture.shortcut for twin in pair.twins]
+    return _table("scores", "Stored scores", columns, figures, marks, notes)
+
+
+def held_out_scores(results: list[Result]) -> Markup:
+    figures = {name: [x.scores.get(name) for x in results] for name in results[0].scores}
+    columns = [result.shortcut for result in results]
+    return _table("image-scores", "This image, against its target", columns, figures, {}, [])
+
+
+def _table(
+    id: str,
+    title: str,
+    shortcuts: Sequence[str],
+    figures: Mapping[str, Sequence[float | None]],
+    marks: dict[str, bool],
+    notes: list[str],
+) -> Markup:
+    """A figure beyond the twins' is that of the untranslated input."""
+    rows = [
+        (score_name(name) + " *" * marks.get(name, False), METRICS[name], [*map(number, row)])
+        for name, row in figures.items()
+    ]
+    return Markup(render("scores", id=id, title=title, shortcuts=shortcuts, rows=rows, notes=notes))

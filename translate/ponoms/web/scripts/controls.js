@@ -1,0 +1,17 @@
+// Fields that each write one key of the choice. A half-typed value waits, and a bad one gets the
+// hint beside its field; the choice keeps the last good one.
+for (const field of element.querySelectorAll("[data-key]")) {
+  const key = field.dataset.key;
+  const property = { checkbox: "checked", number: "valueAsNumber" }[field.type] ?? "value";
+  const hint = document.getElementById(field.getAttribute("aria-describedby"));
+  const showHint = (isShown) => hint && (hint.hidden = !(field.ariaInvalid = isShown));
+
+  if (field.type === "select-one") field.append(...facts.pairs.map((name) => new Option(name, name)));
+  field[property] = page.choice[key];
+  field.addEventListener("input", () => {
+    const { valid, badInput, valueMissing } = field.validity;
+    showHint(!(valid || badInput || valueMissing));
+    if (valid) page.choose({ [key]: field[property] });
+  });
+  field.addEventListener("blur", () => showHint(!field.validity.valid));
+}
