@@ -66,7 +66,7 @@ class Bench:
         arguments = [sys.executable, "-c", MEASURED, *map(str, command)]
         printed = subprocess.check_output(arguments, env=os.environ | {"OMP_NUM_THREADS": "1"})
         seconds, memory = map(float, printed.split()[-2:])
-        return next(out.iterdir()), Cost(
+        return next(out.glob("[!.]*")), Cost(
             seconds, memory / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
         )
 

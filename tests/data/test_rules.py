@@ -422,7 +422,7 @@ def damaged_files(folder):
     gif = save(folder / "canvas.gif", photo()).read_bytes()
     (folder / "canvas.gif").write_bytes(gif[:6] + struct.pack("<HH", 60000, 60000) + gif[10:])
     save(folder / "plate.zarr/0/preview.png", photo())
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != ".ponoms")
 
 
 def test_every_damaged_or_foreign_input_is_named_and_gives_nothing(tmp_path):
@@ -430,7 +430,7 @@ def test_every_damaged_or_foreign_input_is_named_and_gives_nothing(tmp_path):
     with pytest.raises(ponoms.PonomsError) as caught:
         ponoms.translate(model_file(tmp_path / "m"), tmp_path / "in", out=tmp_path / "out")
     assert [failure.path.name for failure in caught.value.report.failed] == names
-    assert not [*(tmp_path / "out").iterdir()]
+    assert not any(path.is_file() for path in (tmp_path / "out").rglob("*"))
 
 
 def test_an_input_that_is_replaced_while_it_is_read_gives_nothing(tmp_path, monkeypatch):
@@ -444,7 +444,7 @@ def test_an_input_that_is_replaced_while_it_is_read_gives_nothing(tmp_path, monk
     with pytest.raises(ponoms.PonomsError) as caught:
         ponoms.translate(model_file(tmp_path / "m"), source, out=tmp_path / "out")
     assert caught.value.report.failed[0].problem == "it changed while it was read"
-    assert not [*(tmp_path / "out").iterdir()]
+    assert not any(path.is_file() for path in (tmp_path / "out").rglob("*"))
 
 
 def test_a_folder_that_cannot_be_written_is_blamed_itself(tmp_path, monkeypatch):

@@ -14,10 +14,14 @@ from skimage import metrics
 
 import ponoms
 from ponoms import PonomsError
+from ponoms.data.domain import Domain
 from ponoms.evaluation.distances import KernelDistance, frechet_distance
+from ponoms.evaluation.features import NETWORKS
 from ponoms.evaluation.pixel_scores import pixel_score
+from ponoms.networks.colour import MEAN, STD
 from ponoms.networks.dino import REPOSITORY
 from ponoms.networks.perceptual import Lpips
+from ponoms.settings.metrics import WeightFiles
 
 
 def scores_of(cli, tmp_path, *arguments):
@@ -99,6 +103,24 @@ def test_our_lpips_is_the_packages_with_the_same_trunk(alexnet, monkeypatch, tmp
     torch.save({"features.0.weight": torch.ones(1)}, tmp_path / "wrong.pth")
     with pytest.raises(PonomsError, match="does not hold"):
         Lpips("alex", tmp_path / "wrong.pth")
+
+
+def test_inception_features_are_torchvisions(hub):
+    network = torchvision.models.inception_v3(init_weights=False, transform_input=True).eval()
+    network.load_state_dict(hub("timm/inception_v3.tv_in1k"), strict=False)
+    network.fc, image = torch.nn.Identity(), torch.from_numpy(Domain().encode(photo(0, 299, 299)))
+    standardised = (image / 2 + 0.5 - torch.tensor(MEAN)[:, None, None]) / torch.tensor(STD)[
+        :, None, None
+    ]
+    with torch.no_grad():
+        ours = NETWORKS["inception_v3"](WeightFiles())(image[None])
+        torch.testing.assert_close(ours, network(standardised[None]), atol=1e-3, rtol=0)
+
+
+def test_change_is_the_median_in_grey_levels():
+    source, output = np.zeros((2, 3, 10, 10))
+    output[:, :4], output[:, 4:7] = 1, 12 / 255
+    assert pixel_score("change", output, source) == pytest.approx(6)
 
 
 def test_missing_weights_are_reported_or_by_name_an_error(twin_run, pairs, tmp_path, cli, offline):

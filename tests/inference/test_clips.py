@@ -28,7 +28,7 @@ def translated(tmp_path, cli):
     def run(path, *flags, model=tmp_path / "same.safetensors", status=0):
         run.result = cli("translate", model, path, "--out", tmp_path / "out", *flags)
         assert run.result.status == status, run.result.err
-        return next((tmp_path / "out").glob("*"), None)
+        return next((tmp_path / "out").glob("[!.]*"), None)
 
     return run
 

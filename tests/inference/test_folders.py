@@ -37,7 +37,7 @@ def test_stale_outputs_are_named_and_left(translate, tmp_path):
 
 def test_outputs_of_unknown_origin_go_by_their_age(translate, tmp_path):
     translate()
-    shutil.rmtree(os.environ["PONOMS_CACHE"] + "/records")
+    shutil.rmtree(tmp_path / "out/.ponoms")
     assert "2 skipped" in translate().out
     os.utime(tmp_path / "in/a.png", (2**32, 2**32))
     os.utime(tmp_path / "out/b.png", (0, 0))

@@ -159,7 +159,7 @@ def test_an_image_can_be_a_folder_or_a_series_of_files(tmp_path, monkeypatch):
     np.testing.assert_array_equal(np.vstack([*map(tifffile.imread, report.outputs)]), expected)
     for _ in range(2):
         ponoms.translate(model, inputs / "a.planes", out=tmp_path / "own", overwrite=True)
-    assert [path.name for path in (tmp_path / "own").iterdir()] == ["a.planes"]
+    assert [path.name for path in (tmp_path / "own").glob("[!.]*")] == ["a.planes"]
     assert json.loads((tmp_path / "own/a.planes/1").read_text()) == expected[1].tolist()
     for file in files[1::2]:
         file.write_text(json.dumps(photo(9).tolist()))

@@ -31,7 +31,7 @@ def translated(tmp_path, cli):
         model = model_file(tmp_path / "m.safetensors", generator, spec={"crop": "native"} | spec)
         run.result = cli("translate", model, path, "--out", tmp_path / "out", "--overwrite", *flags)
         assert run.result.status == status, run.result.err
-        return next((tmp_path / "out").glob("*"), None), ponoms.load(model)
+        return next((tmp_path / "out").glob("[!.]*"), None), ponoms.load(model)
 
     return run
 
@@ -280,13 +280,13 @@ def test_an_interrupted_file_leaves_nothing(tmp_path, translated, windows, monke
 
     def interrupted(stream, wanted):
         if wanted[0].start > 400:
-            assert [path.suffix for path in (tmp_path / "out").iterdir()] == [".part"]
+            assert [path.suffix for path in (tmp_path / "out").glob(".ponoms-*")] == [".part"]
             signal.raise_signal(number)
         return window(stream, wanted)
 
     monkeypatch.setattr(Stream, "window", interrupted)
     translated(slide(tmp_path / "a.ome.tif"), "--tile", 64, status=128 + number)
-    assert not [*(tmp_path / "out").iterdir()]
+    assert {path.name for path in (tmp_path / "out").iterdir()} <= {".ponoms"}
 
 
 @needs_shared

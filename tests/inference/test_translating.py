@@ -37,7 +37,9 @@ def model(tmp_path):
 
 def names(folder):
     return sorted(
-        path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
+        path.relative_to(folder).as_posix()
+        for path in folder.rglob("*")
+        if path.is_file() and path.parent.name != ".ponoms"
     )
 
 

@@ -90,10 +90,11 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def patients(tmp_path_factory):
     """The target is the slice above, at another gain for each patient's input."""
-    root = tmp_path_factory.mktemp("mri")
+    root, ringing = tmp_path_factory.mktemp("mri"), np.zeros(head().shape, np.float32)
+    ringing[3:5, 3:33] = 40
     for seed, gain in enumerate((1, 0.6, 1.7)):
         nifti(root / f"T1/p{seed}.nii.gz", head(seed) * gain)
-        nifti(root / f"T2/p{seed}.nii.gz", np.roll(head(seed), -1, 2))
+        nifti(root / f"T2/p{seed}.nii.gz", np.roll(head(seed), -1, 2) - ringing)
     return root
 
 

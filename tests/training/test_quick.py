@@ -1,9 +1,20 @@
 import pytest
 import safetensors.torch
 import torch
-from helpers import CPU, assert_identical, photo, refused, save, state
+from helpers import (
+    CPU,
+    assert_identical,
+    photo,
+    random_frozen_networks,
+    refused,
+    save,
+    state,
+    train,
+)
 
 import ponoms
+from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, changed_area
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino, light_encoder
 from ponoms.runs.models import read_model
 from ponoms.settings.training import TrainConfig
@@ -113,3 +124,33 @@ def test_missing_and_wrong_encoder_weights_are_named(pairs, tmp_path, offline):
     with refused("--resnet18-weights does not hold"):
         ponoms.train(settings | {"encoder": "imagenet", "resnet18_weights": wrong})
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("given", "recipe"),
+    [
+        ({}, "quick"),
+        ({"steps": 5}, "fast"),
+        ({"recipe": "fast"}, "fast"),
+        ({"method": "munit"}, "fast"),
+    ],
+)
+def test_without_a_gpu_an_open_ended_run_is_quick(given, recipe, pairs, caplog):
+    assert prepare(TrainConfig.checked({"data": pairs} | given))[0].recipe == recipe
+    assert ("Without a GPU, the recipe is quick" in caplog.text) == (recipe == "quick")
+
+
+def test_a_tint_everywhere_costs_more_than_a_bold_change_in_one_place():
+    source, bold = torch.zeros(2, 1, 3, 32, 32)
+    bold[..., :8, :16] = 0.94
+    assert changed_area(source, bold) == pytest.approx(0.94 / 8)
+    assert changed_area(source, source + 0.06) == pytest.approx(0.5)
+
+
+def test_a_run_resumes_without_a_term_that_is_newer_than_it(pairs, tmp_path, monkeypatch, cli):
+    monkeypatch.setattr(FrozenNetworks, "for_recipe", lambda *_, **__: random_frozen_networks())
+    with monkeypatch.context() as patch:
+        patch.delitem(SELF_SIMILARITY_WEIGHTS, "changed_area")
+        run = train(pairs, tmp_path / "run", method="cut", content="self_similarity")
+    assert cli("resume", run, "--steps", 3).status == 0
+    assert "changed_area" not in (run / "config.toml").read_text()

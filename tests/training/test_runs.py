@@ -112,9 +112,11 @@ def test_neither_a_twin_nor_the_workers_change_a_run_but_the_seed_does(pairs, tm
     assert losses_of(seeds / "seed-5") != losses_of(seeds / "seed-6")
 
 
-@pytest.mark.parametrize(
-    ("method", "number"), list(zip(METHODS, cycle([signal.SIGINT, signal.SIGTERM, signal.SIGHUP])))
-)
+SIGNALS = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGINT)]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="os.kill ends a process there")
+@pytest.mark.parametrize(("method", "number"), list(zip(METHODS, cycle(SIGNALS))))
 def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch, method, number):
     sizes = {"size": 64, "blocks": 2} if method in STYLED else {"size": 16, "batch_size": 25}
     settings = TINY | {"method": method, "steps": 5, "ema": 0.9, "norm": "bcn"} | sizes
@@ -122,7 +124,9 @@ def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch,
     command = ["train", pairs, *flags(settings), "--dropout", augment, "--out"]
     assert cli(*command, tmp_path / "whole").status == 0
     at_step(monkeypatch, 3, lambda _: os.kill(os.getpid(), number))
+    before = signal.signal(number, signal.default_int_handler)  # nohup ignores a hang-up
     stopped = cli(*command, tmp_path / "cut")
+    signal.signal(number, before)
     assert stopped.status == 128 + number
     assert "ponoms resume" in stopped.err
     assert Run.open(tmp_path / "cut").progress().spec.step == 3

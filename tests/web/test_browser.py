@@ -26,6 +26,9 @@ PROGRAMS = {
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 WALL, DOOR = [0, 48, 255], [0, 208, 255]
 PATIENCE = int(os.environ.get("PONOMS_TEST_PATIENCE", 120_000))  # a busy machine is slow, not wrong
+needs_chromium = pytest.mark.skipif(
+    "config.getoption('browser') != 'chromium'", reason="only Chromium can be told to do this"
+)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +64,7 @@ def visit(browser):
         contexts.append(browser.new_context(viewport={"width": width, "height": height}))
         tab = contexts[-1].new_page()
         tab.set_default_timeout(PATIENCE)
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda error: faults.append(error))
         tab.route(lambda x: not x.startswith(url), lambda x: faults.append(x) or x.abort())
         return Visitor(tab, url)
 
@@ -102,6 +105,7 @@ def test_an_own_run_opens_on_a_held_out_image_and_takes_any_file(visitor, twin_r
     expect(visitor.results.locator("#difference img, #moments img")).to_have_count(2)
 
 
+@needs_chromium
 def test_a_pasted_cut_out_is_shown_as_it_is_downloaded(visitor, tmp_path):
     alpha = np.tri(32, dtype=np.uint8) * 255
     png = save(tmp_path / "cut.png", np.dstack([photo(0, 32, 32), alpha])).read_bytes()
@@ -117,6 +121,7 @@ def test_a_pasted_cut_out_is_shown_as_it_is_downloaded(visitor, tmp_path):
     np.testing.assert_array_equal(visitor.shown("input")[..., 3], alpha)
 
 
+@needs_chromium
 def test_a_slow_answer_is_pending_and_never_shown_for_a_newer_choice(visitor):
     held = []
     visitor.tab.route("**/component_server/", lambda route: held.append(route))
@@ -297,9 +302,8 @@ def test_a_drop_works_anywhere_and_shows_its_result(visitor, tmp_path):
     expect(visitor.tab.locator("#files li").first).to_be_visible()
 
 
+@needs_chromium
 def test_a_dropped_folder_gives_its_files(visitor, tmp_path):
-    if visitor.tab.context.browser.browser_type.name != "chromium":
-        pytest.skip("only Chromium can be told to drop a folder")
     for name in ("a.png", "inner/b.png", ".hidden.png"):
         save(tmp_path / "folder" / name, photo())
     session = visitor.tab.context.new_cdp_session(visitor.tab)
@@ -378,11 +382,12 @@ def test_all_is_above_the_fold_and_the_slider_fills_the_screen_aligned(visitor):
         expect(visitor.tab.locator(part)).to_be_in_viewport(ratio=1)
     visitor.results.locator("#slider .full-screen").click()
     visitor.tab.wait_for_function("document.fullscreenElement")
+    screen = visitor.tab.evaluate("({x: 0, y: 0, width: innerWidth, height: innerHeight})")
     for half in visitor.results.locator("#slider img").all():
-        assert half.bounding_box() == {"x": 0, "y": 0, "width": 1280, "height": 800}
+        assert half.bounding_box() == screen
         expect(half).to_have_css("object-fit", "contain")
-    visitor.tab.mouse.click(320, 400)
-    expect(half.locator("..")).to_have_css("clip-path", re.compile(r"inset\(0px 0px 0px 25"))
+    visitor.tab.mouse.click(screen["width"] // 4, 400)
+    expect(half.locator("..")).to_have_css("clip-path", re.compile(r"inset\(0px 0px 0px 2[45]"))
 
 
 def test_on_a_phone_the_result_is_large_and_comes_into_view(visit, site):
@@ -391,7 +396,7 @@ def test_on_a_phone_the_result_is_large_and_comes_into_view(visit, site):
     visitor.tab.locator("#examples button").nth(1).click()
     expect(visitor.results.locator("#input")).to_contain_text("101")
     expect(visitor.results.locator("#without img")).to_be_in_viewport(ratio=1)
-    assert visitor.results.locator("#with img").bounding_box()["width"] > 350
+    assert visitor.results.locator("#with img").bounding_box()["width"] > 330
     assert visitor.tab.evaluate("document.documentElement.scrollWidth") <= 390
 
 

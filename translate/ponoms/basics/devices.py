@@ -1,14 +1,20 @@
 """Choosing where to compute."""
 
+import logging
 import os
+import shutil
+import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import torch
 
 from ponoms.basics.errors import Phrase, PonomsError, first_line
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 def choose_device(name: str = "auto", card: int | None = None) -> torch.device:
@@ -22,6 +28,8 @@ def choose_device(name: str = "auto", card: int | None = None) -> torch.device:
         name = os.environ.get("PONOMS_DEVICE", name)
     if name == "auto":
         name = next(kind for kind, count in present.items() if count)
+        if name == "cpu" and (problem := unusable_card()):
+            _warn_once(f"Using the CPU: {problem}.")
     if card is not None and name.startswith("cuda"):
         name = f"cuda:{card}"
     kind, _, index = name.partition(":")
@@ -45,6 +53,19 @@ def choose_device(name: str = "auto", card: int | None = None) -> torch.device:
             ),
         )
     return device
+
+
+def unusable_card() -> str | None:
+    """The commonest mishap: a GPU is there, and training silently takes the CPU."""
+    if torch.cuda.is_available() or not shutil.which("nvidia-smi"):
+        return None
+    cause = (
+        "the driver is too old or no card is visible" if torch.version.cuda else "it has no CUDA"
+    )
+    return (
+        f"an NVIDIA driver is installed, but this torch cannot use it: {cause}. Install a build "
+        "for your driver from pytorch.org"
+    )
 
 
 def failure_of(device: torch.device) -> str | None:
@@ -81,6 +102,24 @@ def tf32(allowed: bool) -> Iterator[None]:
         cudnn.allow_tf32, products.allow_tf32 = before
 
 
+_precise_work: list[ExitStack] = []
+_precise_lock = threading.Lock()
+
+
+@contextmanager
+def full_float32() -> Iterator[None]:
+    """Without TF32, for as long as any thread asks so."""
+    with _precise_lock:
+        _precise_work.append(ExitStack())
+        if len(_precise_work) == 1:
+            _precise_work[0].enter_context(tf32(False))
+    try:
+        yield
+    finally:
+        with _precise_lock:
+            _precise_work.pop().close()
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
@@ -100,7 +139,8 @@ def reseed(device: torch.device, *numbers: int) -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # Only CUDA has an error class for it; MPS and the CPU raise a plain RuntimeError.
-    phrases = ("out of memory", "can't allocate memory")
+    # Only CUDA has an error class for it; MPS and the CPU raise a plain RuntimeError, which
+    # Windows words in its own way.
+    phrases = ("out of memory", "can't allocate memory", "not enough memory", "bad allocation")
     typed = isinstance(error, torch.OutOfMemoryError | MemoryError)
     return typed or any(phrase in str(error) for phrase in phrases)

@@ -1,7 +1,6 @@
 """What is installed, and what it can compute on."""
 
 import platform
-import shutil
 from importlib.metadata import distributions
 
 import torch
@@ -20,19 +19,6 @@ def versions() -> dict[str, str]:
         ),
         "torch is built with": cuda,
     }
-
-
-def unusable_card() -> str | None:
-    """The commonest mishap: a GPU is there, and training silently takes the CPU."""
-    if torch.cuda.is_available() or not shutil.which("nvidia-smi"):
-        return None
-    cause = (
-        "the driver is too old or no card is visible" if torch.version.cuda else "it has no CUDA"
-    )
-    return (
-        f"an NVIDIA driver is installed, but this torch cannot use it: {cause}. Install a build "
-        "for your driver from pytorch.org, or use --device cpu"
-    )
 
 
 def _cudnn() -> str:

@@ -8,9 +8,8 @@ import numpy as np
 import skimage.data
 import torch
 
-from ponoms.basics.devices import choose_device, describe
+from ponoms.basics.devices import choose_device, describe, unusable_card
 from ponoms.basics.errors import as_flag
-from ponoms.checkup.machine import unusable_card
 from ponoms.data.batches import Batches
 from ponoms.data.builtin import SAMPLE
 from ponoms.inference.translator import Translator
@@ -47,7 +46,7 @@ class Trials:
     def device(self) -> Iterator[Finding]:
         yield Finding("Device", describe(choose_device(self.config.device)))
         if self.config.device == "auto" and (problem := unusable_card()):
-            yield Finding("GPU", problem, failed=True)
+            yield Finding("GPU", f"{problem}, or use --device cpu", failed=True)
 
     def downloads(self) -> Iterator[Finding]:
         try:

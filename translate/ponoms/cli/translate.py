@@ -1,3 +1,7 @@
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +9,19 @@ from cyclopts import Parameter
 
 from ponoms.basics.interrupts import stopping_at_once
 from ponoms.settings.translation import TranslationSettings
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """What they make lives as long as the process, so no collection need walk it, even at exit."""
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
 
 
 def translate(
@@ -27,7 +44,8 @@ def translate(
         The output folder. Files keep their relative path, name, size and alpha, and their format
         where it can hold the result.
     """
-    from ponoms.inference.translator import Translator
+    with lasting_imports():
+        from ponoms.inference.translator import Translator
 
     settings = settings or TranslationSettings()
     translator = Translator.open(model, settings.device)

@@ -11,6 +11,7 @@ from ponoms.settings.choices import Flips
 Transforms = list[albumentations.BasicTransform]
 
 NAMES = ("image", "second", "third", "fourth")
+MOST_GAIN, MOST_GAMMA = 1.15, 1.5
 
 
 class Augmenter:
@@ -37,3 +38,10 @@ def crop_and_flip(size: int, flips: Flips) -> Transforms:
         "all": [albumentations.SquareSymmetry()],
     }
     return [albumentations.RandomCrop(size, size), *turns[flips]]
+
+
+def with_other_contrast(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Of values in [-1, 1]. Percentiles take out a scan's gain, but not how its tissues compare."""
+    gain, gamma = np.power([MOST_GAIN, MOST_GAMMA], random.uniform(-1, 1, 2)).tolist()
+    above = (values + 1) / 2
+    return 2 * gain * np.where(above > 0, np.abs(above) ** gamma, above) - 1

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError
-from ponoms.data.augmentation import Augmenter, crop_and_flip
+from ponoms.data.augmentation import Augmenter, crop_and_flip, with_other_contrast
 from ponoms.data.dataset import Dataset
 from ponoms.data.domain import Domain
-from ponoms.data.foreground import EMPTY
+from ponoms.data.foreground import shows_something
 from ponoms.data.samples import Sample
 from ponoms.media.raster import Raster, Window, at_least, common_mask
 from ponoms.settings.choices import Flips
@@ -52,7 +52,12 @@ class Batches:
         for row, position in enumerate(range(first, first + count)):
             source, (of_a, of_b) = self._crops(position)
             common = common_mask(of_a, of_b)
-            a.numpy()[row] = source.encode(of_a.pixels, common if blanks_input else of_a.mask)
+            known = common if blanks_input else of_a.mask
+            a.numpy()[row] = source.encode(of_a.pixels, known)
+            if self.data.is_volumes and source.normalise == "file":
+                random = np.random.default_rng([self.seed, position, 2])
+                varied = with_other_contrast(a.numpy()[row], random)
+                a.numpy()[row] = varied if known is None else varied * known.astype(bool)
             b.numpy()[row] = self.data.b.encode(of_b.pixels, common)
             mask.numpy()[row] = 1 if common is None else common
         if margin := self.margin:
@@ -72,7 +77,9 @@ class Batches:
             if random is None or random.random() < BLANKS_KEPT:
                 break
             sides = zip(crops, (source, self.data.b), strict=True)
-            shares = [(domain.encode(x.pixels) > EMPTY).mean() for x, domain in sides]
+            shares = [
+                shows_something(domain.encode(x.pixels), domain).mean() for x, domain in sides
+            ]
             if (shares[0] if self.data.paired else min(shares)) > LEAST_FOREGROUND:
                 break
         return source, crops

@@ -15,6 +15,7 @@ from ponoms.data.cache import ImageCache
 from ponoms.data.domain import Domain, bands_text
 from ponoms.data.familiarity import familiar_ranges, traits_of
 from ponoms.data.first_look import as_first_files_tell
+from ponoms.data.foreground import AIR_IN_CT
 from ponoms.data.grids import on_one_grid, usual_enlargement
 from ponoms.data.samples import Sample
 from ponoms.data.splits import Division, Marks, Split, divide
@@ -28,7 +29,6 @@ Facts = dict[Sample, ImageFacts]
 Faults = dict[Path, Text]
 MOST_DESCRIBED, FEW_DESCRIBED, SMALLEST_DESCRIBED = 512, 32, 16
 EMPTY_SLICES_APART = 20
-AIR_IN_CT = -1000
 SIDES = SideOptions("A"), SideOptions("B")
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from ponoms.media.raster import Raster
 
@@ -36,6 +35,8 @@ def subfolders_of(names: Iterable[str]) -> dict[str, str]:
 
 def groups_of(names: list[str], marks: Iterable[tuple[str, str]]) -> list[set[str]]:
     """In the order of their first names. `marks` has a name and a mark for each image."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
     joined, first = DisjointSet(names), dict[tuple[str, str], str]()
     links = [(name, ("folder", x)) for name, x in subfolders_of(names).items()]
     for name, link in links + [(name, ("mark", mark)) for name, mark in marks if mark]:

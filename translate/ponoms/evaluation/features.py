@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -15,18 +16,24 @@ from ponoms.networks.pretrained import hub_weights, load_frozen, url_weights
 from ponoms.settings.metrics import WeightFiles
 
 
-class ResNet50(nn.Module):
-    def __init__(self, weights: Path | None) -> None:
+class TimmFeatures(nn.Module):
+    """What an ImageNet classifier sees before its last layer."""
+
+    def __init__(self, repository: str, weights: Path | None, file_setting: str) -> None:
         import timm
 
         super().__init__()
-        repository, file_setting = "timm/resnet50.a1_in1k", "resnet50_weights"
         tensors = hub_weights(repository, weights, file_setting)
-        self.prepare, self.trunk = ImageNetInput(), timm.create_model("resnet50", num_classes=0)
+        self.trunk: Any = timm.create_model(repository.removeprefix("timm/"), num_classes=0)
         load_frozen(self.trunk, tensors, repository, file_setting)
+        stated: Any = self.trunk.pretrained_cfg
+        self.size, self.prepare = (
+            stated["input_size"][1:],
+            ImageNetInput(stated["mean"], stated["std"]),
+        )
 
     def forward(self, images: Tensor) -> Tensor:
-        images = functional.interpolate(images, (224, 224), mode="bilinear", antialias=True)
+        images = functional.interpolate(images, self.size, mode="bilinear", antialias=True)
         return self.trunk(self.prepare(images))
 
 
@@ -62,15 +69,21 @@ class DinoSummary(nn.Module):
         return self.tokens(images)[:, -1, 0]
 
 
-def _lpips(weights: Path | None) -> nn.Module:
+def _lpips(trunk: Literal["alex", "vgg"], weights: Path | None) -> nn.Module:
     from ponoms.networks.perceptual import Lpips
 
-    return Lpips("alex", weights)
+    return Lpips(trunk, weights)
 
 
 NETWORKS: dict[str, Callable[[WeightFiles], nn.Module]] = {
-    "lpips": lambda files: _lpips(files.alexnet_weights),
+    "lpips": lambda files: _lpips("alex", files.alexnet_weights),
+    "vgg": lambda files: _lpips("vgg", files.vgg_weights),
     "inception": lambda files: Inception(files.inception_weights),
     "dino": lambda files: DinoSummary(files.dino_weights),
-    "resnet50": lambda files: ResNet50(files.resnet50_weights),
+    "resnet50": lambda files: TimmFeatures(
+        "timm/resnet50.a1_in1k", files.resnet50_weights, "resnet50_weights"
+    ),
+    "inception_v3": lambda files: TimmFeatures(
+        "timm/inception_v3.tv_in1k", files.inception_v3_weights, "inception_v3_weights"
+    ),
 }

@@ -30,7 +30,7 @@ def choose_metrics(
     """One that was asked for by name and cannot be given is an error."""
     chosen = ChosenMetrics([], {}, {})
     missing: dict[str, PonomsError] = {}
-    for name in asked or METRICS:
+    for name in asked or [name for name, metric in METRICS.items() if metric.is_usual]:
         if obstacle := _obstacle(name, test_set, styled, by_name=asked is not None):
             if asked:
                 raise PonomsError(Phrase("{metrics} {}.", obstacle, metrics=name))

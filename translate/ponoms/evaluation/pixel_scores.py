@@ -28,6 +28,8 @@ def pixel_score(
     output, other = (unit_scale(image[:, mask]) for image in (output, other))
     if name == "l1":
         return float(np.abs(output - other).mean())
+    if name == "change":
+        return float(np.median(np.abs(output - other).mean(0))) * 255
     if name in POOLED:
         return pooled_psnr(name, pixel_sums(output, other))
     return correlation(output, other)

@@ -167,12 +167,9 @@ class TestSet:
         is_blank = self.paired and _is_flat(sized) and _is_flat(real)
         if self.paired and image.header.grid.volume and not is_blank:
             sample = source.taken_from(image.sample(), image.header)
-            seen = source.of_file(sample.pixels.dtype.name, percentiles(sample)).encode(
-                sized.pixels
-            )
-            shown = [source.without_neighbours(seen)]
-            shown += [] if target.labels else [target.encode(real.pixels)]
-            mask = foreground(*shown) & (True if mask is None else mask)
+            own = source.of_file(sample.pixels.dtype.name, percentiles(sample))
+            sides = (own.encode(sized.pixels), own), (target.encode(real.pixels), target)
+            mask = foreground(*sides) & (True if mask is None else mask)
             is_blank = not mask.any()
         if is_blank:
             self.blank.add(row)

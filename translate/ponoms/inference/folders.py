@@ -3,17 +3,19 @@
 import errno
 import logging
 import os
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ponoms.basics.errors import FileError, Phrase, PonomsError
-from ponoms.basics.files import require_writable
+from ponoms.basics.errors import FileError, Phrase, PonomsError, needs_extra
+from ponoms.basics.files import partials_of, remove, require_writable
 from ponoms.basics.progress import progress_bar
+from ponoms.inference.journal import Journals
 from ponoms.inference.pipeline import Pipeline
 from ponoms.inference.record import Record
-from ponoms.inference.runner import Runner
-from ponoms.inference.tasks import Task, plan_tasks
+from ponoms.inference.runner import Outcome, Runner
+from ponoms.inference.tasks import Task, plan_tasks, shard_of
 from ponoms.runs.models import SavedModel
 
 log = logging.getLogger(__name__)
@@ -49,29 +51,60 @@ class Incomplete(PonomsError):
 
 def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Path) -> Report:
     """Whatever goes wrong with one file, it is named and the rest go on."""
-    tasks, report = plan_tasks(pipeline, input, out), Report()
-    record = Record(out, saved, pipeline.settings)
-    if not pipeline.settings.overwrite:
+    settings, report = pipeline.settings, Report()
+    tasks = own = plan_tasks(pipeline, input, out)
+    if settings.shard:
+        tasks = own = shard_of(tasks, *settings.shard_and_count)
+    record = Record(out, saved, settings)
+    if not settings.overwrite:
         tasks = [left for task in tasks if (left := _left_to_do(task, record, report))]
     if tasks:
         require_writable(out, Phrase("Choose another {out}."))
+    journals, outputs = Journals(out, record.maker), [x for y in own for x in y.outputs.values()]
+    left_by_others = partials_of(outputs)
     with (
+        closing(record),
         progress_bar(len(tasks), "Translating", "file") as bar,
-        closing(Runner(pipeline).run(tasks)) as jobs,
+        closing(_outcomes(tasks, pipeline, saved, journals, bar.set_postfix_str)) as outcomes,
     ):
-        for job in jobs:
-            if isinstance(job.error, OSError) and job.error.errno == errno.ENOSPC:
-                raise job.error  # every later file would fail too
-            if job.error is None:
-                report.translated.append(job.task.input)
-                for path in job.task.outputs.values():
+        for task, digest, error in outcomes:
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise error  # every later file would fail too
+            if error is None:
+                report.translated.append(task.input)
+                for path in task.outputs.values():
                     report.outputs.append(path)
-                    record.note(job.digest, path)
+                    record.note(task.input, digest, path)
             else:
-                report.failed.append(FileError.of(job.task.input, job.error))
+                report.failed.append(FileError.of(task.input, error))
                 log.warning(report.failed[-1])
             bar.update()
+    journals.clear(own)
+    # One that has changed meanwhile is alive. But a worker can have died during this run.
+    for partial, changed in partials_of(outputs).items():
+        if settings.cluster or left_by_others.get(partial) == changed:
+            remove(partial)
+    for paths in (report.translated, report.outputs):
+        paths.sort()
     return report
+
+
+def _outcomes(
+    tasks: list[Task],
+    pipeline: Pipeline,
+    saved: SavedModel,
+    journals: Journals,
+    show: Callable[[str], object],
+) -> Generator[Outcome]:
+    if not (pipeline.settings.cluster and tasks):
+        with closing(Runner(pipeline, journals).run(tasks)) as jobs:
+            yield from (Outcome(job.task, job.digest, job.error) for job in jobs)
+        return
+    try:
+        from ponoms.inference.cluster import run_on_cluster
+    except ImportError:
+        raise needs_extra("A cluster", "cluster") from None
+    yield from run_on_cluster(tasks, pipeline, saved.model, journals, show)
 
 
 def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:

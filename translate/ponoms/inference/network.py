@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ponoms.basics.devices import full_float32
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.inference.cpu_layers import speed_up_for_cpu
-from ponoms.inference.tiling import Tiler
+from ponoms.inference.tiling import Tiler, is_local
 from ponoms.media.raster import Raster, Size, Window
 from ponoms.networks.generators import padded_length, run_any_size
 from ponoms.networks.predictions import LAPLACE_FACTOR, image_and_log_scale
@@ -19,7 +20,7 @@ from ponoms.weights.model_file import Interval, Model
 
 HOST_MEMORY_BUDGET = 3e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
-GPU_BATCH_PIXELS = 32 * 256 * 256
+GPU_BATCH_PIXELS, CPU_BATCH_PIXELS = 32 * 256 * 256, 128 * 256  # a CPU gains only on tiny images
 
 IMAGE = "image"  # the output that every network has
 UNCERTAINTY = "uncertainty"  # the half-width of an interval: -1 is none, and 1 the whole range
@@ -44,26 +45,37 @@ class Network:
             memory / (4 * self.generator.peak_channels),
             MOST_ELEMENTS / self.generator.widest_channels,
         )
-        # Batches gain nothing on the CPU.
-        return min(int(most_pixels / pixels), max(GPU_BATCH_PIXELS // pixels, 1) if on_cuda else 1)
+        useful = GPU_BATCH_PIXELS if on_cuda else CPU_BATCH_PIXELS
+        return min(int(most_pixels / pixels), max(useful // pixels, 1))
 
     @torch.no_grad()
+    @full_float32()
     def run(self, images: np.ndarray, style: Style) -> list[NamedOutputs]:
         """From N × channels × height × width, of any size."""
         inputs = torch.from_numpy(images).to(self.device)
         results = run_any_size(self.generator, inputs, *style_arguments(style, inputs))
         return [*map(self._named, results.cpu())]
 
-    def tiles(
+    def is_local(self, settings: TranslationSettings) -> bool:
+        return is_local(self.generator, settings)
+
+    def tiler(
         self,
         read: Callable[[Window], Raster],
         size: Size,
         source: Domain,
         style: Style,
         settings: TranslationSettings,
-    ) -> Iterator[tuple[Window, NamedOutputs]]:
-        for window, values in Tiler(self.generator, read, size, source, settings).tiles(style):
-            yield window, self._named(values.cpu())
+    ) -> Callable[[Window], Iterator[tuple[Window, NamedOutputs]]]:
+        """Gives the tiles within a window."""
+        tiler = Tiler(self.generator, read, size, source, style, settings)
+
+        def tiles(within: Window) -> Iterator[tuple[Window, NamedOutputs]]:
+            with full_float32():
+                for window, values in tiler.tiles(within):
+                    yield window, self._named(values.cpu())
+
+        return tiles
 
     def _named(self, values: Tensor) -> NamedOutputs:
         if not np.isfinite(values.numpy()).all():

@@ -26,11 +26,14 @@ class Notices:
         self.report, self._given = report, set[str]()
         self._out_of_range: set[Path] = set()
 
-    def give(self, kind: str, cause: Text, remedy: Text | None = None) -> None:
+    def tell(self, message: Message, kind: str | None = None) -> None:
         """Once for each kind."""
-        if kind not in self._given:
-            self._given.add(kind)
-            self.report(Message(cause, remedy))
+        if kind is None or kind not in self._given:
+            self._given.add(kind or "")
+            self.report(message)
+
+    def give(self, kind: str, cause: Text, remedy: Text | None = None) -> None:
+        self.tell(Message(cause, remedy), kind)
 
     def check_scale(
         self,
@@ -81,14 +84,12 @@ class Notices:
             )
             remedy = Phrase("State their lowest and highest with {input_range}.")
             self._out_of_range.add(path)
-            self.report(FileError(path, problem, remedy))
+            self.tell(FileError(path, problem, remedy))
 
     def pass_on(self, path: Path, header: Header) -> None:
         """What its reader has to say, for the first file of each kind."""
         for kind, note in header.notes.items():
-            if kind not in self._given:
-                self._given.add(kind)
-                self.report(FileError(path, note.cause, note.remedy))
+            self.tell(FileError(path, note.cause, note.remedy), kind)
 
     def check_familiar(self, path: Path, raster: Raster, source: Domain) -> None:
         """Every such file is named."""
@@ -98,4 +99,4 @@ class Notices:
             problem = (
                 f"it is unlike the training inputs ({', '.join(ways)}), so its result may be wrong"
             )
-            self.report(FileError(path, problem))
+            self.tell(FileError(path, problem))

@@ -1,7 +1,7 @@
 """The one way from an image to its outputs. The command, Python, the page and scoring all take it.
 
 `plan` decides all that holds for a whole file. Then its planes go through `translate_planes`, in
-batches, or through `translate_by_window` if they are too large to hold.
+batches, or through a `window_translator` if they are too large to hold.
 """
 
 import re
@@ -61,6 +61,9 @@ class Output(NamedTuple):
 
     name: str = IMAGE  # among the network's outputs
     style: int = 0
+
+
+WindowTranslator = Callable[[Window], Iterator[tuple[Output, Tile]]]
 
 
 @dataclass(frozen=True)
@@ -228,25 +231,32 @@ class Pipeline:
         for number, style in enumerate(self.styles):
             of_planes = zip(results, inputs, working, self._run(working, style), strict=True)
             for result, (plan, raster, _), seen, tiles in of_planes:
-                tiles = self._at_full_size(tiles, plan, raster.window, seen.raster.window)
+                rescaling = Rescaling(raster.window, raster.size, plan.working_size, plan.source)
+                whole = whole_window(raster.size)
+                tiles = self._at_full_size(tiles, plan, rescaling, seen.raster.window, whole)
                 for name, pixels in _joined(tiles, plan).items():
                     result[Output(name, number)] = _like(raster, name, pixels)
         return results
 
-    def translate_by_window(
+    def window_translator(
         self, image: Image, plane: int, plan: Plan, style: int
-    ) -> Iterator[tuple[Output, Tile]]:
+    ) -> WindowTranslator:
         def read(window: Window) -> Raster:
             return self._input_of(image.read(Region(plane, window)), plan.input)
 
         rescaling = Rescaling(read, plan.input.size, plan.working_size, plan.source)
         read_working = read if plan.working_size == plan.input.size else rescaling.working_window
-        tiles = self._tiles(read_working, plan, self.styles[style])
-        for window, outputs in self._at_full_size(tiles, plan, read, read_working):
-            input, corner = read(window), (window[0].start, window[1].start)
-            for name, target in plan.targets.items():
-                raster = _like(input, name, target.decode(outputs[name]))
-                yield Output(name, style), Tile(raster, plane, corner)
+        tiler = self._tiler(read_working, plan, self.styles[style])
+
+        def translate(within: Window) -> Iterator[tuple[Output, Tile]]:
+            tiles = tiler(rescaling.needed_for(within))
+            for window, outputs in self._at_full_size(tiles, plan, rescaling, read_working, within):
+                input, corner = read(window), (window[0].start, window[1].start)
+                for name, target in plan.targets.items():
+                    raster = _like(input, name, target.decode(outputs[name]))
+                    yield Output(name, style), Tile(raster, plane, corner)
+
+        return translate
 
     def _run(self, planes: list[Plane], style: Style) -> list[Tiles]:
         """Whole where that fits in memory, and otherwise in tiles."""
@@ -259,26 +269,28 @@ class Pipeline:
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-        return [self._tiles(raster.window, plan, style) for plan, raster, _ in planes]
+        return [self._tiler(x.window, plan, style)(whole_window(size)) for plan, x, _ in planes]
 
-    def _tiles(self, read: Read, plan: Plan, style: Style) -> Tiles:
+    def _tiler(self, read: Read, plan: Plan, style: Style) -> Callable[[Window], Tiles]:
         network, settings = self.network, self.settings
         if settings.approximate and network.generator.tiling == "by layers":
             self.notices.give(
                 "approximate",
                 "The norms' statistics come from a sample of tiles, so results are approximate.",
             )
-        return network.tiles(read, plan.working_size, plan.source, style, settings)
+        return network.tiler(read, plan.working_size, plan.source, style, settings)
 
-    def _at_full_size(self, tiles: Tiles, plan: Plan, read: Read, read_working: Read) -> Tiles:
+    def _at_full_size(
+        self, tiles: Tiles, plan: Plan, rescaling: Rescaling, read_working: Read, within: Window
+    ) -> Tiles:
         if plan.working_size == plan.input.size:
             return tiles
         is_labels = self.network.target.labels is not None
         is_correction = self.network.spec.architecture.adds_input and not is_labels
-        scratch = (self.settings.scratch or cache_folder("scratch")) if plan.by_window else None
-        rescaling = Rescaling(read, plan.input.size, plan.working_size, plan.source)
+        is_unbounded = plan.by_window and not self.network.is_local(self.settings)
+        scratch = (self.settings.scratch or cache_folder("scratch")) if is_unbounded else None
         return rescaling.restored(
-            tiles, read_working if is_correction else None, is_labels, scratch
+            tiles, within, read_working if is_correction else None, is_labels, scratch
         )
 
     def _input_of(self, raster: Raster, header: Header) -> Raster:

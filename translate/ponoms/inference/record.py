@@ -3,57 +3,80 @@
 import hashlib
 import json
 import os
+import uuid
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from importlib.metadata import version
 from pathlib import Path
+from typing import TextIO
 
-from ponoms.basics.files import writable_cache_folder
 from ponoms.media.registry import files_of
 from ponoms.runs.models import SavedModel
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import Model
 
+FOLDER = ".ponoms"  # in the output folder
+FORMAT_VERSION = 1
 INCIDENTAL = {
     *("tile", "scratch", "styles", "style_image", "uncertainty"),
-    *("overwrite", "max_megapixels", "device"),
+    *("overwrite", "max_megapixels", "device", "shard", "cluster"),
 }
 
 
 class Record:
-    """It lives in the cache folder, so that an output folder holds outputs alone. For a file that
-    it does not know, the times of change decide."""
+    """A line of JSON for each output. Every run writes a file of its own, since machines cannot
+    safely append to one. For an output that it does not know, the times of change decide."""
 
     def __init__(self, out: Path, saved: SavedModel, settings: TranslationSettings) -> None:
         self.out, self.model_changed = out, saved.path.stat().st_mtime_ns
         self.maker = _digest_of_maker(saved.model, settings)
-        self.file = (
-            writable_cache_folder("records") / hashlib.sha256(bytes(out.resolve())).hexdigest()[:32]
-        )
-        self.entries: dict[str, list[str]] = {}
-        with suppress(OSError):
-            for line in self.file.read_bytes().splitlines():
-                with suppress(ValueError):  # a killed process can leave half a line
-                    name, *entry = json.loads(line)
-                    self.entries[name] = entry
+        self.file = out / FOLDER / f"record-{uuid.uuid4().hex}.jsonl"
+        options = settings.model_dump(mode="json", exclude_defaults=True, exclude=INCIDENTAL)
+        self.facts = {
+            "model": "/".join(saved.path.absolute().parts[-3:]),
+            "step": saved.model.spec.step,
+            "options": options,
+            "maker": self.maker,
+            "ponoms": version("pono-ms"),
+            "format_version": FORMAT_VERSION,
+        }
 
-    def note(self, source_digest: str, output: Path) -> None:
-        line = json.dumps([self._name(output), _version(output), source_digest, self.maker])
-        with self.file.open("a") as file:
-            file.write(f"\n{line}")
+    def note(self, source: Path, source_digest: str, output: Path) -> None:
+        entry = {"output": self._name(output), "output_version": _version(output)}
+        entry |= {"input": source.name, "input_digest": source_digest}
+        self._open_file.write(json.dumps(entry | self.facts) + "\n")
+
+    def close(self) -> None:
+        if "_open_file" in vars(self):
+            self._open_file.close()
 
     def why_stale(self, source: Path, output: Path) -> str | None:
-        version, source_digest, maker = self.entries.get(self._name(output), [None] * 3)
-        if version == _version(output):
-            if maker != self.maker:
+        if entry := self._entries.get((self._name(output), _version(output))):
+            if entry[0] != self.maker:
                 return "it was made by another model or with other options"
-            return None if source_digest == digest_of(source) else "its input has changed"
+            return None if entry[1] == digest_of(source) else "its input has changed"
         made = output.stat().st_mtime_ns
         if made < self.model_changed:
             return "it is older than the model"
         return "it is older than its input" if made < source.stat().st_mtime_ns else None
 
+    @cached_property
+    def _open_file(self) -> TextIO:
+        self.file.parent.mkdir(exist_ok=True)
+        return self.file.open("a", buffering=1)
+
+    @cached_property
+    def _entries(self) -> dict[tuple[str, str], tuple[str, str]]:
+        entries = {}
+        for file in sorted(self.file.parent.glob("record-*.jsonl"), key=os.path.getmtime):
+            for line in file.read_bytes().splitlines():
+                with suppress(ValueError, KeyError, TypeError):  # a kill can leave half a line
+                    x = json.loads(line)
+                    entries[x["output"], x["output_version"]] = x["maker"], x["input_digest"]
+        return entries
+
     def _name(self, output: Path) -> str:
-        return os.path.relpath(output, self.out)
+        return output.relative_to(self.out).as_posix()
 
 
 def version_of(path: Path) -> tuple[tuple[int, ...], ...]:
@@ -67,7 +90,7 @@ def digest_of(path: Path) -> str:
 
 
 @lru_cache(8)  # a file of several images is a task for each
-def _digest_of(path: Path, version: object) -> str:
+def _digest_of(path: Path, _: object) -> str:
     digest = hashlib.sha256()
     for part in files_of(path):
         with part.open("rb") as file:

@@ -1,24 +1,35 @@
 """Carrying out tasks: reading ahead, batches that span files, and writing behind."""
 
+import shutil
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.prefetch import IO_THREADS, ahead, prefetched
 from ponoms.basics.progress import progress_bar
+from ponoms.inference.journal import Journal, Journals
+from ponoms.inference.parts import OutputTiles, Part, Parts
 from ponoms.inference.pipeline import Output, Pipeline, Plan, Plane
 from ponoms.inference.record import digest_of, version_of
 from ponoms.inference.tasks import Task
 from ponoms.inference.writer import Writer
 from ponoms.media.image import Image, Region, TooLarge
+from ponoms.media.raster import whole_window
 from ponoms.media.registry import open_image
 from ponoms.media.tiles import Tile
 
 # Larger images are read and written one at a time, or those in the queues would fill the memory.
 MOST_MEGAPIXELS_QUEUED = 16
+
+
+class Outcome(NamedTuple):
+    task: Task
+    digest: str  # of the input
+    error: BaseException | None
 
 
 @dataclass(eq=False)
@@ -31,16 +42,20 @@ class Job:
     image: Image | None = None
     error: BaseException | None = None
     goes_alone: bool = False
+    journal: Journal | None = None
     writers: dict[Output, Writer] = field(default_factory=dict)
 
-    def put(self, output: Output, tile: Tile, plan: Plan, most_waiting: int = 2) -> None:
-        if output not in self.task.outputs:  # it exists already
-            return
-        if output not in self.writers:
-            path, header = self.task.outputs[output], plan.headers[output.name]
-            self.writers[output] = Writer(path, header, most_waiting, self.require_same_input)
-        self.writers[output].put(tile)
-        self.error = self.error or self.writers[output].error
+    def put_all(self, tiles: OutputTiles, plan: Plan, most_waiting: int = 2) -> None:
+        for output, tile in tiles:
+            if output not in self.task.outputs:  # it exists already
+                continue
+            if output not in self.writers:
+                path, header = self.task.outputs[output], plan.headers[output.name]
+                self.writers[output] = Writer(path, header, most_waiting, self.require_same_input)
+            self.writers[output].put(tile)
+            self.error = self.error or self.writers[output].error
+            if self.error:
+                return
 
     def require_same_input(self) -> None:
         if version_of(self.task.input) != self.version:
@@ -53,12 +68,14 @@ class Job:
         wait([writer.written for writer in self.writers.values()])
         for writer in self.writers.values():
             self.error = self.error or writer.error
+        if self.journal:
+            shutil.rmtree(self.journal.folder, ignore_errors=True)
         return self
 
 
 class Runner:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline, self.options = pipeline, pipeline.read_options()
+    def __init__(self, pipeline: Pipeline, journals: Journals | None = None) -> None:
+        self.pipeline, self.options, self.journals = pipeline, pipeline.read_options(), journals
         self._batch: list[tuple[Job, Plane]] = []
         self._begun: deque[Job] = deque()
 
@@ -108,42 +125,48 @@ class Runner:
         image, job.image = job.image, None  # its pixels need not outlive their batch
         if image is None:
             return
-        count = image.header.planes
         try:
-            with (
-                image,
-                progress_bar(count, "Frames", "frame", leave=False, hidden=count == 1) as bar,
-            ):
+            with image:
                 plan = self.pipeline.plan(image)
-                take = self._take_windows if plan.by_window else self._take_planes
-                with closing(take(job, image, plan)) as planes:
-                    for _ in planes:
-                        bar.update()
-                        if job.error:
-                            break
+                if plan.input.planes == 1 and not plan.by_window:
+                    self._add(job, Plane(plan, image.read()))
+                    return
+                job.journal = (
+                    self.journals.of(job.task, job.digest, plan) if self.journals else None
+                )
+                self._take_parts(job, Parts(self.pipeline, image, plan))
         except Exception as error:  # also of a resizer or a kernel, at a shape that it cannot take
             job.error = error
 
-    def _take_planes(self, job: Job, image: Image, plan: Plan) -> Generator[None]:
-        count, limit = image.header.planes, self.pipeline.batch_limit(plan)
-        rasters = (image.read(Region(number)) for number in range(count))
-        with closing(ahead(rasters, limit) if count > 1 else rasters) as decoded:
-            for number, raster in enumerate(decoded):
-                if self._batch and self._batch[0][1].plan.working_size != plan.working_size:
-                    self._run_batch()
-                self._batch.append((job, Plane(plan, raster, number)))
-                if len(self._batch) >= limit:
-                    self._run_batch()
-                yield
+    def _take_parts(self, job: Job, parts: Parts) -> None:
+        """Whole planes that are yet to be translated go in batches."""
+        plan, journal = parts.plan, job.journal
+        batched = {x for x in parts.all if not (plan.by_window or (journal and journal.has(x)))}
+        rasters = (parts.image.read(Region(x.plane)) for x in parts.all if x in batched)
+        title, unit = ("Tiling", "block") if plan.by_window else ("Frames", "frame")
+        with (
+            progress_bar(len(parts.all), title, unit, len(parts.all) == 1, leave=False) as bar,
+            closing(ahead(rasters, self.pipeline.batch_limit(plan))) as decoded,
+        ):
+            for part in parts.all:
+                if part in batched:
+                    self._add(job, Plane(plan, next(decoded), part.plane))
+                else:
+                    self._run_batch()  # planes reach a writer in their order
+                    tiles = (
+                        journal.tiles(part, parts.translated) if journal else parts.translated(part)
+                    )
+                    job.put_all(tiles, plan)
+                bar.update()
+                if job.error:
+                    return
 
-    def _take_windows(self, job: Job, image: Image, plan: Plan) -> Generator[None]:
-        for number in range(image.header.planes):
-            for style in sorted({output.style for output in job.task.outputs}):
-                for output, tile in self.pipeline.translate_by_window(image, number, plan, style):
-                    job.put(output, tile, plan)
-                    if job.error:
-                        return
-            yield
+    def _add(self, job: Job, plane: Plane) -> None:
+        if self._batch and self._batch[0][1].plan.working_size != plane.plan.working_size:
+            self._run_batch()
+        self._batch.append((job, plane))
+        if len(self._batch) >= self.pipeline.batch_limit(plane.plan):
+            self._run_batch()
 
     def _run_batch(self) -> None:
         batch, self._batch = [entry for entry in self._batch if not entry[0].error], []
@@ -156,8 +179,11 @@ class Runner:
                 job.error = error
             return
         for (job, plane), rasters in zip(batch, results, strict=True):
-            for output, raster in rasters.items():
-                job.put(output, Tile(raster, plane.number), plane.plan, len(batch) + 1)
+            tiles: OutputTiles = ((key, Tile(x, plane.number)) for key, x in rasters.items())
+            if job.journal:
+                part = Part(plane.number, whole_window(plane.plan.input.size))
+                tiles = job.journal.keeping(part, tiles)
+            job.put_all(tiles, plane.plan, len(batch) + 1)
 
     def _handed_over(self) -> Iterator[Job]:
         """Those whose writers have all their tiles."""

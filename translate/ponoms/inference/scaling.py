@@ -1,7 +1,7 @@
 """Bringing an input to the scale of training, and its result back."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
@@ -15,7 +15,7 @@ from ponoms.data.domain import Domain
 from ponoms.inference.network import IMAGE, NamedOutputs
 from ponoms.inference.tiling.layerwise import StoredMap, require_space
 from ponoms.media.image import Header
-from ponoms.media.raster import Raster, Size, Window, resized_window, spans
+from ponoms.media.raster import Raster, Size, Window, resized_window, spans, window_needed
 from ponoms.networks.colour import with_bands
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import ModelSpec
@@ -70,15 +70,22 @@ class Rescaling:
         is_labels = self.source.labels is not None
         return resized_window(self.read, self.size, self.working_size, window, is_labels)
 
+    def needed_for(self, window: Window) -> Window:
+        """At the working size."""
+        is_same = self.size == self.working_size
+        return window if is_same else window_needed(self.working_size, self.size, window)
+
     def restored(
         self,
         tiles: Tiles,
+        within: Window,
         read_working: Callable[[Window], Raster] | None,
         is_labels: bool,
         scratch: Path | None,
     ) -> Tiles:
         """The results at full size. With `read_working`, the image is the input plus a correction,
         and only that is enlarged, so what the model left alone stays sharp."""
+        held = self.needed_for(within)
         with ExitStack() as stack:
             maps: dict[str, StoredMap] = {}
             for window, outputs in tiles:
@@ -87,23 +94,24 @@ class Rescaling:
                     require_space(scratch, needed, setting("own_size", True))
                 for name, values in outputs.items():
                     if name not in maps:
-                        maps[name] = StoredMap(scratch, len(values), self.working_size[1])
+                        maps[name] = StoredMap(scratch, len(values), len(held[1]))
                         stack.enter_context(maps[name].file)
                     if name == IMAGE and read_working:
                         values = values - self._encoded(read_working(window), len(values))
-                    maps[name].write(window, torch.from_numpy(values)[None])
-            for window in self._windows():
-                outputs = {name: self._enlarged(x, window, is_labels) for name, x in maps.items()}
+                    maps[name].write(_inside(held, window), torch.from_numpy(values)[None])
+            for window in product(spans(within[0], TILE[0]), spans(within[1], TILE[1])):
+                outputs = {
+                    name: self._enlarged(x, held, window, is_labels) for name, x in maps.items()
+                }
                 if read_working:
                     outputs[IMAGE] += self._encoded(self.read(window), len(outputs[IMAGE]))
                 yield window, {name: values.clip(-1, 1) for name, values in outputs.items()}
 
-    def _windows(self) -> Iterator[Window]:
-        return product(spans(range(self.size[0]), TILE[0]), spans(range(self.size[1]), TILE[1]))
-
-    def _enlarged(self, stored: StoredMap, window: Window, is_labels: bool) -> np.ndarray:
+    def _enlarged(
+        self, stored: StoredMap, held: Window, window: Window, is_labels: bool
+    ) -> np.ndarray:
         def read(part: Window) -> Raster:
-            return Raster(stored.read(part)[0].permute(1, 2, 0).numpy())
+            return Raster(stored.read(_inside(held, part))[0].permute(1, 2, 0).numpy())
 
         raster = resized_window(read, self.working_size, self.size, window, is_labels)
         return raster.pixels.transpose(2, 0, 1)
@@ -111,3 +119,11 @@ class Rescaling:
     def _encoded(self, raster: Raster, channels: int) -> np.ndarray:
         values = torch.from_numpy(self.source.encode(raster.pixels, raster.mask))
         return with_bands(values[None], channels)[0].numpy()
+
+
+def _inside(outer: Window, window: Window) -> Window:
+    rows, columns = (
+        range(span.start - own.start, span.stop - own.start)
+        for span, own in zip(window, outer, strict=True)
+    )
+    return rows, columns

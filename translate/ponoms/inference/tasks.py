@@ -1,12 +1,16 @@
 """Deciding where each input's outputs go, and refusing plans that would lose a file."""
 
+import heapq
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.inference.pipeline import Output, Pipeline
-from ponoms.media.registry import find_images, images_in, is_image_folder
+from ponoms.media.registry import files_of, find_images, images_in, is_image_folder
+
+FILE_COST = 4096  # in bytes, so that tiny files are spread too
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,24 @@ def plan_tasks(pipeline: Pipeline, input: Path, out: Path) -> list[Task]:
             tasks.append(Task(file, {x: folder / name for x, name in names.items()}, image))
     _refuse_losses(tasks)
     return tasks
+
+
+def shard_of(tasks: list[Task], number: int, count: int) -> list[Task]:
+    """Each goes to the shard with the least so far, the largest first. Only the inputs decide, so
+    all shards agree whenever they start."""
+    loads, chosen = [(0, shard) for shard in range(1, count + 1)], set()
+    for size, index in sorted((-bytes_of(task) - FILE_COST, n) for n, task in enumerate(tasks)):
+        load, shard = loads[0]
+        heapq.heapreplace(loads, (load - size, shard))
+        if shard == number:
+            chosen.add(index)
+    return [tasks[index] for index in sorted(chosen)]
+
+
+def bytes_of(task: Task) -> int:
+    with suppress(OSError):  # reading it will name the cause
+        return sum(file.stat().st_size for file in files_of(task.input))
+    return 0
 
 
 def _refuse_losses(tasks: list[Task]) -> None:

@@ -1,6 +1,7 @@
 """Where an image's pixels lie: their size, their spacing in depth and time, and a map position."""
 
 import math
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -197,9 +198,8 @@ def _world_suffixes(image: Path) -> list[str]:
 
 
 def _sidecar(image: Path, suffixes: list[str]) -> str | None:
-    for suffix in (*suffixes, *map(str.upper, suffixes)):
-        try:
-            return image.with_name(image.stem + suffix).read_text("utf-8-sig", errors="replace")
-        except OSError:
-            continue
-    return None
+    stem = str(image).removesuffix(image.suffix)  # as text, since every image asks nine times
+    found = (
+        stem + x for x in (*suffixes, *map(str.upper, suffixes)) if os.access(stem + x, os.R_OK)
+    )
+    return next((Path(name).read_text("utf-8-sig", errors="replace") for name in found), None)

@@ -150,19 +150,27 @@ def resize_labels(values: np.ndarray, height: int, width: int) -> np.ndarray:
     return values[np.ix_(rows, columns)]
 
 
+def window_needed(size: Size, new: Size, window: Window) -> Window:
+    """Of an image of that size, for a window of it at the new size."""
+    needed = []
+    for span, length, new_length in zip(window, size, new, strict=True):
+        step = length / new_length
+        reach = 2 * max(step, 1) + 1
+        start, stop = int(span.start * step - reach), int(span.stop * step + reach)
+        needed.append(range(max(start, 0), min(stop, length)))
+    return needed[0], needed[1]
+
+
 def resized_window(
     read: Callable[[Window], Raster], size: Size, new: Size, window: Window, labels: bool
 ) -> Raster:
     """A window of what `resized` would give, from only the part of the image that it needs."""
-    wide, edges, centres = [], [], []
-    for span, length, new_length in zip(window, size, new, strict=True):
-        step = length / new_length
-        reach = 2 * max(step, 1) + 1
-        start = max(int(span.start * step - reach), 0)
-        wide.append(range(start, min(int(span.stop * step + reach), length)))
+    wide, edges, centres = window_needed(size, new, window), [], []
+    for span, read_span, length, new_length in zip(window, wide, size, new, strict=True):
+        step, start = length / new_length, read_span.start
         edges.append((span.start * step - start, min(span.stop * step, length) - start))
         centres.append((2 * np.array(span) + 1) * length // (2 * new_length) - start)
-    part, nearest = read((wide[0], wide[1])), np.ix_(*centres)
+    part, nearest = read(wide), np.ix_(*centres)
     (top, bottom), (left, right) = edges
     mask = None if part.mask is None else part.mask[nearest]
     if labels:

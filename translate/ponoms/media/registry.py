@@ -92,6 +92,8 @@ def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
 
 def images_in(path: Path) -> list[int | None]:
     """What `ReadOptions.image` can be. A file that cannot be read counts as one image."""
+    if (guess := format_by_suffix(path)) and not guess.holds_stacks:
+        return [None]
     with suppress(FileError), naming(path):
         if (count := format_of(path).count_images(path)) > 1:
             return [*range(count)]

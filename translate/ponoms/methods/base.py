@@ -136,4 +136,6 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def weighted(self, terms: Losses) -> Tensor:
-        return total({name: self.recipe.loss_weights[name] * term for name, term in terms.items()})
+        """A run that is older than a term has no weight for it."""
+        weights = self.recipe.loss_weights
+        return total({name: weights.get(name, 0) * term for name, term in terms.items()})

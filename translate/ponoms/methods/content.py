@@ -7,15 +7,28 @@ from ponoms.methods.adversary import View
 from ponoms.methods.step_tools import Losses
 from ponoms.networks.colour import with_bands
 from ponoms.networks.dino import self_similarity
+from ponoms.networks.resampling import block_means
 
-SELF_SIMILARITY_WEIGHTS = {"self_similarity": 20.0, "pixel": 0.7}
+SELF_SIMILARITY_WEIGHTS = {"self_similarity": 20.0, "pixel": 0.35, "changed_area": 0.35}
+FAINT_CHANGE = 0.06  # 8 grey levels: a change of that much counts half
+PATCH = 4
+FREE_SHARE = 0.2  # of a run. The price then rises for as long, or nothing would ever change.
 
 
-def self_similarity_losses(source: Tensor, fake: Tensor, view: View) -> Losses:
+def self_similarity_losses(source: Tensor, fake: Tensor, view: View, progress: Tensor) -> Losses:
     """Places that look alike to DINOv2 must still do so, and pixels move only for a reason."""
     assert view.fake_tokens is not None and view.source_tokens is not None
     after, before = self_similarity(view.fake_tokens), self_similarity(view.source_tokens)
+    source = with_bands(source, fake.shape[1])
     return {
         "self_similarity": mse_loss(after, before),
-        "pixel": mse_loss(fake, with_bands(source, fake.shape[1])),
+        "pixel": mse_loss(fake, source),
+        "changed_area": changed_area(source, fake) * (progress / FREE_SHARE - 1).clamp(0, 1),
     }
+
+
+def changed_area(source: Tensor, fake: Tensor) -> Tensor:
+    """Roughly the share of the image that changed, by whatever amount. So a place is either left
+    as it is or changed in earnest, and a slight tint does not pay."""
+    change = block_means((fake.float() - source).abs().mean(1, keepdim=True), PATCH)
+    return (change / (change + FAINT_CHANGE)).mean()

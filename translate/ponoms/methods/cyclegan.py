@@ -57,7 +57,7 @@ class CycleGAN(TwoWayMethod):
         terms["cycle"] = l1_loss(rec_a, real_a)
         if self.recipe.content == "self_similarity":
             view = self.adversaries[b].look(real_b, fake_b, source=real_a)
-            terms |= self_similarity_losses(real_a, fake_b, view)
+            terms |= self_similarity_losses(real_a, fake_b, view, self.progress)
         else:
             view = self.adversaries[b].look(real_b, fake_b)
         return terms | self.adversaries[b].generator_losses(view), view

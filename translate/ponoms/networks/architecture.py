@@ -74,6 +74,15 @@ class Generator(nn.Module):
         """The same as `forward`, for inference."""
         raise NotImplementedError
 
+    def reach(self) -> int | None:
+        """How far a result sees, in pixels, if it is local."""
+        if self.tiling != "one pass":
+            return None
+        reaches = [0]
+        for stage in self.stages():
+            reaches.append(stage.reach + max(reaches[source] for source in stage.inputs))
+        return reaches[-1]
+
     def output_layer(self) -> nn.Module:
         """The module whose result is the image, however the generator is called."""
         return self

@@ -2,13 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ponoms.layers import moment_shortcut
 from ponoms.layers.norms import make_norm
 from ponoms.layers.style import AppendStyle
 from ponoms.networks.architecture import Architecture
 from ponoms.networks.blocks import CompiledUnit, DecoderStage, Head, ResidualBlock, doubling_conv
+from ponoms.networks.resampling import block_means
 from ponoms.networks.styled import (
     STYLE_SIZE,
     Content,
@@ -93,6 +93,6 @@ class ContentDiscriminator(CompiledUnit):
         x = self.code_conv(content.code)
         if self.moment_conv is not None:
             side = content.code.shape[2]
-            pooled = [functional.avg_pool2d(m, m.shape[2] // side) for m in content.moment_maps()]
+            pooled = [block_means(m, m.shape[2] // side) for m in content.moment_maps()]
             x = x + self.moment_conv(torch.cat(pooled, 1))
         return self.layers(x)

@@ -17,7 +17,7 @@ from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
 from ponoms.networks.light_encoder import IMAGENET_WIDTH, BasicBlock, LightEncoder
 from ponoms.networks.linear_filter import LinearFilter
-from ponoms.networks.resampling import neighbour_mean
+from ponoms.networks.resampling import block_means, neighbour_mean
 
 WIDTHS = (1, 2, 4, 6)  # times the width, at 1/2, 1/4, 1/8 and 1/16 of the size
 
@@ -148,7 +148,7 @@ class LightGenerator(Generator):
     def forward(self, x: Tensor) -> Tensor:
         images = [x.contiguous(memory_format=torch.channels_last)]
         for _ in WIDTHS[1:]:
-            images.append(functional.avg_pool2d(images[-1], 2))
+            images.append(block_means(images[-1], 2))
         features, output = self.encoder(images[0]), None
         for level in reversed(self.levels):
             output = level(features.pop(), images.pop(), output)
@@ -158,7 +158,7 @@ class LightGenerator(Generator):
     def stages(self) -> list[Stage]:
         """The largest features cost less to compute twice than to hold."""
         encoder, levels = self.encoder, self.levels
-        halve = partial(functional.avg_pool2d, kernel_size=2)
+        halve = partial(block_means, side=2)
 
         def first(x: Tensor) -> Tensor:
             return encoder.quarter_size(encoder.half_size(x))

@@ -7,18 +7,15 @@ from typing import Literal
 import lpips
 from torch import Tensor
 from torch.nn import functional
-from torchvision.models import AlexNet_Weights, VGG16_Weights
+from torchvision.models import AlexNet_Weights
 
 from ponoms.networks.blocks import CompiledUnit
 from ponoms.networks.colour import as_three_channels
-from ponoms.networks.pretrained import load_frozen, url_weights
+from ponoms.networks.pretrained import hub_weights, load_frozen, read_tensors, url_weights
 
 SMALLEST_SIDE = 32  # below this, AlexNet's last layers have no positions left
 
-_TRUNKS = {
-    "alex": ("AlexNet", AlexNet_Weights.IMAGENET1K_V1.url, "alexnet_weights"),
-    "vgg": ("VGG-16", VGG16_Weights.IMAGENET1K_V1.url, "vgg_weights"),
-}
+VGG = "timm/vgg16.tv_in1k"  # torchvision's weights
 
 
 class Lpips(CompiledUnit):
@@ -26,10 +23,23 @@ class Lpips(CompiledUnit):
 
     def __init__(self, trunk: Literal["alex", "vgg"], weights: Path | None = None) -> None:
         super().__init__()
-        name, url, file_setting = _TRUNKS[trunk]
-        published = url_weights(f"{name} (for LPIPS)", url, weights, file_setting)
+        if trunk == "vgg":
+            name, file_setting = "VGG-16", "vgg_weights"
+            published = hub_weights(VGG, weights, file_setting)
+        else:
+            name, file_setting = "AlexNet", "alexnet_weights"
+            url = AlexNet_Weights.IMAGENET1K_V1.url
+            published = url_weights(f"{name} (for LPIPS)", url, weights, file_setting)
         with warnings.catch_warnings(action="ignore"):  # it uses torchvision's old arguments
-            self.metric = lpips.LPIPS(net=trunk, pnet_rand=True, verbose=False)
+            self.metric = lpips.LPIPS(net=trunk, pnet_rand=True, pretrained=False, verbose=False)
+        heads = read_tensors(Path(lpips.__file__).with_name("weights") / f"v0.1/{trunk}.pth")
+        for number, head in enumerate(self.metric.lins):
+            load_frozen(
+                head,
+                {"model.1.weight": heads[f"lin{number}.model.1.weight"]},
+                "LPIPS",
+                file_setting,
+            )
         # The package cuts torchvision's `features` into slices but keeps the layers' numbers.
         sliced = {
             key: published[source]

@@ -6,8 +6,6 @@ older version.
 
 from typing import Any
 
-from ponoms.data.cache import ImageCache
-from ponoms.data.dataset import survey
 from ponoms.data.discovery import Layout, names_in_title
 from ponoms.data.splits import divide
 from ponoms.runs.held_out import HeldOut
@@ -47,6 +45,9 @@ def score_facts(facts: Facts, direction: str) -> Facts:
 def guessed_held_out(config: TrainConfig, layout: Layout, fingerprints: set[str]) -> HeldOut:
     """A run of version 1 kept no list. The same rule finds its images again, unless the training
     files no longer have the fingerprint of its saves."""
+    from ponoms.data.cache import ImageCache  # slow to import
+    from ponoms.data.dataset import survey
+
     assert layout.train is not None
     data = survey(
         layout.train.directed(config.direction),

@@ -19,6 +19,7 @@ class Metric:
     network: str | None = None
     higher_is_better: bool = False
     needs_labels: bool = False
+    is_usual: bool = True  # the others are slow or a large download, and have to be named
 
 
 KERNEL = "How far the outputs, as a set, are from real images; 0 if they cannot be told apart."
@@ -42,11 +43,22 @@ METRICS = {
         "target", "IoU", "Intersection over union, averaged over labels.", None, True, True
     ),
     "lpips": Metric("target", "LPIPS", "Perceived difference from the target.", "lpips"),
+    "lpips_vgg": Metric(
+        "target", "LPIPS (VGG)", "Perceived difference from the target.", "vgg", is_usual=False
+    ),
+    "change": Metric("input", "Change", "The median change of a pixel, in grey levels of 255."),
     "structure": Metric(
         "input", "Structure kept", "How much of the input's pattern stays; 1 is all.", None, True
     ),
     "fid": Metric("frechet", "FID", FRECHET, "inception"),
     "kid": Metric("kernel", "KID", KERNEL, "inception"),
+    # torchvision's weights are not those of FID and KID, so neither are these figures.
+    "fd_inception": Metric(
+        "frechet", "Fréchet distance (Inception)", FRECHET, "inception_v3", is_usual=False
+    ),
+    "kd_inception": Metric(
+        "kernel", "Kernel distance (Inception)", KERNEL, "inception_v3", is_usual=False
+    ),
     "fd_dino": Metric("frechet", "Fréchet distance (DINOv2)", FRECHET, "dino"),
     "kd_dino": Metric("kernel", "Kernel distance (DINOv2)", KERNEL, "dino"),
     "fd_resnet50": Metric("frechet", "Fréchet distance (ResNet-50)", FRECHET, "resnet50"),
@@ -67,6 +79,10 @@ class WeightFiles(Settings):
     """Local model.safetensors of facebook/dinov2-small."""
     resnet50_weights: Path | None = None
     """Local model.safetensors of timm/resnet50.a1_in1k."""
+    inception_v3_weights: Path | None = None
+    """Local model.safetensors of timm/inception_v3.tv_in1k, for fd_inception and kd_inception."""
+    vgg_weights: Path | None = None
+    """Local VGG-16 weights, of timm/vgg16.tv_in1k or torchvision, for LPIPS."""
 
 
 def metric_names(asked: str | Iterable[str] | None) -> list[str] | None:
@@ -86,4 +102,6 @@ def needs_pairs(asked: str | None) -> bool:
 
 
 def flattered(name: str, trained_against: Iterable[str]) -> bool:
-    return METRICS[name].network in set(trained_against)
+    """Training's LPIPS is the one on VGG, whose features AlexNet's resemble."""
+    network = METRICS[name].network
+    return ("lpips" if network == "vgg" else network) in set(trained_against)

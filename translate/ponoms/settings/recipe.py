@@ -19,7 +19,8 @@ class Recipe(Settings):
     """The defaults here are the papers'; each method lists what its recipes change."""
 
     recipe: Literal["fast", "quick", "paper"] = "fast"
-    """quick takes ten minutes on any machine; fast (default) and paper are meant for a GPU."""
+    """fast (default) and paper are meant for a GPU. quick takes ten minutes on any machine, and is
+    the default without a GPU, unless a length is given."""
     shortcut: Shortcut = "ms"
     """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
     generator: GeneratorName = "resnet"
@@ -69,7 +70,7 @@ class Recipe(Settings):
     resnet18_weights: Path | None = None
     """Local model.safetensors of timm/resnet18.a1_in1k, in place of the download."""
     vgg_weights: Path | None = None
-    """Local torchvision VGG-16 weights for --perceptual lpips, in place of the download."""
+    """Local VGG-16 weights for --perceptual lpips, in place of the download."""
 
     @property
     def trained_against(self) -> tuple[str, ...]:

@@ -55,6 +55,10 @@ class TranslationSettings(Settings):
     """Refuse larger images, unless they can be read by window."""
     scratch: Path | None = None
     """Where tiling keeps its temporary files (default: the user's cache folder)."""
+    shard: str | None = None
+    """I/N: do only the Ith of N shares of the files, counting from 1, as in a job array."""
+    cluster: str | PositiveInt | None = None
+    """The address of a Dask scheduler to run on, or a number of workers to start here."""
     device: str = "auto"
     """auto, cpu, mps, cuda or cuda:N."""
 
@@ -64,12 +68,23 @@ class TranslationSettings(Settings):
         longer = {"nifti": "nii.gz", "zarr": "ome.zarr"}
         return self.format and f".{longer.get(self.format, self.format)}"
 
+    @property
+    def shard_and_count(self) -> tuple[int, int]:
+        number, _, count = str(self.shard).partition("/")
+        if not (number.isdecimal() and count.isdecimal() and 0 < int(number) <= int(count) < 1e6):
+            raise PonomsError(Phrase("{shard} takes I/N, with I from 1 to N.", shard=self.shard))
+        return int(number), int(count)
+
     @model_validator(mode="after")
     def _go_together(self) -> Self:
         if self.depth not in (None, *DTYPES):
             raise PonomsError(
                 Phrase("{depth} names no number type.", depth=self.depth), "Try uint16."
             )
+        if self.shard is not None:
+            _ = self.shard_and_count
+        if self.cluster is not None and not str(self.cluster).strip("-0"):
+            raise PonomsError(Phrase("{cluster} takes an address, or at least one worker."))
         if self.resize and self.own_size:
             raise PonomsError(Phrase("{resize} and {own_size} each set the scale; give only one."))
         if self.input_range and not self.input_range[0] < self.input_range[1]:

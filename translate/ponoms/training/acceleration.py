@@ -12,6 +12,7 @@ from ponoms.basics.errors import Phrase, PonomsError, first_line, setting
 from ponoms.data.batches import Batch
 from ponoms.settings.training import TrainConfig
 from ponoms.training.compiling import compile_regions, repays_compiling
+from ponoms.training.cpu_check import require_agreement_with_cpu
 from ponoms.training.graphs import GraphedStep
 from ponoms.training.learner import Learner
 from ponoms.training.self_check import Reference
@@ -63,10 +64,13 @@ def accelerated(
     """The quickest steps that work here, alike for all twins and ranks. The learners' state is
     left as it was. `check` compares each part with the plain step on the two batches."""
     with ExitStack() as stack:
-        stack.enter_context(tf32(True))
+        stack.enter_context(tf32(learners[0].spec.suits_low_precision))
         stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
         how, faults = Acceleration(), {}
         _tune_kernels(how, wanted)
+        if check and learners[0].world.device.type != "cpu":
+            log.info("Checking a step on this device against one on the CPU.")
+            require_agreement_with_cpu(learners[-1], batches[0])
         references = _references(learners, batches) if check else []
         steps: list[RunStep] = []
         for part in [part for part in PARTS if getattr(wanted, part.name)]:

@@ -33,7 +33,7 @@ def calibrated_interval(model: Model, data: Dataset, device: torch.device) -> In
         both = np.stack([np.abs(written - target[0].numpy()), log_scale[0].exp().numpy()])
         known = np.ones((size, size), bool) if mask is None else mask[0, 0].numpy() > 0
         if data.is_volumes:
-            known &= foreground(spec.a.without_neighbours(source[0].numpy()), target[0].numpy())
+            known &= foreground((source[0].numpy(), spec.a), (target[0].numpy(), spec.b))
         samples.append(both[:, :, known].reshape(2, -1))
     errors, scales = np.hstack(samples)
     if not errors.size or not np.isfinite(errors + scales).all():

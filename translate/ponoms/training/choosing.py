@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import Message, Phrase
 from ponoms.data.dataset import Dataset
 from ponoms.data.first_look import FirstLook
@@ -14,7 +15,7 @@ from ponoms.data.splits import Split
 from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.methods.table import METHODS
 from ponoms.settings.choices import MethodName, Normalisation
-from ponoms.settings.training import TrainConfig
+from ponoms.settings.training import LENGTHS, TrainConfig
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,17 @@ OTHER_PAIRED_METHOD = {
         method="regression",
     ),
 }
+
+
+def with_recipe_for_machine(config: TrainConfig) -> TrainConfig:
+    """The usual recipe would take days on a CPU."""
+    has_quick = config.method is None or "quick" in METHODS[config.method].recipes
+    is_open = not config.given().keys() & {"recipe", *LENGTHS}
+    if not (has_quick and is_open and choose_device(config.device).type == "cpu"):
+        return config
+    note = "Without a GPU, the recipe is quick, which takes ten minutes; {recipe} would take days."
+    log.info(Phrase(note, recipe="fast"))
+    return config.changed(recipe="quick")
 
 
 def choose_method(config: TrainConfig, train: Split, look: FirstLook) -> MethodName:

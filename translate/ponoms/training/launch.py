@@ -59,7 +59,14 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
             Phrase("Give it to ponoms train as {config}."),
         )
     checked_progress(Run(folder, config))  # before any folder is made
-    run = Run(folder, with_absolute_paths(complete(config, config.method)))
+    completed = with_absolute_paths(complete(config, config.method))
+    # A term that is newer than the run stays out of it.
+    run = Run(
+        folder,
+        completed.model_copy(
+            update={"loss_weights": config.loss_weights or completed.loss_weights}
+        ),
+    )
     with joined_world(config.device) as world, _claimed(run, world):
         saves = checked_progress(run)
         for inner in run.innermost() if world.writes else ():

@@ -31,7 +31,7 @@ def warm_up_factor(step: int, wait: int) -> float:
 
 class Learner:
     """All state is tensors that exist from the start and change in place, so that a CUDA graph
-    stays mask across a restore. The step number decides the rest: rate, random numbers, data."""
+    stays valid across a restore. The step number decides the rest: rate, random numbers, data."""
 
     def __init__(
         self,

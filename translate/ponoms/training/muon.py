@@ -8,13 +8,25 @@ from torch import Tensor, nn
 from ponoms.basics.devices import has_bfloat16
 
 MOMENTUM = 0.8  # the usual 0.95 lags behind an adversary that keeps moving
-NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+NEWTON_SCHULZ, ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 NARROWEST = 8
 
 
 def suits_muon(parameter: Tensor) -> bool:
     """Biases, norms and the heads to a few bands have too few directions to even out."""
     return parameter.ndim > 1 and min(parameter.flatten(1).shape) >= NARROWEST
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Each with its singular values near 1. timm's iteration hands empty tensors to `baddbmm`,
+    from which MPS takes NaN up to torch 2.13 (pytorch 187521)."""
+    is_tall, (a, b, c) = matrices.shape[1] > matrices.shape[2], NEWTON_SCHULZ
+    x = matrices.mT if is_tall else matrices
+    x = (x / x.norm(2, (1, 2), keepdim=True).clamp(min=1e-7)).contiguous()
+    for _ in range(ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.mT if is_tall else x
 
 
 class Muon(torch.optim.Optimizer):
@@ -35,13 +47,9 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        from timm.optim.muon import zeropower_via_newtonschulz  # slow to import
-
         for weights in self.by_shape.values():
             directions = torch.stack([self._nesterov(weight).flatten(1) for weight in weights])
-            orthogonal = zeropower_via_newtonschulz(
-                directions, len(NEWTON_SCHULZ), NEWTON_SCHULZ, dtype=self.precision
-            )
+            orthogonal = orthogonalised(directions.to(self.precision))
             scale = self.param_groups[0]["lr"] * max(directions.shape[1:]) ** 0.5
             for weight, move in zip(weights, orthogonal.float() * scale, strict=True):
                 weight.sub_(move.reshape(weight.shape))

@@ -26,8 +26,9 @@ from ponoms.training.choosing import (
     choose_method,
     choose_normalisation,
     default_geometry,
+    with_recipe_for_machine,
 )
-from ponoms.training.completion import complete
+from ponoms.training.completion import complete, model_spec
 from ponoms.training.fine_tuning import with_settings_of_init
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
     train = layout.training_split(_root(config))
     if config.init is not None:
         config = with_settings_of_init(config, train)
+    config = with_recipe_for_machine(config)
     look = first_look(train.directed(config.direction), _side_options(config))
     method = choose_method(config, train, look)
     config = config.with_defaults(default_geometry(method, look))
@@ -55,6 +57,8 @@ def prepare(config: TrainConfig) -> tuple[TrainConfig, Dataset]:
         config = config.changed(normalise=choose_normalisation(config, data), slices=data.a.slices)
     data = _as_trained_on(data, config)
     _say_data(data, config)
+    if not model_spec(config, data).suits_low_precision:
+        config = config.with_defaults({"bf16": False})
     if data.paired:
         config = config.changed(max_shift=choose_max_shift(config, data))
     return config, data

@@ -1,6 +1,7 @@
 """Writing and drawing a save on a thread of its own, so that a GPU goes on meanwhile."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +30,16 @@ class Save:
         for path, model in self.checkpoints.items():
             model.save(path)
         for path, columns in self.previews.items():
-            write_atomically(path, preview_picture(columns), durable=False)
-        write_atomically(run.curves_file, loss_curves(self.log), durable=False)
+            _write_picture(path, preview_picture(columns))
+        _write_picture(run.curves_file, loss_curves(self.log))
         run.write_weights(self.state)
         if self.scores is not None:
             self.scores.write(run.folder)
+
+
+def _write_picture(path: Path, content: bytes) -> None:
+    with suppress(PermissionError):  # on Windows a viewer holds it, and the next save tries again
+        write_atomically(path, content, durable=False)
 
 
 class Saver:

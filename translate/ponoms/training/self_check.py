@@ -65,10 +65,14 @@ class Reference:
             self.plain = [self._outcome(self.plain_step, index) for index in range(len(batches))]
             self.by_rounding = _largest(self._apart(rounded=True))
 
-    def disagreement(self, step: RunStep, replays: int = 1) -> str | None:
-        """The first thing that is further from the plain step than can be explained."""
+    def disagreement(
+        self, step: RunStep, replays: int = 1, learner: Learner | None = None
+    ) -> str | None:
+        """The first thing that is further from the plain step than can be explained. `learner`
+        is the step's, if that is a copy on another device."""
         with self.learner.undone():
-            pairs = [(self._outcome(step, index), self.plain[index]) for index in range(replays)]
+            outcomes = (self._outcome(step, n, learner=learner) for n in range(replays))
+            pairs = [*zip(outcomes, self.plain, strict=False)]
             noise = self.by_rounding
             other_draws = any(ours.next_draw != plain.next_draw for ours, plain in pairs)
             if other_draws or _has_dropout(self.learner.method):
@@ -91,8 +95,15 @@ class Reference:
             for index, plain in enumerate(self.plain)
         ]
 
-    def _outcome(self, step: RunStep, index: int, draw: int = 0, rounded: bool = False) -> Outcome:
-        learner, batch = self.learner, self.batches[index]
+    def _outcome(
+        self,
+        step: RunStep,
+        index: int,
+        draw: int = 0,
+        rounded: bool = False,
+        learner: Learner | None = None,
+    ) -> Outcome:
+        learner, batch = learner or self.learner, self.batches[index]
         learner.restore(self.start)
         if rounded:
             batch = batch._replace(a=batch.a.bfloat16().float(), b=batch.b.bfloat16().float())
@@ -101,7 +112,8 @@ class Reference:
         networks = _trained_matrices(learner.method)
         before = {name: _joined(weights) for name, weights in networks.items()}
         learner.begin_step(STEPS[index], LENGTH)
-        reseed(learner.world.device, index, draw)
+        for device in {learner.world.device, self.learner.world.device}:
+            reseed(device, index, draw)
         values = step(*batch).tolist()
         vectors = {}
         for name, weights in networks.items():

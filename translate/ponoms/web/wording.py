@@ -17,6 +17,8 @@ SCORE_NAMES = {
     "pearson": "Correlation with the target",
     "lpips": "Perceived error (LPIPS)",
     "kd_resnet50": "Distance from real (ResNet-50)",
+    "change": "Typical change of a pixel",
+    "kd_inception": "Distance from real (Inception)",
     "kd_dino": "Distance from real (DINOv2)",
     "kid": "Distance from real (KID)",
 }

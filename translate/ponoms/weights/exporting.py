@@ -49,30 +49,10 @@ def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
 
     side = max(generator.smallest_size, 32)
     traced = example(2, 2 * side + 3, 3 * side + 1)
-    free = {"image": {0: "batch", 2: "height", 3: "width"}, "style": {0: "batch"}}
-    for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            network,
-            tuple(traced.values()),
-            input_names=list(traced),
-            output_names=["output"],
-            dynamic_shapes={name: free[name] for name in traced},
-            verbose=False,
-        )
-    assert program is not None
-    program.model.metadata_props["ponoms"] = model.spec.model_dump_json()
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with this machine's paths
-    content = program.model_proto.SerializeToString()
-
-    onnxruntime.disable_telemetry_events()  # in case it was imported before ponoms
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    content = as_onnx(network, traced, model.spec)
     worst = 0.0
     for inputs in (example(1, 2 * side, 2 * side), example(3, side + 13, 2 * side + 6)):
-        (theirs,) = session.run(None, {name: x.numpy() for name, x in inputs.items()})
-        difference = float((network(**inputs) - torch.from_numpy(theirs)).abs().max()) / GREY_LEVEL
+        difference = float((network(**inputs) - run_onnx(content, inputs)).abs().max()) / GREY_LEVEL
         if not difference <= 1:
             raise PonomsError(
                 f"ONNX Runtime differs from PyTorch by {difference:.1f} grey levels, so {path} "
@@ -81,3 +61,32 @@ def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
         worst = max(worst, difference)
     write_atomically(path, content)
     return worst
+
+
+def as_onnx(
+    network: nn.Module, example: dict[str, Tensor], spec: ModelSpec, opset: int | None = None
+) -> bytes:
+    free = {"image": {0: "batch", 2: "height", 3: "width"}, "style": {0: "batch"}}
+    for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=["output"],
+            dynamic_shapes={name: free[name] for name in example},
+            opset_version=opset,
+            verbose=False,
+        )
+    assert program is not None
+    program.model.metadata_props["ponoms"] = spec.model_dump_json()
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    return program.model_proto.SerializeToString()
+
+
+def run_onnx(content: bytes, inputs: dict[str, Tensor]) -> Tensor:
+    onnxruntime.disable_telemetry_events()  # in case it was imported before ponoms
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    return torch.from_numpy(session.run(None, {name: x.numpy() for name, x in inputs.items()})[0])

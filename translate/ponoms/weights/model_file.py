@@ -95,6 +95,11 @@ class ModelSpec(BaseModel):
         """The shorter side that gives the scale seen in training, if images were resized."""
         return self.size if self.crop == "resize" else None
 
+    @property
+    def suits_low_precision(self) -> bool:
+        """bfloat16 has 8 bits and TF32 has 11, which would band the dark parts of deep data."""
+        return all(side.dtype == "uint8" or side.labels for side in (self.a, self.b))
+
     def classes(self) -> torch.Tensor | None:
         """Labels × channels in [-1, 1], if it predicts classes."""
         return torch.from_numpy(self.b.encoded_labels().T) if self.predicts == "classes" else None

@@ -1,6 +1,7 @@
 """Translating an image that is too large for one pass, tile by tile, in one of three ways."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -15,7 +16,7 @@ from ponoms.inference.tiling.approximate import approximate_stage
 from ponoms.inference.tiling.layerwise import Layerwise
 from ponoms.inference.tiling.stream import Stream
 from ponoms.inference.tiling.tracing import CannotTile, TracedGenerator
-from ponoms.media.raster import Raster, Size, Window, spans, spread_windows
+from ponoms.media.raster import Raster, Size, Window, spans, spread_windows, whole_window
 from ponoms.networks.architecture import Generator, Stage
 from ponoms.networks.generators import mirrored, padded_length
 from ponoms.networks.styles import Style, style_arguments
@@ -26,6 +27,11 @@ TILES_IN_A_BAND = 10  # wider bands repeat less at their sides, but hold more
 SAMPLED_SIDE, SAMPLED_A_SIDE = 128, 6
 
 
+def is_local(generator: Generator, settings: TranslationSettings) -> bool:
+    """Whether any window's result can be had without the rest of the image."""
+    return generator.tiling == "one pass" or settings.approximate
+
+
 class Tiler:
     def __init__(
         self,
@@ -33,33 +39,28 @@ class Tiler:
         read: Callable[[Window], Raster],
         size: Size,
         source: Domain,
+        style: Style,
         settings: TranslationSettings,
     ) -> None:
         self.generator, self.read, self.size = generator, read, size
-        self.source, self.settings = source, settings
+        self.source, self.style, self.settings = source, style, settings
         self.device = next(generator.parameters()).device
         self.padded = padded_length(generator, size[0]), padded_length(generator, size[1])
         self._flat_results: dict[bytes, Tensor] = {}
 
     @torch.no_grad()
-    def tiles(self, style: Style) -> Iterator[tuple[Window, Tensor]]:
-        """Each channels × height × width. Together they cover the image once."""
-        generator, settings = self.generator, self.settings
-        if generator.tiling is None:
+    def tiles(self, within: Window) -> Iterator[tuple[Window, Tensor]]:
+        """Each channels × height × width. Together they cover that window once. It must be the
+        whole image, unless the generator is local."""
+        settings = self.settings
+        if self.generator.tiling is None:
             raise CannotTile("it does not state how")
-        if generator.tiling == "one pass":
-            yield from self._streamed(generator.stages(), generator.smallest_size)
-            return
-        side = generator.smallest_size
-        probe = torch.zeros(1, self.source.channels, side, side, device=self.device)
-        plan = TracedGenerator(generator, probe, *style_arguments(style, probe))
-        if settings.approximate:
-            stage = approximate_stage(generator, plan, self._sample(), style)
-            yield from self._streamed([stage], padded_length(generator, 2 * stage.reach + 1))
+        if is_local(self.generator, settings):
+            yield from self._streamed(within)
             return
         if settings.skip_blank:
             raise PonomsError(Phrase("with whole-image norms, {skip_blank} needs {approximate}"))
-        run, scratch = Layerwise(plan, self._tensor, self.padded), settings.scratch
+        run, scratch = Layerwise(self._traced(), self._tensor, self.padded), settings.scratch
         for window, values in run.tiles(settings.tile or TILE, scratch or cache_folder("scratch")):
             rows, columns = (
                 range(span.start, min(span.stop, length))
@@ -68,19 +69,38 @@ class Tiler:
             if rows and columns:
                 yield (rows, columns), values[0, :, : len(rows), : len(columns)]
 
-    def _streamed(self, stages: list[Stage], flat_side: int) -> Iterator[tuple[Window, Tensor]]:
+    def _traced(self) -> TracedGenerator:
+        side = self.generator.smallest_size
+        probe = torch.zeros(1, self.source.channels, side, side, device=self.device)
+        return TracedGenerator(self.generator, probe, *style_arguments(self.style, probe))
+
+    @cached_property
+    def _stages(self) -> list[Stage]:
+        if self.generator.tiling == "one pass":
+            return self.generator.stages()
+        return [approximate_stage(self.generator, self._traced(), self._sample(), self.style)]
+
+    @cached_property
+    def _stream(self) -> Stream:
+        """It goes on from one window to the next below it."""
+        grid = self._stages[-1].grid
+        side = -(-(self.settings.tile or TILE) // grid) * grid
+        return Stream(self._stages, self._tensor, self.padded, side)
+
+    def _streamed(self, within: Window) -> Iterator[tuple[Window, Tensor]]:
         """Down one band after another, a row of tiles at a time."""
-        side = -(-(self.settings.tile or TILE) // stages[-1].grid) * stages[-1].grid
-        stream, (height, width) = Stream(stages, self._tensor, self.padded, side), self.size
+        stream, side = self._stream, self._stream.side
         may_skip = self.settings.skip_blank or self.read((range(1), range(1))).mask is not None
-        bands = spans(range(width), TILES_IN_A_BAND * side)
-        with progress_bar(height * width, "Tiling", "px", leave=False, unit_scale=True) as bar:
-            for band, rows in product(bands, spans(range(height), side)):
+        is_part, total = within != whole_window(self.size), len(within[0]) * len(within[1])
+        with progress_bar(total, "Tiling", "px", is_part, leave=False, unit_scale=True) as bar:
+            for band, rows in product(
+                spans(within[1], TILES_IN_A_BAND * side), spans(within[0], side)
+            ):
                 busy = spans(band, side)
                 # Only from the ends, since the stream takes one window.
                 for end in (0, -1) if may_skip else ():
                     while busy and (colour := self._emptiness((rows, busy[end]))) is not None:
-                        columns, flat = busy.pop(end), self._flat_result(stages, colour, flat_side)
+                        columns, flat = busy.pop(end), self._flat_result(colour)
                         yield (rows, columns), flat.expand(-1, len(rows), len(columns))
                 if busy:
                     values = stream.window((rows, range(busy[0].start, busy[-1].stop)))[0]
@@ -95,10 +115,12 @@ class Tiler:
             return np.zeros(self.source.channels, np.float32)
         return self.source.blank_colour(raster) if self.settings.skip_blank else None
 
-    def _flat_result(self, stages: list[Stage], colour: np.ndarray, side: int) -> Tensor:
+    def _flat_result(self, colour: np.ndarray) -> Tensor:
         """What the model makes of an image of that one colour, to the nearest grey level."""
         colour = (np.rint((colour + 1) * 127.5) / 127.5 - 1).astype(np.float32)
         if colour.tobytes() not in self._flat_results:
+            stages = self._stages
+            side = padded_length(self.generator, 2 * stages[-1].reach + 1)
             flat = torch.from_numpy(colour).to(self.device).view(1, -1, 1, 1)
             stream = Stream(stages, lambda w: flat.expand(-1, -1, *map(len, w)), (side, side), side)
             middle = range(side // 2 - 2, side // 2 + 2)

@@ -18,7 +18,6 @@ from PIL.PngImagePlugin import PngImageFile
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.media.colour import as_shown, from_pillow, to_pillow
 from ponoms.media.format import Format
-from ponoms.media.formats.animation import Animation, write_animation
 from ponoms.media.grid import Grid, PixelSize, position_beside
 from ponoms.media.image import Header, HeldImage, Image, ReadOptions
 from ponoms.media.no_data import with_no_data_marked
@@ -56,6 +55,8 @@ class Still(Format):
                 if options.codes and parsed.mode == "P" and frames == 1:
                     return _codes(path, parsed, Grid(pixel_size, position=position_beside(path)))
         if frames > 1 and self.holds_clips:
+            from ponoms.media.formats.animation import Animation  # slow to import
+
             return Animation(path, self.name, options.limit)
         if frames > 1:
             raise PonomsError(f"it holds {frames} images; save each as a file of its own")
@@ -74,6 +75,8 @@ class Still(Format):
     def write(self, path: Path, header: Header, tiles: Iterator[Tile]) -> None:
         planes = whole_planes(tiles, header.size)
         if self.holds_clips and header.timeline:
+            from ponoms.media.formats.animation import write_animation
+
             write_animation(path, header, planes)
             return
         (raster,) = planes
