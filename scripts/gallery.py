@@ -2,6 +2,7 @@
 
     python scripts/gallery.py train facades    # datasets/facades → runs/facades-128 → -256
     python scripts/gallery.py ship facades     # → models/facades, in half precision, with scores
+    python scripts/gallery.py score facades    # only the scores
     python scripts/gallery.py picture          # → docs/gallery.jpg
 
 Without a name, all pairs. After an interruption, the same command goes on.
@@ -28,6 +29,8 @@ from ponoms.weights.model_file import MODEL_FILE
 ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "models"
 SIZES = (128, 256)
+PAIRED_SCORES = "l1,psnr,ssim,pearson,lpips_vgg,kd_inception,kd_resnet50"
+UNPAIRED_SCORES = "structure,change,kd_inception,kd_resnet50,kd_dino"
 PICTURED = {"photo2monet": ("dam.jpg", "moose.jpg"), "facades": ("palace.png", "balconies.png")}
 
 
@@ -48,12 +51,18 @@ def train(name: str) -> None:
 
 
 def ship(name: str) -> None:
-    """The scores are those of the half-precision files."""
     (twins,) = find_models(f"runs/{name}-{SIZES[-1]}")
     for saved in twins.models:
         saved.model.save(MODELS / name / saved.shortcut / MODEL_FILE, half=True)
-    for reverse in [False, True][: 1 + twins.models[0].model.spec.two_way]:
-        settings = ComparisonSettings(data=Path("datasets", name), reverse=reverse)
+    score(name)
+
+
+def score(name: str) -> None:
+    """Of the half-precision files."""
+    spec = ponoms.load(MODELS / name / "ms").model.spec
+    metrics = PAIRED_SCORES if spec.paired else UNPAIRED_SCORES
+    for reverse in [False, True][: 1 + spec.two_way]:
+        settings = ComparisonSettings(data=Path("datasets", name), reverse=reverse, metrics=metrics)
         comparison = Comparison([str(MODELS / name)], settings)
         for saved, (scores,) in zip(comparison.models, comparison.scores, strict=True):
             comparison.scorer.stored(scores, saved.model.spec.step).write(
@@ -84,14 +93,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("step", choices=["train", "ship", "picture"])
+    parser.add_argument("step", choices=["train", "ship", "score", "picture"])
     parser.add_argument("name", nargs="?", choices=GALLERY)
     options = parser.parse_args()
     if options.step == "picture":
         picture()
         return
     for name in [options.name] if options.name else GALLERY:
-        {"train": train, "ship": ship}[options.step](name)
+        {"train": train, "ship": ship, "score": score}[options.step](name)
 
 
 if __name__ == "__main__":

@@ -24,9 +24,11 @@ from ponoms.methods import table
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino
 from ponoms.networks.architecture import Architecture
+from ponoms.runs.log import is_score, read_log
 from ponoms.settings.training import TrainConfig
 from ponoms.training.completion import complete, model_spec
 from ponoms.training.learner import Learner
+from ponoms.training.live_run import LiveRun
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec
 
@@ -183,3 +185,19 @@ def gradients(learner):
 def single_threaded():
     """The environment for child processes whose results are compared bit for bit."""
     return os.environ | {"OMP_NUM_THREADS": "1"}
+
+
+def at_step(monkeypatch, number, action):
+    step = LiveRun.step
+
+    def step_and_act(twin, *arguments):
+        step(twin, *arguments)
+        if twin.steps_done == number:
+            action(twin)
+
+    monkeypatch.setattr(LiveRun, "step", step_and_act)
+
+
+def loss_rows(run):
+    """The log without its rows of scores."""
+    return [row for row in read_log(run) if not any(map(is_score, row))]

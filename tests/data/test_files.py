@@ -126,7 +126,7 @@ def test_truncated_files_are_refused(tmp_path, suffix):
     ("name", "content", "cause"),
     [("a.png", b"", "empty"), ("a.jpg", b"<html>404</html>", "not an image"),
      ("a.png", b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>', "not an image"),
-     ("a.czi", b"ZISRAWFILE", "convert it"), ("a.ppm", b"P6 1 1 65535\n123456", "16-bit")],
+     ("a.dm4", b"\0\0\0\4", "convert it"), ("a.ppm", b"P6 1 1 65535\n123456", "16-bit")],
 )  # fmt: skip
 def test_the_cause_is_named(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)

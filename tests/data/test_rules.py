@@ -447,13 +447,13 @@ def test_an_input_that_is_replaced_while_it_is_read_gives_nothing(tmp_path, monk
     assert not any(path.is_file() for path in (tmp_path / "out").rglob("*"))
 
 
-def test_a_folder_that_cannot_be_written_is_blamed_itself(tmp_path, monkeypatch):
+def test_a_folder_that_cannot_be_written_is_blamed_itself(pairs, tmp_path, monkeypatch):
     model, source = model_file(tmp_path / "m"), save(tmp_path / "a.png", photo())
     with refused("Nothing can be written in .*a.png/out.* Choose another --out"):
         ponoms.translate(model, source, out=source / "out")
     monkeypatch.setenv("PONOMS_CACHE", str(source))
     with refused("Set PONOMS_CACHE"):
-        ponoms.translate(model, source, out=tmp_path / "out")
+        train(pairs, tmp_path / "run")
 
 
 def test_aperios_tiles_without_subsampling_are_ycbcr(tmp_path):

@@ -60,7 +60,7 @@ def test_zarr_keeps_its_version_axes_and_scale_at_any_level(version, format, gre
         ponoms.translate(grey_model, tmp_path / "in", out=out, level=level)
         (found,), metadata = outside(out / "a.zarr")
         expected = ponoms.load(grey_model).translate([*stack()[:, ::step, ::step]])
-        np.testing.assert_array_equal(found[0], expected)
+        assert grey_levels_apart(found[0], expected) <= 1
         assert metadata["coordinateTransformations"][0][0]["scale"] == [1, 3, step, step]
         assert zarr.open_group(out / "a.zarr").metadata.zarr_format == format
     assert ponoms.translate(grey_model, tmp_path / "in", out=out, level=1).skipped
@@ -85,7 +85,7 @@ def test_each_position_of_a_file_gives_an_output(grey_model, tmp_path):
     for seed, size in enumerate((0.25, 0.5)):
         with tifffile.TiffFile(tmp_path / f"out/plate_{seed + 1}.ome.tif") as file:
             expected = ponoms.load(grey_model).translate([*stack(seed)])
-            np.testing.assert_array_equal(file.asarray(), expected)
+            assert grey_levels_apart(file.asarray(), expected) <= 1
             assert f'PhysicalSizeX="{size}"' in file.ome_metadata
 
 

@@ -77,19 +77,22 @@ def test_a_correction_is_carried_to_the_full_size_input():
     assert grey_levels_apart(Translator(model, CPU).translate(grain), grain + 20) <= 1
 
 
-@pytest.mark.parametrize("adds_input", [False, True])
+@pytest.mark.parametrize(
+    ("generator", "adds_input"), [("light", False), ("light", True), ("resnet", False)]
+)
 def test_a_slide_is_rescaled_by_window_with_the_whole_image_result(
-    tmp_path, monkeypatch, adds_input
+    tmp_path, monkeypatch, generator, adds_input
 ):
     spec = TRAINED | {"a": MICRON, "crop": "native"}
-    model = model_file(tmp_path / "m", "light", adds_input=adds_input, spec=spec)
+    model = model_file(tmp_path / "m", generator, adds_input=adds_input, spec=spec)
     stated = {"PhysicalSizeX": 0.4, "PhysicalSizeY": 0.4}
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
         file.write(photo(0, 610, 700), subifds=1, tile=(64, 64), metadata=stated)
         file.write(photo(0, 305, 350), subfiletype=1, tile=(64, 64))
     whole = ponoms.load(model).translate(tmp_path / "a.ome.tif")
     monkeypatch.setattr("ponoms.media.image.MOST_MEGAPIXELS_HELD", 0.07)
+    monkeypatch.delattr("ponoms.inference.pipeline.Pipeline.translate_planes")
     flags = {"tile": 64, "scratch": tmp_path / "scratch"}
     (output,) = ponoms.translate(model, tmp_path / "a.ome.tif", out=tmp_path / "o", **flags).outputs
-    assert (tmp_path / "scratch").exists()
+    assert (tmp_path / "scratch").exists() == (generator == "resnet")
     assert grey_levels_apart(tifffile.imread(output), whole) <= 1

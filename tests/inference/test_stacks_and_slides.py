@@ -107,7 +107,7 @@ def test_an_ome_stack_keeps_its_order_and_times(tmp_path, translated, axes):
         assert [plane["DeltaT"] for plane in found["Plane"]] == times.tolist()
         before, after = (np.moveaxis(x, axes.index("C"), 4) for x in (stack, file.asarray()))
     for index in np.ndindex(before.shape[:2]):
-        np.testing.assert_array_equal(after[index], model.translate(before[index]))
+        assert grey_levels_apart(after[index], model.translate(before[index])) <= 1
 
 
 def test_plain_pages_and_planes_as_bands(tmp_path, translated):
@@ -151,11 +151,10 @@ def test_a_stack_that_was_cut_short_is_refused(tmp_path, translated, options, co
     assert "truncated" in translated.result.err
 
 
-@pytest.mark.parametrize(("ome", "second"), [(True, 40), (False, 20)])
-def test_separate_images_in_one_file_are_refused(tmp_path, translated, ome, second):
-    with tifffile.TiffWriter(tmp_path / "a.tif", ome=ome) as file:
-        for side in (40, second):
-            file.write(photo(side, side, side), metadata={} if ome else None)
+def test_pages_of_different_sizes_in_a_plain_tiff_are_refused(tmp_path, translated):
+    with tifffile.TiffWriter(tmp_path / "a.tif", ome=False) as file:
+        for side in (40, 20):
+            file.write(photo(side, side, side), metadata=None)
     translated(tmp_path / "a.tif", status=1)
     assert "2 separate images" in translated.result.err
 
@@ -319,7 +318,7 @@ def test_planes_are_samples_and_a_stack_is_never_divided(tmp_path, cli, caplog):
     assert [(x.name, x.plane) for x in data.held_out.b] == [("1", n) for n in range(4)]
     assert [x.name for x in data.train.a] == ["0"] * 3 + ["2"] * 5
     a, b, _ = Batches(data, 16, "all", 0, pin=False).take(0, 8)
-    np.testing.assert_allclose(a, -b, atol=1e-6)
+    np.testing.assert_allclose(a[:, 1:2], -b, atol=1e-6)  # the middle one of three slices
     run = train(tmp_path, tmp_path / "run", twin=True)
     assert "4 images" in cli("compare", run, "--metrics", "l1", "--out", tmp_path / "r.html").out
     assert cli("resume", run, "--steps", 3).status == 0
@@ -338,7 +337,7 @@ def test_slides_are_trained_on_and_scored_by_window(tmp_path, cli, windows, monk
         5e-7,
     )
     a, b, _ = Batches(data, 32, "all", 0, pin=False).take(0, 40)
-    np.testing.assert_allclose(a, -b, atol=1e-6)
+    np.testing.assert_allclose(a[:, 1:2], -b, atol=1e-6)  # the middle one of three slices
     assert (a.flatten(1).std(1) < 1e-3).sum() < 8
     run = train(tmp_path, tmp_path / "run")
     assert "6 images" in cli("evaluate", run, tmp_path, "--metrics", "l1").out

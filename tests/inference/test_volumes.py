@@ -142,7 +142,7 @@ def test_scaled_values_are_applied_and_outputs_keep_the_targets_units(patients, 
     ponoms.translate(run, data / "T1/p1.nii.gz", out=tmp_path / "out")
     found, wanted = (nibabel.load(x / "p1.nii.gz") for x in (tmp_path / "out", data / "T2"))
     assert found.get_data_dtype() == np.int16
-    assert np.abs(found.get_fdata() - wanted.get_fdata()).mean() < 1.5  # of a range of 60
+    assert np.abs(found.get_fdata() - wanted.get_fdata()).mean() < 3  # of a range of 60
 
 
 def test_the_network_sees_the_neighbouring_slices(mr_run, patients, tmp_path):

@@ -6,7 +6,14 @@ import pytest
 import torch
 from helpers import batch_for, make_learner
 from torch.distributions import Normal, kl_divergence
-from torch.nn.functional import cosine_similarity, cross_entropy, layer_norm, normalize, softplus
+from torch.nn.functional import (
+    avg_pool2d,
+    cosine_similarity,
+    cross_entropy,
+    layer_norm,
+    normalize,
+    softplus,
+)
 
 from ponoms.methods.patch_nce import PatchNCE
 from ponoms.methods.tint import tint_energy
@@ -31,9 +38,10 @@ class Watching:
         return first(), second()
 
 
-def watch(name, **settings):
+def watch(name, progress=0.0, **settings):
     learner, tools = make_learner(name, **settings), Watching()
     batch = batch_for(learner)[:2]
+    learner.method.progress.fill_(progress)
     torch.manual_seed(0)
     for module in learner.method.adversaries.modules():  # scores far enough from 0 to tell apart
         if isinstance(module, torch.nn.Conv2d):
@@ -159,10 +167,12 @@ def test_patch_nce_chooses_among_256_positions_that_are_the_same_on_both_sides()
     assert nce(noise, noise) < 0.5 < math.log(256) < nce(noise, [noise[0].flip(3)])
 
 
-@pytest.mark.parametrize("name", ["cut", "cyclegan"])
-def test_self_similarity(hub, name):
+@pytest.mark.parametrize(
+    ("name", "progress", "share"), [("cut", 0.1, 0), ("cut", 0.3, 0.5), ("cyclegan", 0.9, 1)]
+)
+def test_self_similarity(hub, name, progress, share):
     hub(REPOSITORY)
-    method, (a, b), terms, losses = watch(name, content="self_similarity", dino_size=42)
+    method, (a, b), terms, losses = watch(name, progress, content="self_similarity", dino_size=42)
 
     def cosines(x):
         patches = method.frozen.dino(x)[0, 4, 1:]
@@ -173,7 +183,9 @@ def test_self_similarity(hub, name):
     layout = sum(((cosines(fake) - cosines(x)) ** 2).mean() for fake, x in ways)
     pixel = sum(((fake - x) ** 2).mean() for fake, x in ways)
     rest = terms["gan"] + 10 * terms.get("cycle", 0) + 5 * terms.get("identity", 0)
-    same(losses["generators"], [rest + 20 * layout + 0.7 * pixel])
+    changes = [avg_pool2d((fake - x).abs().mean(1, keepdim=True), 4) for fake, x in ways]
+    area = sum((change / (change + 0.06)).mean() for change in changes)
+    same(losses["generators"], [rest + 20 * layout + 0.35 * pixel + 0.35 * share * area])
 
 
 @pytest.mark.parametrize(("shortcut", "cycle"), [("none", 0), ("ms", 10)])

@@ -10,6 +10,7 @@ from helpers import (
     assert_identical,
     flags,
     gradients,
+    loss_rows,
     make_learner,
     photos_for,
     single_threaded,
@@ -18,7 +19,6 @@ from helpers import (
 )
 from torch.nn import functional
 
-from ponoms.runs.log import read_log
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import accelerated
 from ponoms.training.compiling import repays_compiling
@@ -121,7 +121,7 @@ def test_two_processes_agree_match_one_on_the_joined_batch_and_resume(pairs, tmp
         for tensors in (alone, together)
     )
     assert (first - second).norm() < 1e-4 * first.norm()
-    assert [row["images"] for row in read_log(tmp_path / "one-step")] == [4]
+    assert [row["images"] for row in loss_rows(tmp_path / "one-step")] == [4]
 
     assert_identical(state(tmp_path / "whole"), state(tmp_path / "resumed"))
     assert any(key.startswith("rank1.") for key in state(tmp_path / "whole"))
@@ -129,4 +129,4 @@ def test_two_processes_agree_match_one_on_the_joined_batch_and_resume(pairs, tmp
 
 def test_train_py_runs_under_torchrun(pairs, tmp_path):
     torchrun(ROOT / "train.py", pairs, "--out", tmp_path, "--twin", "--steps", 2, *flags(TINY))
-    assert [row["images"] for row in read_log(tmp_path / "ms")] == [4]
+    assert [row["images"] for row in loss_rows(tmp_path / "ms")] == [4]

@@ -4,6 +4,7 @@ import torch
 from helpers import (
     CPU,
     assert_identical,
+    at_step,
     photo,
     random_frozen_networks,
     refused,
@@ -99,9 +100,12 @@ def test_twins_share_views_of_real_images_and_each_ends_as_it_would_alone(
 @pytest.mark.parametrize("bf16", [False, True])
 def test_resuming_is_exact(quick, cli, monkeypatch, bf16):
     monkeypatch.setattr("ponoms.training.acceleration.has_bfloat16", lambda _: bf16)
-    whole, halted = quick("whole", method="cut", steps=4), quick("halted", method="cut")
-    assert cli("resume", halted, "--steps", 4).status == 0
-    assert_identical(state(halted), state(whole))
+    whole = quick("whole", method="cut", steps=4)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        at_step(patch, 2, lambda _: 1 / 0)
+        quick("halted", method="cut", steps=4)
+    assert cli("resume", whole.with_name("halted")).status == 0
+    assert_identical(state(whole.with_name("halted")), state(whole))
 
 
 def test_the_encoder_stays_frozen_and_the_model_file_holds_it(quick, hub, request, cli, tmp_path):

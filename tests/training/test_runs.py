@@ -19,8 +19,10 @@ from helpers import (
     STYLED,
     TINY,
     assert_identical,
+    at_step,
     batch_for,
     flags,
+    loss_rows,
     make_learner,
     photo,
     refused,
@@ -41,7 +43,6 @@ from ponoms.runs.models import read_model
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.learner import rate_factor
-from ponoms.training.live_run import LiveRun
 from ponoms.training.loop import quicker
 from ponoms.training.saving import Save
 from ponoms.training.step import Acceleration, Step
@@ -57,23 +58,12 @@ def losses_of(run):
     return [{k: v for k, v in row.items() if k != "seconds"} for row in read_log(run)]
 
 
-def at_step(monkeypatch, number, action):
-    step = LiveRun.step
-
-    def step_and_act(twin, *arguments):
-        step(twin, *arguments)
-        if twin.steps_done == number:
-            action(twin)
-
-    monkeypatch.setattr(LiveRun, "step", step_and_act)
-
-
 def test_a_run_holds_its_files_and_has_learnt(twin_run):
     for twin in ("none", "ms"):
         run = twin_run / twin
         assert config_of(run)["shortcut"] == twin
         assert read_model(run / "model.safetensors").spec.architecture.shortcut == twin
-        first, last = read_log(run)
+        first, last = loss_rows(run)
         assert (last["step"], last["images"]) == (20, 20)
         assert last["l1"] < first["l1"]
         for picture in ("losses.png", "previews/step-0000020.png"):
@@ -210,7 +200,7 @@ def test_lengths_become_steps_and_runs_extend(pairs, tmp_path, cli, monkeypatch)
     run = train(pairs, tmp_path / "run", epochs=1, batch_size=2, twin=True)
     assert config_of(run / "ms")["steps"] == 4
     assert cli("resume", run, "--epochs", 2).status == 0
-    assert [(row["step"], row["lr"]) for row in read_log(run / "none")] == [(4, 1e-4), (8, 5e-5)]
+    assert [(row["step"], row["lr"]) for row in loss_rows(run / "none")] == [(4, 1e-4), (8, 5e-5)]
     assert "has reached step 8" in cli("resume", run, "--steps", 5).err
     assert config_of(run)["steps"] == 8
 

@@ -18,7 +18,7 @@ TOPICS = {
     "diff_augment",
     "Device and speed": " ".join(["device", "workers", *SpeedSettings.model_fields]),
     "Weights without a download": "dino_weights resnet18_weights vgg_weights alexnet_weights "
-    "inception_weights resnet50_weights",
+    "inception_weights inception_v3_weights resnet50_weights",
 }
 GROUPS = {title: Group(title, sort_key=order) for order, title in enumerate(TOPICS)}
 

@@ -49,6 +49,13 @@ def run_on_cluster(
         try:
             client.register_plugin(plugin, name)
             yield from _Dispatch(client, name, tasks, pipeline, show).outcomes()
+        except PonomsError:
+            raise
+        except Exception as error:  # whatever a scheduler or a worker raised
+            raise PonomsError(
+                f"The cluster failed ({first_line(error)}).",
+                "Its scheduler and workers need this version of ponoms. What is done is kept.",
+            ) from error
         finally:
             with suppress(OSError, ValueError):  # the scheduler may be gone
                 client.unregister_worker_plugin(name)

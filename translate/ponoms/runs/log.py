@@ -22,11 +22,13 @@ def read_log(folder: Path) -> Rows:
     return rows
 
 
+def is_score(name: str) -> bool:
+    return name.startswith((HELD_OUT, PREVIEWED))
+
+
 def has_diverged(rows: Rows) -> bool:
     """A score may be NaN where it has no meaning."""
-    losses = (
-        x for row in rows for name, x in row.items() if not name.startswith((HELD_OUT, PREVIEWED))
-    )
+    losses = (x for row in rows for name, x in row.items() if not is_score(name))
     return any("diverged" in row for row in rows) or not all(map(math.isfinite, losses))
 
 

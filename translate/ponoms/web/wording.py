@@ -16,6 +16,7 @@ SCORE_NAMES = {
     "ssim": "Likeness to the target (SSIM)",
     "pearson": "Correlation with the target",
     "lpips": "Perceived error (LPIPS)",
+    "lpips_vgg": "Perceived error (LPIPS, VGG)",
     "kd_resnet50": "Distance from real (ResNet-50)",
     "change": "Typical change of a pixel",
     "kd_inception": "Distance from real (Inception)",
