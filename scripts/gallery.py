@@ -28,8 +28,7 @@ from ponoms.weights.model_file import MODEL_FILE
 
 ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "models"
-SIZES = (128, 256)
-PAIRED_SCORES = "l1,psnr,ssim,pearson,lpips_vgg,kd_inception,kd_resnet50"
+PAIRED_SCORES = "l1,psnr,ssim,pearson,kd_inception,kd_resnet50"
 UNPAIRED_SCORES = "structure,change,kd_inception,kd_resnet50,kd_dino"
 PICTURED = {"photo2monet": ("dam.jpg", "moose.jpg"), "facades": ("palace.png", "balconies.png")}
 
@@ -39,19 +38,28 @@ def command(*arguments: object) -> None:
         raise SystemExit(status)
 
 
+def data_of(name: str) -> Path:
+    return Path("datasets", name.partition("_")[0])
+
+
+def stages(name: str) -> dict[Path, Path]:
+    """Each run's folder and its config. A run starts from the one before."""
+    configs = sorted((MODELS / name).glob("train-*.toml"))
+    return {Path("runs", config.stem.replace("train", name)): config for config in configs}
+
+
 def train(name: str) -> None:
     start: list[object] = []
-    for size in SIZES:
-        out, config = Path(f"runs/{name}-{size}"), MODELS / name / f"train-{size}.toml"
+    for out, config in stages(name).items():
         if Run.is_in(out):
             command("resume", out)
         else:
-            command("train", f"datasets/{name}", "--config", config, "--out", out, *start)
+            command("train", data_of(name), "--config", config, "--out", out, *start)
         start = ["--init", out]
 
 
 def ship(name: str) -> None:
-    (twins,) = find_models(f"runs/{name}-{SIZES[-1]}")
+    (twins,) = find_models([*stages(name)][-1])
     for saved in twins.models:
         saved.model.save(MODELS / name / saved.shortcut / MODEL_FILE, half=True)
     score(name)
@@ -62,7 +70,7 @@ def score(name: str) -> None:
     spec = ponoms.load(MODELS / name / "ms").model.spec
     metrics = PAIRED_SCORES if spec.paired else UNPAIRED_SCORES
     for reverse in [False, True][: 1 + spec.two_way]:
-        settings = ComparisonSettings(data=Path("datasets", name), reverse=reverse, metrics=metrics)
+        settings = ComparisonSettings(data=data_of(name), reverse=reverse, metrics=metrics)
         comparison = Comparison([str(MODELS / name)], settings)
         for saved, (scores,) in zip(comparison.models, comparison.scores, strict=True):
             comparison.scorer.stored(scores, saved.model.spec.step).write(
