@@ -45,8 +45,9 @@ def test_usual_names_give_pairs_of_whole_images(tmp_path, a, b):
     assert (config.method, data.division.origin, len(data.train.a)) == ("pix2pix", "offered", 3)
     for number, pair in enumerate(zip(data.train.a, data.train.b, strict=True), 101):
         assert [source.half for source in pair] == [None, None]
-        np.testing.assert_array_equal(Image.open(pair[0].path), photo(number))
-        np.testing.assert_array_equal(Image.open(pair[1].path), 255 - photo(number))
+        pixels = photo([number, *b"train"])
+        np.testing.assert_array_equal(Image.open(pair[0].path), pixels)
+        np.testing.assert_array_equal(Image.open(pair[1].path), 255 - pixels)
 
 
 def test_a_constant_affix_pairs_but_other_numbers_do_not(tmp_path, cli):

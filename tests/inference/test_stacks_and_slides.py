@@ -337,7 +337,7 @@ def test_slides_are_trained_on_and_scored_by_window(tmp_path, cli, windows, monk
         5e-7,
     )
     a, b, _ = Batches(data, 32, "all", 0, pin=False).take(0, 40)
-    np.testing.assert_allclose(a[:, 1:2], -b, atol=1e-6)  # the middle one of three slices
+    np.testing.assert_allclose(a, -b, atol=1e-6)
     assert (a.flatten(1).std(1) < 1e-3).sum() < 8
     run = train(tmp_path, tmp_path / "run")
     assert "6 images" in cli("evaluate", run, tmp_path, "--metrics", "l1").out

@@ -16,6 +16,7 @@ from torch.nn.functional import (
 )
 
 from ponoms.methods.patch_nce import PatchNCE
+from ponoms.methods.styled import sameness
 from ponoms.methods.tint import tint_energy
 from ponoms.networks.dino import REPOSITORY, Dino
 
@@ -172,7 +173,13 @@ def test_patch_nce_chooses_among_256_positions_that_are_the_same_on_both_sides()
 )
 def test_self_similarity(hub, name, progress, share):
     hub(REPOSITORY)
-    method, (a, b), terms, losses = watch(name, progress, content="self_similarity", dino_size=42)
+    method, (a, b), terms, losses = watch(
+        name,
+        progress,
+        content="self_similarity",
+        dino_size=42,
+        loss_weights={"pixel": 0.35, "changed_area": 0.35},
+    )
 
     def cosines(x):
         patches = method.frozen.dino(x)[0, 4, 1:]
@@ -205,6 +212,14 @@ def test_munit(noise, shortcut, cycle):
         discriminators += squares(judge(y), 1) + squares(judge(fake), 0)
     same(losses["generators"], [generators])
     same(losses["discriminators"], [discriminators])
+
+
+def test_sameness_asks_for_a_gap_that_grows_with_the_styles_and_ignores_noise():
+    image, step = torch.zeros(1, 3, 16, 16), torch.full((1, 8), -1.5)
+    checkerboard = (torch.arange(16) + torch.arange(16)[:, None]) % 2 * 2.0 - 1
+    others = [image, image + checkerboard, image + 0.1, image - 0.4]
+    found = [sameness(image, other, step).item() for other in others]
+    assert found == pytest.approx([0.3, 0.3, 0.2, 0])
 
 
 @pytest.mark.parametrize("shortcut", ["none", "ms"])

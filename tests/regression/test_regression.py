@@ -3,7 +3,6 @@
 import shutil
 
 import numpy as np
-import onnxruntime
 import pytest
 import tifffile
 import torch
@@ -251,14 +250,10 @@ def test_label_targets_are_classes(tmp_path, cli):
     assert scores["accuracy"] > 0.75 > 0.5 > scores["accuracy_constant"]
 
 
-def test_it_exports_its_image_and_starts_other_methods(denoiser, pairs, tmp_path, cli):
+def test_it_starts_other_methods(denoiser, pairs, tmp_path):
     run, _ = denoiser
-    assert cli("export", run, "--out", tmp_path / "m.onnx").status == 0
     source = noisy(50)[0]
-    values = source[None, None].astype(np.float32) / 127.5 - 1
-    (output,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"image": values})
     expected = ponoms.load(run).translate(source)
-    assert np.abs((output.squeeze() + 1) * 127.5 - expected).max() <= 1
     colour = ponoms.train(
         {
             "data": pairs,

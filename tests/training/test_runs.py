@@ -34,16 +34,13 @@ from helpers import (
 from PIL import Image
 
 import ponoms
-from ponoms.basics.errors import as_flag
 from ponoms.methods.pix2pix import Pix2Pix
 from ponoms.networks.dino import REPOSITORY
 from ponoms.runs.claims import claimed
 from ponoms.runs.log import read_log
 from ponoms.runs.models import read_model
 from ponoms.runs.run import Run
-from ponoms.settings.training import TrainConfig
-from ponoms.training.learner import rate_factor
-from ponoms.training.loop import quicker
+from ponoms.training.optimisers import rate_factor
 from ponoms.training.saving import Save
 from ponoms.training.step import Acceleration, Step
 
@@ -271,14 +268,11 @@ def test_tensorboard_and_scores_follow_the_run(pairs, tmp_path):
     assert_identical(state(run), state(train(pairs, tmp_path / "unscored", steps=4)))
 
 
-def test_the_hint_for_slow_runs_leads_to_quick_or_names_what_it_makes_smaller():
-    assert quicker(TrainConfig(method="cyclegan")).worded(as_flag) == "--recipe quick"
-    munit = TrainConfig(method="munit")
-    assert quicker(munit).worded(as_flag) == "--size 64 --width 16 --blocks 4 --minutes 5"
-    assert (
-        quicker(munit.changed(size=64, width=32, blocks=2)).worded(as_flag)
-        == "--width 16 --minutes 5"
-    )
+def test_a_slow_run_is_pointed_to_quick(pairs, tmp_path, cli, monkeypatch):
+    for name in ("TIMING_SECONDS", "LONG_SECONDS"):
+        monkeypatch.setattr(f"ponoms.training.loop.{name}", 0)
+    result = cli("train", pairs, "--out", tmp_path / "run", "--steps", 2, *flags(TINY))
+    assert "try --recipe quick" in result.out
 
 
 def test_resuming_takes_an_edited_rate_and_loss_weight(pairs, tmp_path, cli):

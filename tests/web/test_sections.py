@@ -91,6 +91,12 @@ def test_sides_are_named_by_a_flag_too(site_of, twin_run):
     assert "x → y" in about_pair(site_of(twin_run, names=("x", "y")), Choice(pair="twins"))
 
 
+def test_only_twins_with_the_papers_generator_are_called_its_comparison(site_of, twin_run):
+    site = site_of(twin_run)
+    said = {x for x in site.offers if "paper's comparison" in about_pair(site, Choice(pair=x))}
+    assert "twins" in said and not said & {"photo2monet", "facades"}
+
+
 def test_only_uploads_are_read(site_of, twin_run, tmp_path):
     site, secret = site_of(twin_run), save(tmp_path / "secret.png", photo())
     (site.scratch / "link.png").symlink_to(secret)

@@ -23,7 +23,9 @@ def test_a_package_passes_its_test_and_gives_what_translate_gives(
     from bioimageio import core
 
     spec = {"a": source, "b": COUNTS, "crop": "native", "predicts": "image and error"}
-    model = model_file(tmp_path / "m", generator, spec=spec)
+    model = model_file(
+        tmp_path / "m", generator, spec=spec, blocks=0, filter_size=3, adds_input=True
+    )
     assert cli("export", model, "--out", tmp_path / "my cells.zip").status == 0
     summary = core.test_model(tmp_path / "my cells.zip")
     assert summary.status == "passed", summary.format()

@@ -224,14 +224,14 @@ def test_a_foreign_cyclegan_run_imports_both_ways(tmp_path, cli, norm):
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        ("resnet", {"shortcut": "dms"}),
+        ("resnet", {"shortcut": "dms", "spec": {"predicts": "image and error"}}),
         ("unet", {"norm": "bcn", "levels": 3}),
-        ("light", {"adds_input": True}),
         ("munit", {}),
         ("drit", {}),
     ],
 )
 def test_onnx_matches_the_translator_at_any_size(tmp_path, cli, kind, options):
+    """The light generator is slow to export, so only test_bioimage.py does that."""
     model = model_file(tmp_path / "m.safetensors", kind, **options)
     assert cli("export", model, "--out", tmp_path / "m.onnx").status == 0
     assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()

@@ -15,7 +15,7 @@ TOPICS = {
     "Generator": "shortcut generator encoder norm width blocks dropout",
     "Losses": "loss_weights critic critic_taps perceptual content dino_size dino_blocks",
     "Learning": "batch_size lr optimizer muon_discriminators discriminator_rate warm_up ema "
-    "diff_augment",
+    "diff_augment head_rate copying_steps",
     "Device and speed": " ".join(["device", "workers", *SpeedSettings.model_fields]),
     "Weights without a download": "dino_weights resnet18_weights vgg_weights alexnet_weights "
     "inception_weights inception_v3_weights resnet50_weights",

@@ -1,10 +1,14 @@
 """What the methods with an adversary share."""
 
-from torch import nn
+from typing import Any
 
-from ponoms.methods.adversary import Adversary
+from torch import Tensor, nn
+
+from ponoms.methods.adversary import Adversary, View
 from ponoms.methods.base import Group, Method
+from ponoms.methods.content import self_similarity_losses
 from ponoms.methods.frozen_networks import FrozenNetworks
+from ponoms.methods.step_tools import Losses
 from ponoms.networks.by_name import ByName
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
@@ -26,12 +30,23 @@ QUICK = {
     "dino_blocks": 9,
     "cpu_bf16": True,
 }
+# At the full rate, the ResNet's wide last conv drives its tanh into white patches that never heal.
+QUICK_RESNET = {"width": 24, "blocks": 3, "head_rate": 0.15}
+COPYING = {"copying_steps": 300, "batch_size": 1}
 
 
 class AdversarialMethod(Method):
     def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
         super().__init__(spec, recipe, frozen)
         self.adversaries: ByName[Adversary] = ByName()
+
+    @classmethod
+    def defaults(cls, given: Recipe) -> dict[str, Any]:
+        settings = super().defaults(given)
+        is_stated = "generator" in given.model_fields_set and cls.generator is None
+        if given.recipe == "quick" and is_stated and given.generator == "resnet":
+            settings |= QUICK_RESNET | ({} if cls.paired else COPYING)
+        return settings
 
     def judging_networks(self) -> dict[str, nn.Module]:
         networks = {name: net for name, net in self.named_children() if not isinstance(net, ByName)}
@@ -41,6 +56,15 @@ class AdversarialMethod(Method):
                 f"adversaries.{side}.{k}": net for k, net in parts.items() if net is not None
             }
         return networks
+
+    def judged(
+        self, adversary: str, source: Tensor, real: Tensor, fake: Tensor
+    ) -> tuple[Losses, View]:
+        """The generator's terms for an unpaired `fake` of `source`, and what the adversary saw."""
+        judge, is_held = self.adversaries[adversary], self.recipe.content == "self_similarity"
+        view = judge.look(real, fake, source=source if is_held else None)
+        terms = self_similarity_losses(source, fake, view, self.progress) if is_held else {}
+        return terms | judge.generator_losses(view), view
 
     def groups(self) -> dict[str, Group]:
         discriminators = self.judging_group([*self.adversaries.parameters()])

@@ -19,7 +19,9 @@ CRITIC_REAL_TARGET = 0.8
 
 
 def adversarial_weights(recipe: Recipe) -> dict[str, float]:
-    return {"gan": 0.5, "critic": 2.0} if recipe.recipe == "quick" else {"gan": 1.0, "critic": 0.5}
+    if recipe.recipe != "quick":
+        return {"gan": 1.0, "critic": 0.5}
+    return {"gan": 0.5 if recipe.generator == "light" else 1.0, "critic": 2.0}
 
 
 def least_squares(scores: Tensor, target: float) -> Tensor:

@@ -29,6 +29,7 @@ class Group:
     rate_factor: float = 1.0
     clip: float | None = None
     adam_only: Sequence[nn.Parameter] = ()  # those of them that Muon must leave alone
+    adam_factor: float = 1.0  # on the rate of all that Muon leaves to Adam
 
 
 class Method(nn.Module):
@@ -46,6 +47,7 @@ class Method(nn.Module):
     contents: ClassVar[tuple[str, ...]] = ("none",)  # the values of --content that it takes
     weight_decay: ClassVar[float] = 0.0
     batches_per_step: ClassVar[int] = 1
+    shaping_recipes: ClassVar[tuple[str, ...]] = ("quick",)  # which shape the initial weights
     recipes: ClassVar[dict[str, dict[str, Any]]]  # the settings that each recipe changes
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
@@ -113,6 +115,9 @@ class Method(nn.Module):
 
     def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:
         generator.initialise(seed, f"generators.{way}")
+        if self.recipe.recipe in self.shaping_recipes:
+            with torch.no_grad():
+                generator.shape_initial_weights(self.recipe.optimizer)
         if self.frozen.encoder_weights is not None:
             generator.get_submodule("encoder").load_state_dict(self.frozen.encoder_weights)
 
@@ -129,7 +134,7 @@ class Method(nn.Module):
             p for part in self.generator_side() for p in part.parameters() if p.requires_grad
         ]
         heads = [p for generator in self.generators.values() for p in generator.adam_parameters()]
-        return {"generators": Group(trained, adam_only=heads)}
+        return {"generators": Group(trained, adam_only=heads, adam_factor=self.recipe.head_rate)}
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         """Update every group, and return the unweighted loss terms."""

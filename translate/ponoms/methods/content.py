@@ -7,12 +7,22 @@ from ponoms.methods.adversary import View
 from ponoms.methods.step_tools import Losses
 from ponoms.networks.colour import with_bands
 from ponoms.networks.dino import self_similarity
+from ponoms.networks.generators import GENERATORS
 from ponoms.networks.resampling import block_means
+from ponoms.settings.recipe import Recipe
 
-SELF_SIMILARITY_WEIGHTS = {"self_similarity": 20.0, "pixel": 0.35, "changed_area": 0.35}
 FAINT_CHANGE = 0.06  # 8 grey levels: a change of that much counts half
 PATCH = 4
 FREE_SHARE = 0.2  # of a run. The price then rises for as long, or nothing would ever change.
+
+
+def self_similarity_weights(recipe: Recipe) -> dict[str, float]:
+    if recipe.content != "self_similarity":
+        return {}
+    if GENERATORS[recipe.generator].can_add_input:
+        return {"self_similarity": 20.0, "pixel": 0.35, "changed_area": 0.35}
+    # The others draw every pixel anew, so they can leave no area as it is.
+    return {"self_similarity": 20.0, "pixel": 2.0, "changed_area": 0.0}
 
 
 def self_similarity_losses(source: Tensor, fake: Tensor, view: View, progress: Tensor) -> Losses:

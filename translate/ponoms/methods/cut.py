@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ponoms.methods.adversarial import FAST, QUICK, AdversarialMethod
 from ponoms.methods.adversary import Adversary, adversarial_weights, least_squares
-from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
+from ponoms.methods.content import self_similarity_losses, self_similarity_weights
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.patch_nce import PatchNCE
 from ponoms.methods.step_tools import Losses, StepTools, total
@@ -38,7 +38,7 @@ class Cut(AdversarialMethod):
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
         content = {"nce": 0.5, "identity_nce": 0.5}
         return adversarial_weights(recipe) | (
-            content if recipe.content == "nce" else SELF_SIMILARITY_WEIGHTS
+            content if recipe.content == "nce" else self_similarity_weights(recipe)
         )
 
     def generator_side(self) -> list[nn.Module]:

@@ -7,7 +7,7 @@ from torch.nn.functional import l1_loss
 
 from ponoms.methods.adversarial import FAST, QUICK
 from ponoms.methods.adversary import Adversary, View, adversarial_weights, least_squares
-from ponoms.methods.content import SELF_SIMILARITY_WEIGHTS, self_similarity_losses
+from ponoms.methods.content import self_similarity_weights
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.pool import ImagePool
 from ponoms.methods.step_tools import Losses, StepTools
@@ -39,9 +39,10 @@ class CycleGAN(TwoWayMethod):
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
-        cycle, identity = (2.0, 0.0) if recipe.recipe == "quick" else (10.0, 5.0)
-        content = SELF_SIMILARITY_WEIGHTS if recipe.content == "self_similarity" else {}
-        return adversarial_weights(recipe) | {"cycle": cycle, "identity": identity} | content
+        weights = {"cycle": 10.0, "identity": 5.0}
+        if recipe.recipe == "quick":
+            weights = {"cycle": 2.0 if recipe.generator == "light" else 5.0, "identity": 0.0}
+        return adversarial_weights(recipe) | weights | self_similarity_weights(recipe)
 
     def one_way(
         self, a: str, b: str, real_a: Tensor, real_b: Tensor, tools: StepTools
@@ -55,12 +56,8 @@ class CycleGAN(TwoWayMethod):
             fake_b = there(real_a)
         rec_a = back(fake_b)
         terms["cycle"] = l1_loss(rec_a, real_a)
-        if self.recipe.content == "self_similarity":
-            view = self.adversaries[b].look(real_b, fake_b, source=real_a)
-            terms |= self_similarity_losses(real_a, fake_b, view, self.progress)
-        else:
-            view = self.adversaries[b].look(real_b, fake_b)
-        return terms | self.adversaries[b].generator_losses(view), view
+        judged, view = self.judged(b, real_a, real_b, fake_b)
+        return terms | judged, view
 
 
 METHOD = CycleGAN

@@ -1,21 +1,18 @@
 """DRIT (Lee, Tseng, Huang, Singh and Yang, 2018)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.func import functional_call
 from torch.nn.functional import l1_loss
 
-from ponoms.methods.adversarial import FAST
 from ponoms.methods.adversary import Adversary, View, cross_entropy
 from ponoms.methods.base import Group
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools, merged, total
-from ponoms.methods.styled import StyledMethod
+from ponoms.methods.styled import StyledMethod, sameness
 from ponoms.networks.by_name import ByName
-from ponoms.networks.discriminators import MultiScaleDiscriminator
 from ponoms.networks.drit import ContentDiscriminator, DritGenerator
 from ponoms.networks.styled import STYLE_SIZE, Content
 from ponoms.settings.recipe import Recipe
@@ -37,10 +34,6 @@ class Drit(StyledMethod):
     generators: ByName[DritGenerator]
     generator = "drit"
     batches_per_step = 3  # two for the content discriminator alone, and one for everything
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "paper": {"blocks": 4, "lr": 1e-4, "epochs": 200},
-        "fast": FAST | {"blocks": 4, "lr": 3e-4, "batch_size": 2},
-    }
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
         super().__init__(spec, recipe, frozen)
@@ -53,15 +46,16 @@ class Drit(StyledMethod):
         }
         for side, domain in (("a", spec.a), ("b", spec.b)):
             for kind, settings in kinds.items():
-                scales = MultiScaleDiscriminator(domain.channels, spec.architecture.width)
-                adversary = Adversary(scales, cross_entropy, *settings, halved=False)
+                judge = self.new_discriminator(spec, domain.channels)
+                adversary = Adversary(judge, cross_entropy, *settings, halved=False)
                 self.adversaries[f"{kind}_{side}"] = adversary
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
-        adversarial = {"gan": 1.0, "critic": 0.5, "content_gan": 1.0}
-        reconstruction = {"cycle": 10.0, "image": 10.0, "latent": 10.0}
-        return adversarial | reconstruction | {"kl": 0.01, "content_l2": 0.01}
+        weights = {"content_gan": 1.0, "cycle": 10.0, "image": 10.0, "latent": 10.0}
+        if recipe.recipe == "quick":
+            weights |= {"content_gan": 0.1, "cycle": 1.0, "image": 2.0, "latent": 0.3}
+        return super().default_weights(recipe) | weights | {"kl": 0.01, "content_l2": 0.01}
 
     def groups(self) -> dict[str, Group]:
         parameters = [*self.content_discriminator.parameters()]
@@ -113,13 +107,10 @@ class Drit(StyledMethod):
         """All that is decoded into `side`, the domain of `target`."""
         generator = self._into(side)
         drawn = torch.randn_like(target.mean)
-        fakes = {
-            f"swapped_{side}": generator.decode(source.content, target.attribute),
-            f"random_{side}": generator.decode(source.content, drawn),
-        }
+        swapped, random = (generator.decode(source.content, x) for x in (target.attribute, drawn))
         # Latent regression trains the decoder to show the attribute, not the encoder to find it.
         frozen = {name: weight.detach() for name, weight in generator.style.named_parameters()}
-        found = functional_call(generator.style, frozen, fakes[f"random_{side}"])[:, :STYLE_SIZE]
+        found = functional_call(generator.style, frozen, random)[:, :STYLE_SIZE]
         divergence = target.mean.square() + target.log_variance.exp() - 1 - target.log_variance
         terms = {
             "image": l1_loss(generator.decode(target.content, target.attribute), target.image),
@@ -128,9 +119,13 @@ class Drit(StyledMethod):
             "content_l2": target.content.code.float().square().mean(),
             "content_gan": cross_entropy(self.content_discriminator(target.content), 0.5),
         }
-        views = {name: self.adversaries[name].look(target.image, x) for name, x in fakes.items()}
-        adversarial = [self.adversaries[name].generator_losses(x) for name, x in views.items()]
-        return merged(terms, *adversarial), views, fakes[f"swapped_{side}"]
+        if self.recipe.loss_weights.get("sameness"):
+            terms["sameness"] = sameness(random, swapped, drawn - target.attribute.detach())
+        plain, critical = f"swapped_{side}", f"random_{side}"
+        views = {plain: self.adversaries[plain].look(target.image, swapped)}
+        judged, views[critical] = self.judged(critical, source.image, target.image, random)
+        terms = merged(terms, self.adversaries[plain].generator_losses(views[plain]), judged)
+        return terms, views, swapped
 
     def _update_content_discriminator(self, a: Content, b: Content, tools: StepTools) -> Tensor:
         scores_a, scores_b = (self.content_discriminator(x.detached()) for x in (a, b))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import Phrase
 from ponoms.networks.initialise import draw_weights
-from ponoms.settings.choices import EncoderName, NormName, Shortcut
+from ponoms.settings.choices import EncoderName, NormName, OptimizerName, Shortcut
 
 
 class Architecture(BaseModel):
@@ -69,6 +69,9 @@ class Generator(nn.Module):
 
     def initialise(self, seed: int, name: str) -> None:
         draw_weights(self, seed, name)
+
+    def shape_initial_weights(self, optimizer: OptimizerName) -> None:
+        """Change freshly drawn weights in place, where plain noise wastes a short run."""
 
     def stages(self) -> list[Stage]:
         """The same as `forward`, for inference."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from ponoms.layers import PONO, DynamicMomentShortcut, moment_shortcut
@@ -32,6 +33,15 @@ def replicating_conv(
 
 def doubling_conv(inputs: int, outputs: int, kernel: int) -> nn.ConvTranspose2d:
     return nn.ConvTranspose2d(inputs, outputs, kernel, 2, padding=1, output_padding=kernel % 2)
+
+
+def make_bilinear(network: nn.Module) -> None:
+    """Its doubling convs, in place: random kernels draw a checkerboard, and a short run is spent
+    on unlearning it."""
+    tent = torch.tensor([0.5, 1.0, 0.5])
+    for layer in network.modules():
+        if isinstance(layer, nn.ConvTranspose2d):
+            layer.weight.copy_(layer.weight[:, :, 1:2, 1:2] * tent.outer(tent))
 
 
 class EncoderStage(CompiledUnit):

@@ -7,7 +7,14 @@ from ponoms.layers import moment_shortcut
 from ponoms.layers.norms import make_norm
 from ponoms.layers.style import AppendStyle
 from ponoms.networks.architecture import Architecture
-from ponoms.networks.blocks import CompiledUnit, DecoderStage, Head, ResidualBlock, doubling_conv
+from ponoms.networks.blocks import (
+    CompiledUnit,
+    DecoderStage,
+    Head,
+    ResidualBlock,
+    doubling_conv,
+    make_bilinear,
+)
 from ponoms.networks.resampling import block_means
 from ponoms.networks.styled import (
     STYLE_SIZE,
@@ -51,12 +58,8 @@ class DritGenerator(StyledGenerator):
         self.first_block = other.first_block
 
     def shape_initial_weights(self, optimizer: OptimizerName) -> None:
-        """Upsample bilinearly into soft colours: random kernels draw a checkerboard, and a short
-        run is spent on unlearning it."""
-        tent = torch.tensor([0.5, 1.0, 0.5])
-        for stage in self.up.modules():
-            if isinstance(stage, nn.ConvTranspose2d):
-                stage.weight.copy_(stage.weight[:, :, 1:2, 1:2] * tent.outer(tent))
+        """Upsample bilinearly into soft colours."""
+        make_bilinear(self.up)
         for parameter in self.head.parameters():
             parameter.mul_(0.2)
 

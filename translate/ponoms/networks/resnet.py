@@ -10,8 +10,10 @@ from ponoms.networks.blocks import (
     ResidualBlock,
     conv_outputs,
     doubling_conv,
+    make_bilinear,
     reflecting_conv,
 )
+from ponoms.settings.choices import OptimizerName
 
 
 class ResNetGenerator(Generator):
@@ -33,6 +35,9 @@ class ResNetGenerator(Generator):
             for c in (2 * width, width)
         )
         self.head = Head(reflecting_conv(width, outputs, 7))
+
+    def shape_initial_weights(self, optimizer: OptimizerName) -> None:
+        make_bilinear(self.up)
 
     def forward(self, x: Tensor) -> Tensor:
         x, _ = self.stem(x)

@@ -16,7 +16,6 @@ from ponoms.networks.blocks import (
     reflecting_conv,
 )
 from ponoms.networks.initialise import draw_weights
-from ponoms.settings.choices import OptimizerName
 
 STYLE_SIZE = 8
 
@@ -86,10 +85,6 @@ class StyledGenerator(Generator):
     def initialise(self, seed: int, name: str) -> None:
         # Small weights would starve the style networks, which have no norms.
         draw_weights(self, seed, name, kaiming=True)
-
-    def shape_initial_weights(self, optimizer: OptimizerName) -> None:
-        """Change freshly drawn weights in place, where plain noise wastes a short run."""
-        raise NotImplementedError
 
     def output_layer(self) -> nn.Module:
         return self.get_submodule("head")

@@ -43,10 +43,16 @@ class Recipe(Settings):
     """Learning rate; it falls to zero over the second half (default: by recipe)."""
     optimizer: OptimizerName = "adam"
     """adam (default), or muon for the weight matrices (quick: muon)."""
+    head_rate: PositiveFloat = 1.0
+    """Under --optimizer muon, the rate of the generator's last layer and biases, which Adam keeps,
+    as a share of --lr (default: 1, or by recipe)."""
+    copying_steps: NonNegativeInt = 0
+    """Steps before a new run, in which the generator learns to give back its input (quick: 300 for
+    unpaired data, except with the light generator)."""
     muon_discriminators: bool = True
     """Under --optimizer muon, the discriminators take it too (quick: off)."""
     discriminator_rate: PositiveFloat = 1.0
-    """The discriminators' learning rate as a share of --lr (quick: 0.4)."""
+    """The discriminators' learning rate as a share of --lr (default: 1, or by recipe)."""
     ema: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Decay of the weight average in the model file; 0 is off (fast: 0.998; quick: 0.99)."""
     diff_augment: bool = False

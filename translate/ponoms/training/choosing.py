@@ -35,9 +35,8 @@ OTHER_PAIRED_METHOD = {
 
 def with_recipe_for_machine(config: TrainConfig) -> TrainConfig:
     """The usual recipe would take days on a CPU."""
-    has_quick = config.method is None or "quick" in METHODS[config.method].recipes
     is_open = not config.given().keys() & {"recipe", *LENGTHS}
-    if not (has_quick and is_open and choose_device(config.device).type == "cpu"):
+    if not (is_open and choose_device(config.device).type == "cpu"):
         return config
     note = "Without a GPU, the recipe is quick, which takes ten minutes; {recipe} would take days."
     log.info(Phrase(note, recipe="fast"))

@@ -15,9 +15,6 @@ from ponoms.weights.model_file import ModelSpec
 def complete(config: TrainConfig, method_name: MethodName) -> TrainConfig:
     """Fill in what the method and the recipe decide, and refuse what does not go together."""
     method, named = METHODS[method_name], setting("method", method_name)
-    if config.recipe not in method.recipes:
-        recipes = " or ".join(method.recipes)
-        raise PonomsError(Phrase("{} takes {recipe} {}.", named, recipes))
     config = config.with_defaults(method.defaults(config) | {"method": method_name})
     arch = method.architecture(config)
     owner = named if method.generator else setting("generator", arch.generator)

@@ -23,10 +23,10 @@ from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.completion import complete, model_spec
 from ponoms.training.fine_tuning import warm_up_steps
 from ponoms.training.held_out_scorer import HeldOutScorer
-from ponoms.training.learner import rate_factor
 from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import Loop
+from ponoms.training.optimisers import rate_factor
 from ponoms.training.preparation import prepare, prepare_again, with_absolute_paths
 from ponoms.training.world import World, joined_world
 
@@ -60,13 +60,13 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
         )
     checked_progress(Run(folder, config))  # before any folder is made
     completed = with_absolute_paths(complete(config, config.method))
-    # A term that is newer than the run stays out of it.
-    run = Run(
-        folder,
-        completed.model_copy(
-            update={"loss_weights": config.loss_weights or completed.loss_weights}
-        ),
-    )
+    # What a recipe has gained since the run began stays out of it.
+    as_begun = {
+        "loss_weights": config.loss_weights or completed.loss_weights,
+        "copying_steps": config.copying_steps,
+        "head_rate": config.head_rate,
+    }
+    run = Run(folder, completed.model_copy(update=as_begun))
     with joined_world(config.device) as world, _claimed(run, world):
         saves = checked_progress(run)
         for inner in run.innermost() if world.writes else ():

@@ -13,15 +13,11 @@ from ponoms.data.batches import Batch
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
 from ponoms.settings.training import TrainConfig
-from ponoms.training.optimisers import make_optimisers, set_rate
+from ponoms.training.copying import learn_to_copy
+from ponoms.training.optimisers import make_optimisers, rate_factor, set_rates
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model, ModelSpec
 from ponoms.weights.tensor_file import host_copies
-
-
-def rate_factor(step: int, steps: int) -> float:
-    """1 for the first half of a run, then linear down to 0 at its end."""
-    return min(1.0, 2 * (1 - step / steps))
 
 
 def warm_up_factor(step: int, wait: int) -> float:
@@ -83,16 +79,22 @@ class Learner:
 
     def start_from(self, batches: Iterator[Batch]) -> None:
         self.method.start_from(batches)
+        if self.config.copying_steps:
+            device, generators = self.world.device, self.method.generators
+            reseed(device, self.config.seed, 0, 0)
+            sides = ((batch[0].to(device), batch[1].to(device)) for batch in batches)
+            learn_to_copy([*generators.values()], sides, self.spec, self.config)
+            with torch.no_grad():  # a GPU's sums differ a little from one process to the next
+                self.world.average([*generators.parameters()])
         self.averaged.load_state_dict(self.method.generators.state_dict())
 
     def begin_step(self, step: int, steps: int) -> None:
         """Set all that varies between steps, from outside any graph."""
         for name, group in self.groups.items():
-            rate = self.config.lr * group.rate_factor * rate_factor(step, steps)
+            rate = self.config.lr * rate_factor(step, steps)
             if name == "generators":
                 rate *= warm_up_factor(step, min(self.config.warm_up or 0, steps // 10))
-            for optimiser in self.optimisers[name].values():
-                set_rate(optimiser, rate)
+            set_rates(self.optimisers[name], group, rate)
         self.method.progress.fill_(step / steps)
         # The average forgets quickly at first, or a short run would end near its random start.
         self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))

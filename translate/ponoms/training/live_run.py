@@ -20,8 +20,9 @@ from ponoms.training.checkpoints import Checkpoints
 from ponoms.training.completion import model_spec
 from ponoms.training.fine_tuning import load_start, starting_model
 from ponoms.training.held_out_scorer import HeldOutScorer
-from ponoms.training.learner import Learner, rate_factor
+from ponoms.training.learner import Learner
 from ponoms.training.logs import RunLog
+from ponoms.training.optimisers import rate_factor
 from ponoms.training.previews import (
     PREVIEW_ROWS,
     Columns,

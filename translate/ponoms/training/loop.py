@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from ponoms.basics.errors import Phrase, setting
+from ponoms.basics.errors import Phrase
 from ponoms.basics.interrupts import StopRequest
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import duration, progress_bar
 from ponoms.data.batches import Batch, Batches
-from ponoms.methods.table import METHODS
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import Accelerated, accelerated
 from ponoms.training.live_run import LiveRun
@@ -24,7 +23,6 @@ FEWEST_SECONDS_UNSAVED = 60  # likewise
 MOST_SECONDS_UNSAVED = 600
 TIMING_SECONDS = 3.0
 LONG_SECONDS = 3600
-SMALL = {"size": 64, "width": 16, "blocks": 4}  # what a CPU trains in minutes
 SHOWN = ("gan", "l1", "dice", "cycle", "nce", "discriminator")  # the terms that fit beside the bar
 
 
@@ -137,11 +135,4 @@ class Loop:
             return
         log.info("Expect about %s on this %s.", duration(seconds), self.world.device.type.upper())
         if seconds > LONG_SECONDS and self.config.recipe != "quick":
-            log.info(Phrase("For a first result without a GPU, try {}", quicker(self.config)))
-
-
-def quicker(config: TrainConfig) -> Phrase:
-    if config.method is None or "quick" in METHODS[config.method].recipes:
-        return setting("recipe", "quick")
-    smaller = [setting(name, small) for name, small in SMALL.items() if vars(config)[name] > small]
-    return Phrase("{} " * len(smaller) + "{minutes}", *smaller, minutes=5)
+            log.info(Phrase("For a first result without a GPU, try {recipe}", recipe="quick"))

@@ -35,6 +35,17 @@ def make_optimisers(
     return {"adam": adam}
 
 
+def rate_factor(step: int, steps: int) -> float:
+    """1 for the first half of a run, then linear down to 0 at its end."""
+    return min(1.0, 2 * (1 - step / steps))
+
+
+def set_rates(optimisers: dict[str, Optimizer], group: Group, rate: float) -> None:
+    factors = {"adam": group.adam_factor} if "muon" in optimisers else {}
+    for kind, optimiser in optimisers.items():
+        set_rate(optimiser, rate * group.rate_factor * factors.get(kind, 1))
+
+
 def set_rate(optimiser: Optimizer, rate: float) -> None:
     settings = optimiser.param_groups[0]
     if isinstance(settings["lr"], Tensor):  # a CUDA graph reads it from there

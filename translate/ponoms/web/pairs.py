@@ -32,6 +32,11 @@ class Pair:
     def spec(self) -> ModelSpec:
         return self.twins[-1].model.spec
 
+    @property
+    def is_as_published(self) -> bool:
+        is_resnet = self.spec.architecture.generator == "resnet"
+        return len(self.twins) == 2 and is_resnet and self.spec.method in ("pix2pix", "cyclegan")
+
     def way(self, reverse: bool) -> Names:
         return self.names[::-1] if reverse else self.names
 
