@@ -32,9 +32,10 @@ class Recipe(Settings):
     size: Annotated[int, Field(ge=16, multiple_of=4)] = 256
     """Side of the training crops (default: 256; quick: 128, or 96 for regression)."""
     width: Annotated[int, Field(ge=2)] = 64
-    """Channels of the first layer (default: 64; light: 32)."""
+    """Channels of the first layer (default: 64; light: 32; quick: resnet 24, munit and drit 16)."""
     blocks: NonNegativeInt = 9
-    """Residual blocks (default: 9; light: 2; munit and drit have 4 in each encoder and decoder)."""
+    """Residual blocks (default: 9; light: 2; munit and drit have 4 in each encoder and decoder;
+    quick: resnet 3, munit and drit 2)."""
     dropout: bool = False
     """Dropout in training (default: only in pix2pix's U-Net)."""
     batch_size: PositiveInt = 1
