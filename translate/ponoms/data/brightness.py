@@ -15,12 +15,14 @@ MOST_EXPLAINED = 0.2  # the share of the targets' variance in level that may pas
 def percentiles(raster: Raster) -> Percentiles:
     """A channel that is nearly all one value goes by its extremes."""
     step = int((raster.size[0] * raster.size[1] / MOST_PIXELS) ** 0.5) + 1
-    values = raster.pixels[::step, ::step][raster.full_mask[::step, ::step]].astype(np.float32)
-    values = values[np.isfinite(values).all(1)]
-    if not len(values):
+    # Channels first, which NumPy reduces several times as fast.
+    values = np.moveaxis(raster.pixels[::step, ::step], 2, 0).astype(np.float32, order="C")
+    is_data = raster.full_mask[::step, ::step] & np.isfinite(values).all(0)
+    if not is_data.any():
         return [[0.0] * raster.channels, [1.0] * raster.channels]
-    low, high = np.percentile(values, PERCENTILES, 0)
-    return np.where(high > low, [low, high], [values.min(0), values.max(0)]).tolist()
+    values = np.stack([channel[is_data] for channel in values])
+    low, high = np.percentile(values, PERCENTILES, 1)
+    return np.where(high > low, [low, high], [values.min(1), values.max(1)]).tolist()
 
 
 def level_is_accidental(inputs: list[Percentiles], targets: list[Percentiles]) -> bool:
