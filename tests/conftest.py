@@ -7,6 +7,7 @@ import torch
 from helpers import joined_folder, train
 from pretend_cuda import PretendCuda
 
+from ponoms.basics.allocator import reuse_freed_memory
 from ponoms.basics.progress import show_messages
 from ponoms.cli.main import run
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
@@ -21,6 +22,8 @@ def pytest_addoption(parser):
 def _surroundings(tmp_path_factory):
     os.environ["PONOMS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["PONOMS_DEVICE"] = "cpu"  # also in child processes
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child compiles the package anew
+    reuse_freed_memory()
     torch.set_num_threads(1)  # quicker for tiny networks, and the same as in child processes
     show_messages()
 

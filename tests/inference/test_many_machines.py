@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -209,6 +210,26 @@ def test_a_number_starts_local_workers(model, tmp_path):
     source = save(tmp_path / "a.png", photo())
     (output,) = ponoms.translate(model, source, out=tmp_path / "out", cluster=1).outputs
     np.testing.assert_array_equal(pixels(output)[0], ponoms.load(model).translate(photo()))
+
+
+FAULTS = """
+import resource
+from ponoms.basics.allocator import reuse_freed_memory
+for _ in range(2):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(50):
+        bytearray(b"x") * 2**22
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    reuse_freed_memory()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+def test_freed_memory_is_reused_whatever_dask_has_set():
+    environment = os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}
+    printed = subprocess.check_output([sys.executable, "-c", FAULTS], env=environment)
+    untuned, tuned = map(int, printed.split())
+    assert tuned < untuned / 10
 
 
 def test_workers_on_one_machine_take_different_cards(monkeypatch):

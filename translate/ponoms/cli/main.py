@@ -8,6 +8,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
+from ponoms.basics.allocator import reuse_freed_memory
 from ponoms.basics.errors import PonomsError, as_flag, worded
 from ponoms.basics.interrupts import Stopped
 from ponoms.basics.progress import show_messages
@@ -81,6 +82,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main(*command: str) -> None:
     guard_output()
+    reuse_freed_memory()
     sys.exit(run([*command, *sys.argv[1:]]))
 
 

@@ -13,6 +13,7 @@ import filelock
 import torch
 from distributed import WorkerPlugin, get_worker
 
+from ponoms.basics.allocator import reuse_freed_memory
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import FileError, Message
 from ponoms.basics.files import writable_cache_folder
@@ -69,6 +70,7 @@ class Translating(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         logging.getLogger("ponoms").setLevel(logging.ERROR)  # the one bar is the client's
         torch.set_num_threads(self.threads)
+        reuse_freed_memory()
         self._loading, self._last = threading.Lock(), threading.local()
         self._network: Network | None = None
         self._card: filelock.BaseFileLock | None = None
