@@ -21,7 +21,7 @@ from ponoms.basics.files import write_atomically
 from ponoms.basics.text_table import text_table
 from ponoms.cli.main import run
 from ponoms.evaluation.comparison import Comparison
-from ponoms.runs.models import GALLERY, find_models
+from ponoms.runs.models import GALLERY, data_name, find_models
 from ponoms.runs.run import Run
 from ponoms.settings.scoring import ComparisonSettings
 from ponoms.weights.model_file import MODEL_FILE
@@ -30,6 +30,7 @@ ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "models"
 PAIRED_SCORES = "l1,psnr,ssim,pearson,kd_inception,kd_resnet50"
 UNPAIRED_SCORES = "structure,change,kd_inception,kd_resnet50,kd_dino"
+STYLED_SCORES = "structure,kd_inception,kd_resnet50,diversity_dino"
 PICTURED = {"photo2monet": ("dam.jpg", "moose.jpg"), "facades": ("palace.png", "balconies.png")}
 
 
@@ -39,7 +40,7 @@ def command(*arguments: object) -> None:
 
 
 def data_of(name: str) -> Path:
-    return Path("datasets", name.partition("_")[0])
+    return Path("datasets", data_name(name))
 
 
 def stages(name: str) -> dict[Path, Path]:
@@ -68,7 +69,7 @@ def ship(name: str) -> None:
 def score(name: str) -> None:
     """Of the half-precision files."""
     spec = ponoms.load(MODELS / name / "ms").model.spec
-    metrics = PAIRED_SCORES if spec.paired else UNPAIRED_SCORES
+    metrics = PAIRED_SCORES if spec.paired else STYLED_SCORES if spec.styled else UNPAIRED_SCORES
     for reverse in [False, True][: 1 + spec.two_way]:
         settings = ComparisonSettings(data=data_of(name), reverse=reverse, metrics=metrics)
         comparison = Comparison([str(MODELS / name)], settings)

@@ -22,6 +22,7 @@ from PIL import Image
 import ponoms
 from ponoms.basics.errors import Message, Phrase
 from ponoms.runs.claims import claimed
+from ponoms.runs.models import GALLERY
 from ponoms.web.api import Api
 from ponoms.web.choice import Choice
 from ponoms.web.jobs import Stopped
@@ -48,9 +49,10 @@ def site_of(tmp_path):
 
 def test_the_page_opens_on_monet_and_the_routes_on_facades(site_of):
     site = site_of()
-    assert list(site.offers) == ["photo2monet", "horse2zebra", "facades"]
+    assert list(site.offers) == [*GALLERY]
+    assert GALLERY[0] == "photo2monet"
     assert Api(site).default_pair == "facades"
-    assert list(site_of("facades").offers) == ["facades", "photo2monet", "horse2zebra"]
+    assert list(site_of("facades").offers)[:3] == ["facades", "photo2monet", "horse2zebra"]
 
 
 def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
@@ -94,7 +96,7 @@ def test_sides_are_named_by_a_flag_too(site_of, twin_run):
 def test_only_twins_with_the_papers_generator_are_called_its_comparison(site_of, twin_run):
     site = site_of(twin_run)
     said = {x for x in site.offers if "paper's comparison" in about_pair(site, Choice(pair=x))}
-    assert "twins" in said and not said & {"photo2monet", "facades"}
+    assert said == {"twins", "photo2monet_paper"}
 
 
 def test_only_uploads_are_read(site_of, twin_run, tmp_path):

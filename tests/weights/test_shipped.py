@@ -10,15 +10,17 @@ TWINS = ("none", "ms")
 
 
 def test_the_shipped_folder_stays_small():
-    assert sum(path.stat().st_size for path in (ROOT / "models").rglob("*")) < 60e6
+    assert sum(path.stat().st_size for path in (ROOT / "models").rglob("*")) < 80e6
 
 
 def test_the_models_command_lists_the_pairs_and_their_sides(cli):
     rows = [" ".join(line.split()) for line in cli("models").out.splitlines()]
-    assert [row for row in rows if "256 px" in row] == [
+    assert [row for row in rows if " px " in row] == [
         "photo2monet photo ↔ Monet cyclegan 256 px photo2monet/none, photo2monet/ms",
         "horse2zebra horse → zebra cut 256 px horse2zebra/none, horse2zebra/ms",
         "facades labels → photo pix2pix 256 px facades/none, facades/ms",
+        "photo2monet_paper photo ↔ Monet cyclegan 128 px photo2monet_paper/none, "
+        "photo2monet_paper/ms",
     ]
 
 

@@ -25,7 +25,8 @@ UNRELATED = Message(
     "This model's training ended with no relation between its outputs and the targets, so its "
     "results mean nothing."
 )
-GALLERY = ("photo2monet", "horse2zebra", "facades")  # the first works on any photo
+# The first works on any photo.
+GALLERY = ("photo2monet", "horse2zebra", "facades", "photo2monet_paper")
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,11 @@ def shipped_pairs() -> dict[str, Siblings]:
     """The gallery in its order, then whatever else a user has put beside it."""
     found = {siblings.place.name: siblings for siblings in find_models(SHIPPED)}
     return {name: found[name] for name in GALLERY if name in found} | found
+
+
+def data_name(shipped: str) -> str:
+    """Further pairs on a data set are named DATA_KIND."""
+    return shipped.partition("_")[0]
 
 
 def could_be_twins(first: SavedModel, second: SavedModel) -> bool:

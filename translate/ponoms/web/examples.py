@@ -18,7 +18,6 @@ from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
 
-FOLDERS = {False: "examples", True: "examples_reverse"}
 MOST_EXAMPLES = 8
 LARGEST_HELD_OUT = 768
 
@@ -26,7 +25,7 @@ LARGEST_HELD_OUT = 768
 def find_examples(offer: Offer, reverse: bool, with_held_out: bool) -> list[Given]:
     """Those in its folder, or else some that its run held out."""
     try:
-        files = find_images(offer.folder / FOLDERS[reverse])[:MOST_EXAMPLES]
+        files = find_images(offer.examples_folder(reverse))[:MOST_EXAMPLES]
         if files or not with_held_out or not offer.runs():
             options = offer.pair().domains(reverse)[0].reading.options()
             return [Given(file.stem, _plain(read_image(file, options))) for file in files]

@@ -8,10 +8,13 @@ import torch
 
 from ponoms.basics.errors import PonomsError
 from ponoms.inference.translator import Translator
+from ponoms.runs.locate import SHIPPED
 from ponoms.runs.models import (
+    GALLERY,
     SavedModel,
     Siblings,
     could_be_twins,
+    data_name,
     find_models,
     shipped_pairs,
     with_twins_joined,
@@ -45,6 +48,12 @@ class Offer:
             if self._loaded is None:
                 raise PonomsError("This run has not saved a model yet.")
             return self._loaded[1]
+
+    def examples_folder(self, reverse: bool) -> Path:
+        """Shipped pairs on the same data share theirs."""
+        is_shipped = self.folder.parent == SHIPPED and self.folder.name in GALLERY
+        home = SHIPPED / data_name(self.folder.name) if is_shipped else self.folder
+        return home / ("examples_reverse" if reverse else "examples")
 
     def runs(self) -> list[Run]:
         """One for each twin, as far as they come from runs."""

@@ -4,7 +4,6 @@ from ponoms.basics.charts import data_url
 from ponoms.data.brightness import percentiles
 from ponoms.media.formats.still import PNG
 from ponoms.web.choice import Choice
-from ponoms.web.examples import FOLDERS
 from ponoms.web.markup import render
 from ponoms.web.painting import BRUSH
 from ponoms.web.panes import view
@@ -31,7 +30,7 @@ def about_pair(site: Site, choice: Choice) -> str:
 def examples(site: Site, choice: Choice) -> str:
     if not site.offer(choice.pair).stamp():
         return ""
-    file = site.offer(choice.pair).folder / FOLDERS[choice.reverse] / "credits.txt"
+    file = site.offer(choice.pair).examples_folder(choice.reverse) / "credits.txt"
     credits = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
     return render(
         "examples", examples=_pictures(site, choice, THUMBNAIL), choice=choice, credits=credits
