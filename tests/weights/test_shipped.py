@@ -21,6 +21,8 @@ def test_the_models_command_lists_the_pairs_and_their_sides(cli):
         "facades labels → photo pix2pix 256 px facades/none, facades/ms",
         "photo2monet_paper photo ↔ Monet cyclegan 128 px photo2monet_paper/none, "
         "photo2monet_paper/ms",
+        "photo2monet_styles photo ↔ Monet drit 128 px photo2monet_styles/none, "
+        "photo2monet_styles/ms",
     ]
 
 

@@ -26,7 +26,7 @@ UNRELATED = Message(
     "results mean nothing."
 )
 # The first works on any photo.
-GALLERY = ("photo2monet", "horse2zebra", "facades", "photo2monet_paper")
+GALLERY = ("photo2monet", "horse2zebra", "facades", "photo2monet_paper", "photo2monet_styles")
 
 
 @dataclass(frozen=True)
