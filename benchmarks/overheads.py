@@ -2,7 +2,7 @@
 
     python benchmarks/overheads.py LIGHT_MODEL
 
-It takes ten minutes. The model must take RGB, and have been trained at 256 px.
+It takes a quarter of an hour. The model must take RGB, and have been trained at 256 px.
 """
 
 import argparse
@@ -92,7 +92,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("model")
-    parser.add_argument("--megapixels", type=float, default=105, help="of the slide")
+    parser.add_argument("--megapixels", type=float, default=85, help="of the slide")
     options = parser.parse_args()
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
