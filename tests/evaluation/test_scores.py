@@ -105,6 +105,12 @@ def test_our_lpips_is_the_packages_with_the_same_trunk(alexnet, monkeypatch, tmp
         Lpips("alex", tmp_path / "wrong.pth")
 
 
+def test_a_score_finds_a_network_of_another_name(twin_run, pairs, monkeypatch):
+    monkeypatch.setitem(NETWORKS, "vgg", lambda files: torch.nn.L1Loss())
+    scores = ponoms.evaluate(twin_run / "ms", pairs, ["lpips_vgg", "l1"])
+    assert scores["lpips_vgg"] == pytest.approx(2 * scores["l1"], abs=1e-4)
+
+
 def test_inception_features_are_torchvisions(hub):
     network = torchvision.models.inception_v3(init_weights=False, transform_input=True).eval()
     network.load_state_dict(hub("timm/inception_v3.tv_in1k"), strict=False)

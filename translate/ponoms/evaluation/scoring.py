@@ -128,7 +128,8 @@ class Scorer:
                 styles = styles or [*map(self._tensor, islice(more, STYLES_FOR_DIVERSITY - 1))]
                 yield name, self._diversity(str(metric.network), [self._tensor(output), *styles])
             elif other is not None and metric.network:
-                yield name, float(self.metrics.networks[name](*map(self._tensor, (output, other))))
+                network = self.metrics.networks[metric.network]
+                yield name, float(network(*map(self._tensor, (output, other))))
             elif other is not None and metric.needs_labels:
                 yield name, label_score(name, output, other, case.full_mask, target)
             elif other is not None and name not in POOLED:
