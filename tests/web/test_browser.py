@@ -183,7 +183,7 @@ def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, 
     expect(visitor.results).to_contain_text(re.compile(r"Structure kept.*0.1111\s*0.2222", re.S))
     visitor.click("button", "<i>night</i> → day")
     expect(visitor.results).to_contain_text("No scores are stored")
-    visitor.tab.get_by_label("Styles").fill("3")
+    visitor.tab.get_by_role("spinbutton", name="Styles").fill("3")
     expect(visitor.results.locator(".styles img")).to_have_count(6)
 
     deep = photo(1, 50, 60).astype(np.uint16) * 250
@@ -220,7 +220,7 @@ def test_a_half_typed_value_waits_and_a_bad_one_gets_a_hint(visitor, tmp_path):
         expect(visitor.tab.locator(".hint:visible")).to_have_count(hints)
         visitor.settled()
         expect(visitor.results.locator(".styles img")).to_have_count(8)
-    visitor.tab.get_by_label("Styles").fill("2")
+    visitor.tab.get_by_role("spinbutton", name="Styles").fill("2")
     expect(visitor.results.locator(".styles img")).to_have_count(4)
     expect(visitor.tab.locator(".hint:visible")).to_have_text(re.compile("whole number from 0"))
 
