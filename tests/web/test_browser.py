@@ -216,7 +216,7 @@ def test_a_half_typed_value_waits_and_a_bad_one_gets_a_hint(visitor, tmp_path):
     visitor.choose("styled")
     visitor.give("image", save(tmp_path / "a.png", photo()))
     for label, text, hints in (("Styles", "", 0), ("Styles", "9", 1), ("Seed", "1.5", 2)):
-        visitor.tab.get_by_label(label).fill(text)
+        visitor.tab.get_by_role("spinbutton", name=label).fill(text)
         expect(visitor.tab.locator(".hint:visible")).to_have_count(hints)
         visitor.settled()
         expect(visitor.results.locator(".styles img")).to_have_count(8)
