@@ -81,21 +81,26 @@ def score(name: str) -> None:
         print(text_table([table.head, *table.cells()]), comparison.sample(), sep="\n")
 
 
+def example(name: str, file: str, side: int) -> Image.Image:
+    return ImageOps.fit(Image.open(MODELS / name / "examples" / file).convert("RGB"), (side, side))
+
+
+def write_figure(name: str, figure: Image.Image) -> None:
+    content = BytesIO()
+    figure.save(content, "JPEG", quality=90)
+    write_atomically(ROOT / "docs" / name, content.getvalue())
+
+
 def picture() -> None:
     columns = []
     for name, files in PICTURED.items():
-        inputs = [
-            ImageOps.fit(Image.open(MODELS / name / "examples" / file).convert("RGB"), (256, 256))
-            for file in files
-        ]
+        inputs = [example(name, file, 256) for file in files]
         twins = {"without PONO-MS": f"{name}/none", "with PONO-MS": f"{name}/ms"}
         columns.append((f"{name}: input", [*map(np.asarray, inputs)]))
         for title, twin in twins.items():
             translate = ponoms.load(MODELS / twin).translate
             columns.append((title, [np.asarray(translate(image)) for image in inputs]))
-    content = BytesIO()
-    Image.open(BytesIO(grid(columns))).save(content, "JPEG", quality=90)
-    write_atomically(ROOT / "docs/gallery.jpg", content.getvalue())
+    write_figure("gallery.jpg", Image.open(BytesIO(grid(columns))))
 
 
 def main() -> None:

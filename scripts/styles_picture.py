@@ -8,20 +8,18 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from gallery import example, write_figure
+from PIL import Image
 
 import ponoms
 from ponoms.basics.charts import grid
-from ponoms.basics.files import write_atomically
 
-ROOT = Path(__file__).parents[1]
 PHOTOS = ("dam.jpg", "windmill.jpg", "moose.jpg")
 SIDE, STYLES = 128, 4
 
 
 def sheet(run: Path) -> np.ndarray:
-    files = (ROOT / "models/photo2monet/examples" / name for name in PHOTOS)
-    inputs = [np.asarray(ImageOps.fit(Image.open(x).convert("RGB"), (SIDE, SIDE))) for x in files]
+    inputs = [np.asarray(example("photo2monet", file, SIDE)) for file in PHOTOS]
     columns = [("input", inputs)]
     for twin, title in (("none", "without"), ("ms", "PONO-MS")):
         translator = ponoms.load(run / twin)
@@ -36,11 +34,8 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("runs", nargs="+", type=Path)
-    content = BytesIO()
-    Image.fromarray(np.vstack([*map(sheet, parser.parse_args().runs)])).save(
-        content, "JPEG", quality=90
-    )
-    write_atomically(ROOT / "docs/styles.jpg", content.getvalue())
+    sheets = [sheet(run) for run in parser.parse_args().runs]
+    write_figure("styles.jpg", Image.fromarray(np.vstack(sheets)))
 
 
 if __name__ == "__main__":
