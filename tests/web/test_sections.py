@@ -22,7 +22,6 @@ from PIL import Image
 import ponoms
 from ponoms.basics.errors import Message, Phrase
 from ponoms.runs.claims import claimed
-from ponoms.runs.models import GALLERY
 from ponoms.web.api import Api
 from ponoms.web.choice import Choice
 from ponoms.web.jobs import Stopped
@@ -49,10 +48,10 @@ def site_of(tmp_path):
 
 def test_the_page_opens_on_monet_and_the_routes_on_facades(site_of):
     site = site_of()
-    assert list(site.offers) == [*GALLERY]
-    assert GALLERY[0] == "photo2monet"
+    small = ["photo2monet_paper", "photo2monet_styles"]
+    assert list(site.offers) == ["photo2monet", "horse2zebra", "facades", *small]
     assert Api(site).default_pair == "facades"
-    assert list(site_of("facades").offers)[:3] == ["facades", "photo2monet", "horse2zebra"]
+    assert list(site_of("facades").offers) == ["facades", "photo2monet", "horse2zebra", *small]
 
 
 def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
