@@ -156,6 +156,18 @@ def test_copying_takes_sides_with_different_bands():
         assert not torch.equal(learner.state_dict()[key], before[key])
 
 
+def test_copying_leaves_the_frozen_encoder_alone(quick):
+    copied, plain = (state(quick(f"{n}", method="pix2pix", copying_steps=n)) for n in (2, 0))
+    moved = [key for key in plain if not torch.equal(copied[key], plain[key])]
+    assert moved
+    assert not [key for key in moved if ".encoder." in key]
+
+
+def test_regression_cannot_start_as_a_copier():
+    with refused("drop --copying-steps"):
+        completed("regression", copying_steps=2)
+
+
 def test_only_unpaired_quick_runs_from_scratch_copy_first():
     steps = {
         (method, generator): completed(method, recipe="quick", generator=generator).copying_steps

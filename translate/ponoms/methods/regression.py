@@ -52,6 +52,8 @@ class Regression(Method):
                 yield Phrase("has no adversary; drop {}", setting(name))
         if recipe.perceptual != "none":
             yield Phrase("has no perceptual loss; drop {perceptual}")
+        if recipe.copying_steps:
+            yield Phrase("predicts errors or labels, which no input shows; drop {copying_steps}")
 
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
