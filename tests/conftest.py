@@ -64,12 +64,14 @@ def twin_run(tmp_path_factory, pairs):
 
 @pytest.fixture(scope="session")
 def hub():
-    """Skips the test where a model's real weights cannot be had."""
+    """Skips the test where a model's real weights cannot be had. In CI, that fails it."""
 
     def require(repository):
         try:
             return hub_weights(repository, None, "")
         except WeightsUnavailable:
+            if os.environ.get("CI"):
+                raise
             pytest.skip(f"{repository} cannot be downloaded here")
 
     return require

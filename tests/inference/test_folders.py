@@ -67,7 +67,7 @@ def test_strange_files_are_named_and_the_rest_go_on(translate, tmp_path):
     add_strange_files(tmp_path / "in")
     result = translate("--resize", 256, "--format", "tiff")
     assert "4 translated" in result.out
-    for named in ("loop.png: Too many levels", "nnn.png: File name too long",
+    for named in ("loop.png: Too many levels", "nnn.tiff cannot be written (File name too long)",
                   "strip.png: 20000×1 pixels, resized to 5120000×256, is over",
                   "bands.tif: the file is truncated or damaged"):  # fmt: skip
         assert named in result.err

@@ -101,16 +101,11 @@ def test_heic_is_turned_upright_and_becomes_jpeg(model, tmp_path):
         assert (output.format, output.size) == ("JPEG", (64, 96))
 
 
-@pytest.mark.parametrize(
-    ("name", "module", "extra"), [("a.ndpi", "openslide", "slides"), ("a.mha", "SimpleITK", "itk")]
-)
-def test_a_missing_reader_gives_its_install_command(name, module, extra, tmp_path, monkeypatch):
-    (tmp_path / name).write_text(
-        "NDims = 2\nElementDataFile = LOCAL\n" if extra == "itk" else "II*"
-    )
-    monkeypatch.setitem(sys.modules, module, None)
-    with refused(rf'pip install "pono-ms\[{extra}\]"'):
-        open_image(tmp_path / name)
+def test_a_missing_reader_gives_its_install_command(tmp_path, monkeypatch):
+    (tmp_path / "a.vms").write_text("[Virtual Microscope Specimen]\n")
+    monkeypatch.setitem(sys.modules, "openslide", None)
+    with refused(r'pip install "pono-ms\[slides\]"'):
+        open_image(tmp_path / "a.vms")
 
 
 def test_no_reader_is_imported_before_its_file_is_met():

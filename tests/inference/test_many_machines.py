@@ -16,11 +16,10 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from helpers import grey_levels_apart, model_file, photo, refused, save, single_threaded
 
 import ponoms
-from ponoms.basics.files import atomic, partials_of
 from ponoms.data.domain import Domain
 from ponoms.inference import worker
 from ponoms.inference.journal import Journal
-from ponoms.inference.pipeline import Output
+from ponoms.inference.plan import Output
 from ponoms.inference.tasks import Task, shard_of
 from ponoms.media.image import Region
 from ponoms.media.registry import open_image
@@ -147,17 +146,6 @@ def test_parts_give_the_whole_image_result_and_no_other_models(flags, model, tmp
     whole = ponoms.load(model).translate(photo(0, *SLIDE), resize=flags.get("resize"))
     assert grey_levels_apart(pixels(output)[0], whole) <= 1
     assert not [*out.glob(".ponoms/parts-*")]
-
-
-def test_only_dead_partial_files_of_its_own_outputs_are_swept(model, tmp_path):
-    source, out = save(tmp_path / "a.png", photo()), tmp_path / "out"
-    writings = [atomic(out / name) for name in ("a.png", "of another shard.png")]
-    own, other = (writing.__enter__() for writing in writings)
-    for partial in (own, other):
-        partial.touch()
-    assert [*partials_of([out / "a.png"])] == [own]
-    ponoms.translate(model, source, out=out)
-    assert (own.exists(), other.exists()) == (False, True)
 
 
 class Mortal(WorkerPlugin):

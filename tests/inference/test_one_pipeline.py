@@ -140,14 +140,16 @@ class Folder(Format):
 class Series(Folder):
     """Such files side by side."""
 
-    def files_of(self, path):
+    def files_of(self, path, image=None):
         return sorted(path.parent.glob("*.plane"))
 
 
 def test_an_image_can_be_a_folder_or_a_series_of_files(tmp_path, monkeypatch):
     folder = Folder("folder", (".planes",), holds_stacks=True, is_folder=True)
     monkeypatch.setattr(
-        registry, "FORMATS", [folder, Series("series", (".plane",)), *registry.FORMATS]
+        registry,
+        "FORMATS",
+        [folder, Series("series", (".plane",), spans_files=True), *registry.FORMATS],
     )
     model, inputs = ponoms.load(model_file(tmp_path / "m")), tmp_path / "in"
     files = [inputs / name for name in ("a.planes/0", "a.planes/1", "b/0.plane", "b/1.plane")]

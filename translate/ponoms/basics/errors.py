@@ -1,8 +1,10 @@
 """The errors that a user can remedy. They name settings, which each front end words its own way."""
 
+import errno
 import shlex
 import string
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 Spelling = Callable[[str, object], str]  # of a setting, and its value or None
 
@@ -97,6 +99,10 @@ class FileError(PonomsError):
             return FileError(path, error.cause, error.remedy)
         of_system = getattr(error, "strerror", None)
         return FileError(path, of_system or f"{type(error).__name__}: {first_line(error)}")
+
+
+def is_disk_full(error: object) -> TypeGuard[OSError]:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def abridged(items: Sequence[object], most: int = 8) -> str:

@@ -2,18 +2,16 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
-from ponoms.basics.errors import PonomsError, Text
+from ponoms.basics.errors import PonomsError, Text, is_disk_full
 
 PARTIAL_FILES = ".ponoms-*.part"
 WAITS_FOR_WINDOWS = (0.05, 0.2, 0.75, 2)  # seconds
@@ -21,60 +19,35 @@ WAITS_FOR_WINDOWS = (0.05, 0.2, 0.75, 2)  # seconds
 
 @contextmanager
 def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a hidden path for a file or a folder; it replaces `path` only on success.
+    """Yield a hidden path for a file; it replaces `path` only on success.
 
     `durable` also guards against power loss, which is too slow for files that are cheap to remake.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial, old = _partial_for(path), None
+    partial = partial_path(path)
     try:
         yield partial
         if durable:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-        if path.is_dir() and partial.is_dir():  # no folder can replace one that has files
-            _replace(path, old := _partial_for(path))
-        _replace(partial, path)
+        replace_patiently(partial, path)
     except BaseException as error:
-        remove(partial)
+        partial.unlink(missing_ok=True)
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror or str(error), str(path)) from error
         raise
-    if old:
-        remove(old)
 
 
-def partials_of(paths: Iterable[Path]) -> dict[Path, int]:
-    """Those that lie beside them, each with its time of change. A killed process leaves them."""
-    names, found = defaultdict(set), {}
-    for path in paths:
-        names[path.parent].add(path.name)
-    for folder in names:
-        partials = [*folder.glob(PARTIAL_FILES)]
-        marks = {*map(_mark, names[folder])} if partials else set()
-        for partial in (x for x in partials if x.name.split("-")[1] in marks):
-            with suppress(FileNotFoundError):
-                found[partial] = partial.stat().st_mtime_ns
-    return found
+def partial_path(path: Path) -> Path:
+    return path.with_name(PARTIAL_FILES.replace("*", f"{name_hash(path.name)}-{uuid.uuid4().hex}"))
 
 
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _partial_for(path: Path) -> Path:
-    return path.with_name(PARTIAL_FILES.replace("*", f"{_mark(path.name)}-{uuid.uuid4().hex}"))
-
-
-def _mark(name: str) -> str:
-    """The name itself may be too long to add to."""
+def name_hash(name: str) -> str:
+    """Stand in for a name, which may be too long to add to."""
     return hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
 
 
-def _replace(source: Path, path: Path) -> None:
+def replace_patiently(source: Path, path: Path) -> None:
     """Windows refuses while another program has either open, as a virus scanner does briefly."""
     for wait in WAITS_FOR_WINDOWS:
         try:
@@ -110,11 +83,19 @@ def require_writable(folder: Path, remedy: Text) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise PonomsError(
             f"Nothing can be written in {folder} ({error.strerror}).", remedy
         ) from error
 
 
 def writable_cache_folder(name: str) -> Path:
-    require_writable(cache_folder(name), "Set PONOMS_CACHE to another folder.")
-    return cache_folder(name)
+    """Make that part of the cache, open to this user alone, since it can hold their pixels."""
+    folder, remedy = cache_folder(name), "Set PONOMS_CACHE to another folder."
+    require_writable(folder, remedy)
+    try:
+        folder.chmod(0o700)
+    except OSError as error:
+        raise PonomsError(f"{folder} cannot be made private ({error.strerror}).", remedy) from error
+    return folder

@@ -5,8 +5,7 @@ import json
 import mmap
 import pickle
 import threading
-import time
-from contextlib import suppress
+import weakref
 from dataclasses import asdict, replace
 from functools import lru_cache
 from io import BytesIO
@@ -18,19 +17,20 @@ import numpy as np
 from ponoms.basics.errors import FileError
 from ponoms.basics.files import writable_cache_folder, write_atomically
 from ponoms.data.brightness import percentiles
+from ponoms.data.cache_size import trim
 from ponoms.data.domain import Domain, Percentiles
 from ponoms.data.groups import mark_of
 from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, halves, kept_open, opened_with_plane, read_sample
 from ponoms.data.statistics import ImageFacts, measure
-from ponoms.media.image import Header, Region, naming
+from ponoms.media.damage import naming
+from ponoms.media.image import Header, Region
 from ponoms.media.raster import Raster, full_scale, spread_windows, stacked
 from ponoms.media.views import Ground, Voxels
 from ponoms.settings.choices import Crop
 
-CACHE_VERSION = 5
+CACHE_VERSION = 6
 PLAIN = Reading()
-KEEP_SECONDS = 30 * 24 * 3600
 REMEMBERED_ENTRIES = 2**14
 MEASURED_SIDE, MEASURED_A_SIDE = 256, 12  # the windows that stand for a large image
 
@@ -42,6 +42,9 @@ class ImageCache:
         self.shorter_side = shorter_side
         self.folder = writable_cache_folder("images")
         self._locks: dict[Path, threading.Lock] = {}
+        self._used: set[str] = set()
+        # Not before, since a run reads all its images again and again.
+        weakref.finalize(self, trim, self.folder, self._used)
 
     @staticmethod
     def for_training(size: int, crop: Crop) -> "ImageCache":
@@ -82,12 +85,6 @@ class ImageCache:
         stored = self._stored(a, readings[0])
         return _part(stored, a), _part(stored, b)
 
-    def drop_old_entries(self) -> None:
-        for path in self.folder.glob("*"):
-            with suppress(FileNotFoundError):  # another run may be doing the same
-                if path.stat().st_mtime < time.time() - KEEP_SECONDS:
-                    path.unlink()
-
     def _stored(self, sample: Sample, reading: Reading) -> list[Raster]:
         """Mapped rather than read, so that a crop of a large scene costs only the crop."""
         entry = self._entry(sample, reading)
@@ -105,10 +102,10 @@ class ImageCache:
         version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, sample.others
         key = (CACHE_VERSION, sample.path.absolute(), *version, sample.half is None, sample.plane)
         ground = sample.ground and _digest(sample.ground)
-        return _entry_in(
-            self.folder,
-            (*key, sample.image, sample.enlargement, ground, self.shorter_side, reading),
-        )
+        view = sample.image, sample.enlargement, ground, self.shorter_side, reading
+        entry = _entry_in(self.folder, (*key, *view))
+        self._used.add(entry.stem)
+        return entry
 
     def _fill(self, sample: Sample, reading: Reading) -> None:
         if sample.large_size:
@@ -161,6 +158,7 @@ def _facts(
         is_volume=header.grid.volume is not None,
         mark=mark_of(raster),
         storage=_storage(header, reading),
+        scan=header.scan and [*header.scan],
         alpha=None if raster.alpha is None else _kind_of(raster.alpha),
     )
 

@@ -92,10 +92,8 @@ class Dataset:
 
     def has_no_unit(self) -> bool:
         """As MR has none. CT has its air at -1000, and other scans state their unit."""
-        is_stated = self.a.storage is not None and self.a.storage.calibration.unit
-        return (
-            self.is_volumes and min(self.a.low) > AIR_IN_CT / 2 and not (is_stated or self.a.labels)
-        )
+        is_ct = min(self.a.low) <= AIR_IN_CT / 2
+        return self.is_volumes and not (is_ct or self.a.unit or self.a.labels)
 
     def has_accidental_levels(self) -> bool:
         pairs = {a.path: (a, b) for a, b in zip(self.train.a, self.train.b, strict=True)}.values()
@@ -213,7 +211,7 @@ def _inspect(
         try:
             found = cache.facts(sample, options.reading)
         except FileError as error:
-            return error.problem
+            return error.problem if error.path == sample.path else Phrase("{}", error.cause)
         if found.data_share or sample.plane is not None:
             return found
         return "it shares no ground with its input" if sample.ground else "all of it is no-data"

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ponoms.basics.errors import PonomsError
 from ponoms.data.reading import Reading
-from ponoms.media.image import Calibration, Header, HeldImage, Palette
+from ponoms.media.image import Calibration, Header, HeldImage, Palette, Scan
 from ponoms.media.raster import Raster, full_scale, quantise
 from ponoms.settings.choices import DTYPES, Normalisation
 
@@ -59,6 +59,7 @@ class Domain(BaseModel):
     familiar: tuple[tuple[str, float, float], ...] = ()  # see familiarity.py
     has_tail: bool = False  # rare values lie far above the range, and are not clipped
     storage: Storage | None = None
+    scan: Scan | None = None  # if its files were DICOM
     palette: Palette | None = None  # of its labels, which are then class codes
     # These are as in `Reading`.
     axes: str | None = None
@@ -82,7 +83,7 @@ class Domain(BaseModel):
         labels = f", {len(self.labels)} labels" if self.labels else ""
         limits = f"{min(self.low):g} to {max(self.high):g}"
         limits = "each file's own range" if self.normalise == "file" else limits
-        unit = f" {self.storage.calibration.unit}".rstrip() if self.storage else ""
+        unit = f" {self.unit}".rstrip()
         dtype = self.storage.dtype if self.storage else self.dtype
         calibrated = "calibrated " if dtype != self.dtype else ""
         return f"{bands}, {calibrated}{dtype}, {limits}{unit}{labels}"
@@ -91,6 +92,10 @@ class Domain(BaseModel):
     def reading(self) -> Reading:
         stated = {name: getattr(self, name) for name in Reading._fields if name != "codes"}
         return Reading(**stated)._replace(labels=bool(self.labels), codes=bool(self.palette))
+
+    @property
+    def unit(self) -> str:
+        return self.storage.calibration.unit if self.storage else ""
 
     @property
     def has_units(self) -> bool:
@@ -102,6 +107,11 @@ class Domain(BaseModel):
         """Whether its numbers are clearly more than shades from black to white."""
         measured = {*zip(self.low, self.high, strict=True)} != {full_scale(self.dtype)}
         return measured or self.labels is not None or np.dtype(self.dtype).kind == "i"
+
+    @property
+    def has_one_range_for_all_bands(self) -> bool:
+        """Whether a file's own range is shared, to keep the balance of colours or slices."""
+        return (self.channels == 3 and self.colour) or self.slices > 1
 
     def takes(self, bands: int, is_rgb: bool = True) -> bool:
         """Grey and RGB stand in for each other, but no plane does for three unrelated bands."""
@@ -171,9 +181,7 @@ class Domain(BaseModel):
         if self.normalise == "fixed":
             return self
         low, high = np.array(percentiles, float)
-        if (
-            (self.channels == 3 and self.colour) or self.slices > 1 or len(low) != self.channels
-        ):  # keeps the balance
+        if self.has_one_range_for_all_bands or len(low) != self.channels:
             low, high = low.min(keepdims=True), high.max(keepdims=True)
         high = np.where(high > low, high, low + 1)
         return self.model_copy(update={"dtype": dtype, "low": (*low,), "high": (*high,)})

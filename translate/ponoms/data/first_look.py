@@ -131,6 +131,7 @@ def _is_coloured(side: list[tuple[Header, ImageFacts] | None]) -> bool:
 
 
 def _is_plain(header: Header) -> bool:
-    is_everyday = format_named(header.format).dtypes is not None
     is_measured = header.grid.metres_per_pixel or header.grid.position
-    return is_everyday and header.dtype == "uint8" and not is_measured
+    return (
+        format_named(header.format).is_photo_format and header.dtype == "uint8" and not is_measured
+    )

@@ -1,7 +1,6 @@
 """Telling a patient from the empty space around them."""
 
 import numpy as np
-from scipy import ndimage
 
 from ponoms.data.domain import Domain
 
@@ -20,5 +19,7 @@ def shows_something(values: np.ndarray, domain: Domain) -> np.ndarray:
 
 def foreground(*sides: tuple[np.ndarray, Domain]) -> np.ndarray:
     """Where any of these shows something, and all that this encloses. Labels are no evidence."""
+    from scipy import ndimage  # slow to import
+
     shown = [shows_something(*side) for side in sides if side is sides[0] or not side[1].labels]
     return ndimage.binary_fill_holes(np.any(shown, 0))

@@ -13,7 +13,8 @@ import numpy as np
 
 from ponoms.basics.errors import FileError, PonomsError
 from ponoms.data.reading import Reading
-from ponoms.media.image import HeldImage, Image, Limit, Region, naming
+from ponoms.media.damage import naming
+from ponoms.media.image import HeldImage, Image, Limit, Region
 from ponoms.media.raster import Raster, Size, Window, spread_windows
 from ponoms.media.registry import files_of, format_of, images_in, open_image, split_name
 from ponoms.media.views import Enlarged, Ground, Regridded, Resliced, Voxels
@@ -99,7 +100,7 @@ def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None)
     """From a stack's header. Any other file, readable or not, counts as one plain image."""
     with suppress(FileError):
         if sample.plane is None and format_of(sample.path).holds_stacks:
-            if len(files := files_of(sample.path)) > 1:
+            if len(files := files_of(sample.path, sample.image)) > 1:
                 sample = replace(sample, others=sum(x.stat().st_ctime_ns for x in files))
             with open_sample(sample, reading, shorter_side) as image:
                 by_window = image.is_large and sample.half is None and shorter_side is None

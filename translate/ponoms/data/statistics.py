@@ -10,7 +10,7 @@ import numpy as np
 from ponoms.basics.errors import Message, Phrase, PonomsError, setting
 from ponoms.data.domain import Domain, Percentiles, Storage
 from ponoms.data.reading import Reading
-from ponoms.media.image import Calibration, Palette
+from ponoms.media.image import Calibration, Palette, Scan
 from ponoms.media.raster import Raster, full_scale
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class ImageFacts:
     bulk: list[float] = field(default_factory=list)  # per band: all but its brightest lie below
     mark: str = ""  # equal for copies
     storage: list[Any] | None = None  # its dtype and calibration
+    scan: list[Any] | None = None  # its modality and echo time
     alpha: str | None = None  # what its alpha looks like
     is_volume: bool = False  # it has a place in a patient
 
@@ -168,6 +169,7 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
         labels=labels,
         has_tail=top is not None,
         storage=_storage(facts),
+        scan=_usual_scan(facts),
         palette=side.palette if labels else None,
         file_bands=facts[0].file_bands if reading.bands else None,
         metres_per_pixel=usual_pixel_size(facts),
@@ -178,12 +180,21 @@ def domain_of(facts: list[ImageFacts], side: SideOptions | None = None) -> Domai
 
 
 def _storage(facts: list[ImageFacts]) -> Storage | None:
-    """Files of unlike calibrations have only their values in common."""
-    if any(image.storage != facts[0].storage for image in facts) or facts[0].storage is None:
+    """Files of unlike calibrations have only their values in common, and perhaps their unit."""
+    stored, count = [image.storage for image in facts if image.storage], usual_bands(facts).channels
+    if len(stored) < len(facts):
         return None
-    dtype, scale, offset, unit = facts[0].storage
-    count = usual_bands(facts).channels
-    return Storage(dtype, Calibration(tuple(scale[:count]), tuple(offset[:count]), unit))
+    dtype, scale, offset, unit = stored[0]
+    if all(other == stored[0] for other in stored):
+        return Storage(dtype, Calibration(tuple(scale[:count]), tuple(offset[:count]), unit))
+    if unit and all(other[-1] == unit for other in stored):
+        return Storage("float32", Calibration((1.0,) * count, (0.0,) * count, unit))
+    return None
+
+
+def _usual_scan(facts: list[ImageFacts]) -> Scan | None:
+    scans = Counter(Scan(*image.scan) if image.scan else None for image in facts)
+    return scans.most_common(1)[0][0]
 
 
 def bulk_under_tail(facts: list[ImageFacts]) -> np.ndarray | None:

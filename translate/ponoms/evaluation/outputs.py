@@ -16,7 +16,8 @@ from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.inference.network import UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
 from ponoms.inference.output_header import widths_of
-from ponoms.inference.pipeline import Output, Pipeline
+from ponoms.inference.pipeline import Pipeline
+from ponoms.inference.plan import Output
 from ponoms.media.image import naming
 from ponoms.media.raster import Raster
 from ponoms.media.registry import find_images

@@ -95,7 +95,16 @@ class _Dispatch:
                 self._send_share(share)
             if isinstance(work, worker.Share):
                 self._share_is_done(work)
-            yield from (x._replace(task=self.tasks[_key(x.task)]) for x in reply.outcomes)
+            yield from map(self._as_given, reply.outcomes)
+
+    def _as_given(self, outcome: Outcome) -> Outcome:
+        """Put back the paths that the user gave."""
+        task, error = self.tasks[_key(outcome.task)], outcome.error
+        folder = outcome.task.input.parent
+        if isinstance(error, FileError) and Path(str(error.path)).is_relative_to(folder):
+            error = error.about(task.input.parent / Path(str(error.path)).relative_to(folder))
+        by_others = (x for x in task.outputs.values() if x.absolute() in outcome.by_others)
+        return Outcome(task, outcome.digest, error, tuple(by_others))
 
     def _send_files(self, tasks: list[Task], may_share: bool) -> None:
         self._send(tasks, tasks[0], worker.translate_files, tasks, may_share)
@@ -124,7 +133,9 @@ class _Dispatch:
         if isinstance(work, worker.Share):
             return worker.Reply()
         if len(work) == 1:
-            error = PonomsError("every worker that took it died, perhaps for want of memory")
+            error = FileError(
+                work[0].input, "every worker that took it died, perhaps for want of memory"
+            )
             return worker.Reply([Outcome(work[0], "", error)])
         for task in work:
             self._send_files([task], may_share=True)
@@ -186,7 +197,7 @@ def _bundles(tasks: list[Task]) -> Iterator[list[Task]]:
 
 def _absolute(task: Task) -> Task:
     outputs = {key: path.absolute() for key, path in task.outputs.items()}
-    return Task(task.input.absolute(), outputs, task.image)
+    return replace(task, input=task.input.absolute(), outputs=outputs)
 
 
 def _key(task: Task) -> object:

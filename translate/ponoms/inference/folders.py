@@ -1,16 +1,16 @@
 """Translating a file or a folder into a folder, and skipping what is done."""
 
-import errno
 import logging
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError, needs_extra
-from ponoms.basics.files import partials_of, remove, require_writable
+from ponoms.basics.files import require_writable
 from ponoms.basics.progress import progress_bar
+from ponoms.basics.staging import remove_abandoned
 from ponoms.inference.journal import Journals
 from ponoms.inference.pipeline import Pipeline
 from ponoms.inference.record import Record
@@ -52,7 +52,8 @@ class Incomplete(PonomsError):
 def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Path) -> Report:
     """Whatever goes wrong with one file, it is named and the rest go on."""
     settings, report = pipeline.settings, Report()
-    tasks = own = plan_tasks(pipeline, input, out)
+    spared = [path for path in (saved.path, settings.style_image) if path]
+    tasks = own = plan_tasks(pipeline, input, out, spared)
     if settings.shard:
         tasks = own = shard_of(tasks, *settings.shard_and_count)
     record = Record(out, saved, settings)
@@ -61,32 +62,39 @@ def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Pa
     if tasks:
         require_writable(out, Phrase("Choose another {out}."))
     journals, outputs = Journals(out, record.maker), [x for y in own for x in y.outputs.values()]
-    left_by_others = partials_of(outputs)
+    remove_abandoned(outputs)  # their space may be needed
     with (
         closing(record),
         progress_bar(len(tasks), "Translating", "file") as bar,
         closing(_outcomes(tasks, pipeline, saved, journals, bar.set_postfix_str)) as outcomes,
     ):
-        for task, digest, error in outcomes:
-            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-                raise error  # every later file would fail too
-            if error is None:
-                report.translated.append(task.input)
-                for path in task.outputs.values():
-                    report.outputs.append(path)
-                    record.note(task.input, digest, path)
-            else:
-                report.failed.append(FileError.of(task.input, error))
-                log.warning(report.failed[-1])
+        for outcome in outcomes:
+            _account_for(outcome, record, report)
             bar.update()
     journals.clear(own)
-    # One that has changed meanwhile is alive. But a worker can have died during this run.
-    for partial, changed in partials_of(outputs).items():
-        if settings.cluster or left_by_others.get(partial) == changed:
-            remove(partial)
+    remove_abandoned(outputs)  # a worker can have died during this run
     for paths in (report.translated, report.outputs):
         paths.sort()
     return report
+
+
+def _account_for(outcome: Outcome, record: Record, report: Report) -> None:
+    task, error = outcome.task, outcome.error
+    if isinstance(error, FileError):
+        report.failed.append(error)
+        log.warning(error)
+        return
+    if error is not None:
+        raise error  # the disk is full, so every later file would fail too
+    written = [path for path in task.outputs.values() if path not in outcome.by_others]
+    for path in written:
+        record.note(task, outcome.digest, path)
+    report.outputs += written
+    if outcome.by_others:
+        record.forget_entries()
+        if not _are_up_to_date(task.input, outcome.by_others, record, report):
+            return
+    (report.translated if written else report.skipped).append(task.input)
 
 
 def _outcomes(
@@ -98,7 +106,7 @@ def _outcomes(
 ) -> Generator[Outcome]:
     if not (pipeline.settings.cluster and tasks):
         with closing(Runner(pipeline, journals).run(tasks)) as jobs:
-            yield from (Outcome(job.task, job.digest, job.error) for job in jobs)
+            yield from (job.outcome() for job in jobs)
         return
     try:
         from ponoms.inference.cluster import run_on_cluster
@@ -112,15 +120,22 @@ def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:
     missing = {key: x for key, x in task.outputs.items() if not os.path.exists(x)}  # noqa: PTH110
     present = [path for key, path in task.outputs.items() if key not in missing]
     try:
-        stale = {path: why for path in present if (why := record.why_stale(task.input, path))}
+        if not _are_up_to_date(task.input, present, record, report):
+            return None
     except OSError:  # reading the input will name the cause
         return replace(task, outputs=missing)
-    for path, why in stale.items():
-        log.warning("%s is stale: %s.", path, why)
-    if stale:
-        report.stale.append(task.input)
-        return None
-    report.outputs += present
     if not missing:
         report.skipped.append(task.input)
     return replace(task, outputs=missing) if missing else None
+
+
+def _are_up_to_date(input: Path, outputs: Sequence[Path], record: Record, report: Report) -> bool:
+    """Check outputs that exist, and enter them in the report as outputs or as stale."""
+    stale = {path: why for path in outputs if (why := record.why_stale(input, path))}
+    for path, why in stale.items():
+        log.warning("%s is stale: %s.", path, why)
+    if stale:
+        report.stale.append(input)
+    else:
+        report.outputs += outputs
+    return not stale

@@ -10,6 +10,7 @@ import os
 import shutil
 import zipfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -19,7 +20,7 @@ import numpy as np
 
 from ponoms.basics.files import atomic
 from ponoms.inference.parts import OutputTiles, Part
-from ponoms.inference.pipeline import Output, Plan
+from ponoms.inference.plan import FilePlan, Output
 from ponoms.inference.record import FOLDER
 from ponoms.inference.tasks import Task
 from ponoms.media.raster import Raster
@@ -44,11 +45,18 @@ class Journal:
         return _read(archive, part)
 
     def keeping(self, part: Part, tiles: Iterable[tuple[Output, Tile]]) -> OutputTiles:
-        with atomic(self._file(part), durable=False) as path, zipfile.ZipFile(path, "w") as archive:
+        """Pass the tiles on, and keep them unless a run that has finished clears the journal."""
+        tiles = iter(tiles)
+        with (
+            suppress(FileNotFoundError, FileExistsError),
+            atomic(self._file(part), durable=False) as path,
+            zipfile.ZipFile(path, "w") as archive,
+        ):
             for output, tile in tiles:
                 name = " ".join(map(str, (*output, *tile.corner)))
                 archive.writestr(name, _packed(tile.raster))
                 yield output, tile
+        yield from tiles
 
     def _file(self, part: Part) -> Path:
         edges = "-".join(f"{span.start}-{span.stop}" for span in part.window)
@@ -62,7 +70,7 @@ class Journals:
     out: Path
     maker: str  # a digest of the model and the options
 
-    def of(self, task: Task, digest: str, plan: Plan) -> Journal | None:
+    def of(self, task: Task, digest: str, plan: FilePlan) -> Journal | None:
         """A clip has none, since its frames would be far larger than its file."""
         header = plan.input
         if header.timeline or not (plan.by_window or header.planes > 1):

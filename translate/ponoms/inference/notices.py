@@ -1,4 +1,4 @@
-"""Warnings about inputs that are unlike the training data."""
+"""Warnings about inputs that are unlike the training data, and about what outputs lose."""
 
 import logging
 from collections.abc import Callable
@@ -9,7 +9,9 @@ import numpy as np
 from ponoms.basics.errors import FileError, Message, Phrase, Text
 from ponoms.data.domain import Domain
 from ponoms.data.familiarity import unfamiliar
+from ponoms.data.joined import has_seam, is_twice_as_wide
 from ponoms.inference.scaling import is_far, training_ratio
+from ponoms.media.format import Format
 from ponoms.media.grid import length_text
 from ponoms.media.image import Header
 from ponoms.media.raster import Raster, Size
@@ -34,6 +36,30 @@ class Notices:
 
     def give(self, kind: str, cause: Text, remedy: Text | None = None) -> None:
         self.tell(Message(cause, remedy), kind)
+
+    def units_are_lost(self, dtype: str, target: Domain) -> None:
+        cause = f"Outputs are {dtype}, so they lose the units of the {target.dtype} targets."
+        self.give("depth", cause, Phrase("To keep them, use {format}.", format="tiff"))
+
+    def labels_are_blurred(self, format: Format) -> None:
+        remedy = Phrase("{format} keeps them.", format="png")
+        self.give("labels", f"{format.name.upper()} blurs label maps.", remedy)
+
+    def results_are_approximate(self) -> None:
+        cause = "The norms' statistics come from a sample of tiles, so results are approximate."
+        self.give("approximate", cause)
+
+    def intervals_are_uncalibrated(self) -> None:
+        cause = "This model's intervals are not calibrated, since it is not a finished run's."
+        self.give("interval", cause)
+
+    def check_joined(self, header: Header, sample: Raster) -> None:
+        if not header.grid.volume and is_twice_as_wide(sample) and has_seam(sample):
+            self.give(
+                "joined",
+                "An input looks like a joined A|B pair, and both its halves are being translated.",
+                Phrase("{joined} takes only the model's input half.", joined=True),
+            )
 
     def check_scale(
         self,

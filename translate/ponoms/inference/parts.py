@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from ponoms.inference.pipeline import Output, Pipeline, Plan, Plane, WindowTranslator
+from ponoms.inference.pipeline import Pipeline, Plane, WindowTranslator
+from ponoms.inference.plan import FilePlan, Output
 from ponoms.inference.tiling import TILE, TILES_IN_A_BAND
 from ponoms.media.image import Image, Region
 from ponoms.media.raster import Window, spans, whole_window
@@ -28,7 +29,7 @@ class Part(NamedTuple):
 class Parts:
     """It is quickest to take them in their order, which goes down one band after another."""
 
-    def __init__(self, pipeline: Pipeline, image: Image, plan: Plan) -> None:
+    def __init__(self, pipeline: Pipeline, image: Image, plan: FilePlan) -> None:
         self.pipeline, self.image, self.plan = pipeline, image, plan
         self.all = [*map(Part._make, product(range(plan.input.planes), self._windows()))]
         self._translators = lru_cache(1)(self._new_translators)

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TextIO
 
+from ponoms.inference.tasks import Task
+from ponoms.media.listings import file_version
 from ponoms.media.registry import files_of
 from ponoms.runs.models import SavedModel
 from ponoms.settings.translation import TranslationSettings
@@ -41,10 +43,17 @@ class Record:
             "format_version": FORMAT_VERSION,
         }
 
-    def note(self, source: Path, source_digest: str, output: Path) -> None:
-        entry = {"output": self._name(output), "output_version": _version(output)}
-        entry |= {"input": source.name, "input_digest": source_digest}
+    def note(self, task: Task, input_digest: str, output: Path) -> None:
+        entry: dict[str, object] = {
+            "output": self._name(output),
+            "output_version": _version(output),
+        }
+        entry |= {"input": task.input.name, "image": task.image, "input_digest": input_digest}
         self._open_file.write(json.dumps(entry | self.facts) + "\n")
+
+    def forget_entries(self) -> None:
+        """Read them again when they are next needed, since other runs add theirs."""
+        vars(self).pop("_entries", None)
 
     def close(self) -> None:
         if "_open_file" in vars(self):
@@ -52,9 +61,10 @@ class Record:
 
     def why_stale(self, source: Path, output: Path) -> str | None:
         if entry := self._entries.get((self._name(output), _version(output))):
-            if entry[0] != self.maker:
+            maker, digest, image = entry
+            if maker != self.maker:
                 return "it was made by another model or with other options"
-            return None if entry[1] == digest_of(source) else "its input has changed"
+            return None if digest == digest_of(source, image) else "its input has changed"
         made = output.stat().st_mtime_ns
         if made < self.model_changed:
             return "it is older than the model"
@@ -66,33 +76,36 @@ class Record:
         return self.file.open("a", buffering=1)
 
     @cached_property
-    def _entries(self) -> dict[tuple[str, str], tuple[str, str]]:
+    def _entries(self) -> dict[tuple[str, str], tuple[str, str, int | None]]:
         entries = {}
         for file in sorted(self.file.parent.glob("record-*.jsonl"), key=os.path.getmtime):
             for line in file.read_bytes().splitlines():
                 with suppress(ValueError, KeyError, TypeError):  # a kill can leave half a line
                     x = json.loads(line)
-                    entries[x["output"], x["output_version"]] = x["maker"], x["input_digest"]
+                    entries[x["output"], x["output_version"]] = (
+                        x["maker"],
+                        x["input_digest"],
+                        x.get("image"),
+                    )
         return entries
 
     def _name(self, output: Path) -> str:
         return output.relative_to(self.out).as_posix()
 
 
-def version_of(path: Path) -> tuple[tuple[int, ...], ...]:
-    """Changes whenever any of its files does."""
-    stats = [file.stat() for file in files_of(path)]
-    return tuple((x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in stats)
+def version_of(path: Path, image: int | None = None) -> tuple[tuple[Path, object], ...]:
+    """Give something that changes whenever any file of that image does."""
+    return tuple((file, file_version(file)) for file in files_of(path, image))
 
 
-def digest_of(path: Path) -> str:
-    return _digest_of(path, version_of(path))
+def digest_of(path: Path, image: int | None = None) -> str:
+    return digest_of_version(version_of(path, image))
 
 
 @lru_cache(8)  # a file of several images is a task for each
-def _digest_of(path: Path, _: object) -> str:
+def digest_of_version(version: tuple[tuple[Path, object], ...]) -> str:
     digest = hashlib.sha256()
-    for part in files_of(path):
+    for part, _ in version:
         with part.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()[:32]

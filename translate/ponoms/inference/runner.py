@@ -6,15 +6,17 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import FileError, PonomsError, is_disk_full
 from ponoms.basics.prefetch import IO_THREADS, ahead, prefetched
 from ponoms.basics.progress import progress_bar
 from ponoms.inference.journal import Journal, Journals
 from ponoms.inference.parts import OutputTiles, Part, Parts
-from ponoms.inference.pipeline import Output, Pipeline, Plan, Plane
-from ponoms.inference.record import digest_of, version_of
+from ponoms.inference.pipeline import Pipeline, Plane
+from ponoms.inference.plan import FilePlan, Output
+from ponoms.inference.record import digest_of_version, version_of
 from ponoms.inference.tasks import Task
 from ponoms.inference.writer import Writer
 from ponoms.media.image import Image, Region, TooLarge
@@ -30,6 +32,7 @@ class Outcome(NamedTuple):
     task: Task
     digest: str  # of the input
     error: BaseException | None
+    by_others: tuple[Path, ...] = ()  # outputs that another run has written meanwhile
 
 
 @dataclass(eq=False)
@@ -37,6 +40,7 @@ class Job:
     """A task under way. Whatever goes wrong with it ends here, as its `error`."""
 
     task: Task
+    overwrite: bool
     digest: str = ""  # of the input
     version: object = None  # of the input, before anything was read
     image: Image | None = None
@@ -45,21 +49,31 @@ class Job:
     journal: Journal | None = None
     writers: dict[Output, Writer] = field(default_factory=dict)
 
-    def put_all(self, tiles: OutputTiles, plan: Plan, most_waiting: int = 2) -> None:
+    def put_all(self, tiles: OutputTiles, plan: FilePlan, most_waiting: int = 2) -> None:
         for output, tile in tiles:
             if output not in self.task.outputs:  # it exists already
                 continue
             if output not in self.writers:
                 path, header = self.task.outputs[output], plan.headers[output.name]
-                self.writers[output] = Writer(path, header, most_waiting, self.require_same_input)
+                self.writers[output] = Writer(
+                    path, header, most_waiting, self.require_same_input, self.overwrite
+                )
             self.writers[output].put(tile)
             self.error = self.error or self.writers[output].error
             if self.error:
                 return
 
     def require_same_input(self) -> None:
-        if version_of(self.task.input) != self.version:
+        if version_of(self.task.input, self.task.image) != self.version:
             raise PonomsError("it changed while it was read")
+
+    def outcome(self) -> Outcome:
+        """Sum it up as plain data, which pickles; a decoder's own error may not."""
+        error = self.error
+        if error and not (isinstance(error, FileError) or is_disk_full(error)):
+            error = FileError.of(self.task.input, error)
+        late = (self.task.outputs[key] for key, x in self.writers.items() if x.came_second)
+        return Outcome(self.task, self.digest, error, tuple(late))
 
     def is_written(self) -> bool:
         return all(writer.written.done() for writer in self.writers.values())
@@ -106,11 +120,15 @@ class Runner:
                     writer.abandon()
 
     def _opened(self, task: Task, alone: bool = False) -> Job:
-        job, limit = Job(task, goes_alone=alone), self.options.limit
+        job, limit = (
+            Job(task, self.pipeline.settings.overwrite, goes_alone=alone),
+            self.options.limit,
+        )
         if not alone:
             limit = replace(limit, megapixels=min(limit.megapixels, MOST_MEGAPIXELS_QUEUED))
         try:
-            job.version, job.digest = version_of(task.input), digest_of(task.input)
+            job.version = version = version_of(task.input, task.image)
+            job.digest = digest_of_version(version)
             image = open_image(task.input, replace(self.options, limit=limit, image=task.image))
             image.limit = self.options.limit  # for what is read when its turn has come
             if image.header.planes == 1 and not image.is_large:
@@ -127,7 +145,7 @@ class Runner:
             return
         try:
             with image:
-                plan = self.pipeline.plan(image)
+                plan = self.pipeline.plan(image, job.task.format)
                 if plan.input.planes == 1 and not plan.by_window:
                     self._add(job, Plane(plan, image.read()))
                     return

@@ -1,14 +1,27 @@
-"""Deciding where each input's outputs go, and refusing plans that would lose a file."""
+"""Deciding where each input's outputs go."""
 
 import heapq
-import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ponoms.basics.errors import Phrase, PonomsError
-from ponoms.inference.pipeline import Output, Pipeline
-from ponoms.media.registry import files_of, find_images, images_in, is_image_folder
+from ponoms.basics.errors import FileError, Phrase, PonomsError
+from ponoms.inference.output_header import output_format
+from ponoms.inference.output_names import ending_for, output_name
+from ponoms.inference.overwriting import refuse_collisions, refuse_replacing_inputs
+from ponoms.inference.pipeline import Pipeline
+from ponoms.inference.plan import Output
+from ponoms.media.listings import forget_listings
+from ponoms.media.registry import (
+    files_of,
+    find_images,
+    format_by_suffix,
+    format_named,
+    format_of,
+    images_in,
+    is_image_folder,
+)
 
 FILE_COST = 4096  # in bytes, so that tiny files are spread too
 
@@ -20,9 +33,14 @@ class Task:
     input: Path
     outputs: dict[Output, Path]
     image: int | None = None  # of a file that holds several
+    format: str | None = None  # of the outputs, if their names imply it
 
 
-def plan_tasks(pipeline: Pipeline, input: Path, out: Path) -> list[Task]:
+def plan_tasks(
+    pipeline: Pipeline, input: Path, out: Path, spared: Iterable[Path] = ()
+) -> list[Task]:
+    """List each input with its outputs, none of which may replace an input or a `spared` file."""
+    forget_listings()
     if not input.exists():
         raise PonomsError(f"{input} does not exist. INPUT is an image file or a folder of them.")
     if out.exists() and not out.is_dir():
@@ -34,14 +52,32 @@ def plan_tasks(pipeline: Pipeline, input: Path, out: Path) -> list[Task]:
     files = find_images(input, skip=[out]) if is_folder else [input]
     if not files:
         raise PonomsError(f"{input} holds no image files.")
-    tasks = []
+    tasks: list[Task] = []
     for file in files:
         folder = out / file.parent.relative_to(input) if is_folder else out
-        for image in images_in(file):
-            names = {x: pipeline.name_for(file, image, x) for x in pipeline.outputs}
-            tasks.append(Task(file, {x: folder / name for x, name in names.items()}, image))
-    _refuse_losses(tasks)
+        tasks += _tasks_for(file, folder, pipeline)
+    pairs = [(task.input, output) for task in tasks for output in task.outputs.values()]
+    parts = [part for file in files if not file.is_dir() for part in files_of(file)]
+    refuse_replacing_inputs([*files, *parts, *spared], [output for _, output in pairs])
+    refuse_collisions(pairs)
     return tasks
+
+
+def _tasks_for(file: Path, folder: Path, pipeline: Pipeline) -> Iterator[Task]:
+    settings = pipeline.settings
+    try:
+        own = format_of(file)
+    except FileError:  # reading it will name the cause
+        own = format_by_suffix(file) or format_named("tiff")
+    written = output_format(own, pipeline.network.target, settings)
+    for image in images_in(file):
+        outputs = {}
+        for output in pipeline.outputs:
+            ending = ending_for(image, output, settings)
+            outputs[output] = folder / output_name(
+                file, ending, output, own, written, settings.suffix
+            )
+        yield Task(file, outputs, image, written.name)
 
 
 def shard_of(tasks: list[Task], number: int, count: int) -> list[Task]:
@@ -58,26 +94,5 @@ def shard_of(tasks: list[Task], number: int, count: int) -> list[Task]:
 
 def bytes_of(task: Task) -> int:
     with suppress(OSError):  # reading it will name the cause
-        return sum(file.stat().st_size for file in files_of(task.input))
+        return sum(file.stat().st_size for file in files_of(task.input, task.image))
     return 0
-
-
-def _refuse_losses(tasks: list[Task]) -> None:
-    inputs = {os.path.realpath(task.input) for task in tasks}
-    claimed: dict[str, Path] = {}
-    taken: set[Path] = set()
-    for task in tasks:
-        for output in task.outputs.values():
-            if os.path.realpath(output) in inputs:
-                raise PonomsError(
-                    f"{output} is one of the inputs.", Phrase("Choose another {out}.")
-                )
-            # Names that differ only in case are one file on Windows and macOS, unless their inputs
-            # show that this system tells them apart.
-            rival = claimed.setdefault(str(output).casefold(), task.input)
-            if output in taken or str(rival).casefold() != str(task.input).casefold():
-                raise PonomsError(
-                    f"{rival} and {task.input} would both become {output}. Nothing was written.",
-                    Phrase("Rename one, or choose another {format}."),
-                )
-            taken.add(output)

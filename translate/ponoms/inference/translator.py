@@ -15,7 +15,8 @@ from ponoms.data.domain import Domain
 from ponoms.inference.folders import Report, translate_folder
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
-from ponoms.inference.pipeline import Output, Pipeline
+from ponoms.inference.pipeline import Pipeline
+from ponoms.inference.plan import Output
 from ponoms.media.array import as_pixels
 from ponoms.media.colour import from_pillow, to_pillow, with_strokes_shown
 from ponoms.media.grid import length_text
@@ -121,7 +122,7 @@ class Translator:
 
 def _held(image: AnyImage, domain: Domain | None, options: ReadOptions) -> HeldImage:
     if isinstance(image, PIL.Image.Image):
-        return HeldImage.of(from_pillow(image))
+        return HeldImage.of(from_pillow(image), "tiff")  # which holds any result
     if isinstance(image, str | os.PathLike):
         return read_image(Path(image), options)
     if not isinstance(image, np.ndarray):

@@ -1,6 +1,5 @@
 """What a Dask worker does: whole files, or some parts of a long one."""
 
-import errno
 import logging
 import math
 import socket
@@ -15,7 +14,7 @@ from distributed import WorkerPlugin, get_worker
 
 from ponoms.basics.allocator import reuse_freed_memory
 from ponoms.basics.devices import choose_device
-from ponoms.basics.errors import FileError, Message
+from ponoms.basics.errors import Message
 from ponoms.basics.files import writable_cache_folder
 from ponoms.inference.journal import Journal, Journals
 from ponoms.inference.network import Network
@@ -26,6 +25,7 @@ from ponoms.inference.record import digest_of
 from ponoms.inference.runner import Outcome, Runner
 from ponoms.inference.tasks import Task
 from ponoms.media.image import Image
+from ponoms.media.listings import forget_listings
 from ponoms.media.registry import format_of, open_image
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import Model
@@ -71,6 +71,7 @@ class Translating(WorkerPlugin):
         logging.getLogger("ponoms").setLevel(logging.ERROR)  # the one bar is the client's
         torch.set_num_threads(self.threads)
         reuse_freed_memory()
+        forget_listings()
         self._loading, self._last = threading.Lock(), threading.local()
         self._network: Network | None = None
         self._card: filelock.BaseFileLock | None = None
@@ -86,11 +87,7 @@ class Translating(WorkerPlugin):
             shares = self._shares(task, pipeline) if may_share else []
             reply.shares += shares
             whole += [] if shares else [task]
-        for job in Runner(pipeline, self.journals).run(whole):
-            error = job.error
-            if error and getattr(error, "errno", None) != errno.ENOSPC:
-                error = FileError.of(job.task.input, error)  # a decoder's own may not pickle
-            reply.outcomes.append(Outcome(job.task, job.digest, error))
+        reply.outcomes = [job.outcome() for job in Runner(pipeline, self.journals).run(whole)]
         return reply
 
     def share(self, share: Share) -> Reply:
@@ -114,8 +111,8 @@ class Translating(WorkerPlugin):
                 pixels = image.header.planes * math.prod(image.header.size)
                 if pixels <= self.pixels_in_a_share:
                     return []
-                parts = Parts(pipeline, image, pipeline.plan(image))
-            journal = self.journals.of(task, digest_of(task.input), parts.plan)
+                parts = Parts(pipeline, image, pipeline.plan(image, task.format))
+            journal = self.journals.of(task, digest_of(task.input, task.image), parts.plan)
             if journal and len(parts.all) > 1:
                 count = max(int(self.pixels_in_a_share / parts.all[0].pixels + 0.5), 1)
                 starts = range(0, len(parts.all), count)
@@ -164,4 +161,4 @@ def _opened(task: Task, pipeline: Pipeline) -> Image:
 
 def _parts(task: Task, pipeline: Pipeline) -> Parts:
     image = _opened(task, pipeline)
-    return Parts(pipeline, image, pipeline.plan(image))
+    return Parts(pipeline, image, pipeline.plan(image, task.format))

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Queue
 
+from ponoms.basics.errors import FileError, PonomsError, is_disk_full
+from ponoms.basics.staging import AlreadyWritten
 from ponoms.media.image import Header
 from ponoms.media.registry import write_tiles
 from ponoms.media.tiles import Tile
@@ -15,13 +17,19 @@ class Writer:
     """The file gets its name only after `finish`. One of `finish` and `abandon` must be called."""
 
     def __init__(
-        self, path: Path, header: Header, most_waiting: int, last_check: Callable[[], None]
+        self,
+        path: Path,
+        header: Header,
+        most_waiting: int,
+        last_check: Callable[[], None],
+        overwrite: bool,
     ) -> None:
         self._queue: Queue[Tile | bool] = Queue(most_waiting)  # last: whether all have come
         self.header = header
         self.error: BaseException | None = None
+        self.came_second = False  # another run has written it meanwhile
         thread = ThreadPoolExecutor(1)
-        self.written = thread.submit(self._write, path, last_check)
+        self.written = thread.submit(self._write, path, last_check, overwrite)
         thread.shutdown(wait=False)
 
     def put(self, tile: Tile) -> None:
@@ -35,14 +43,20 @@ class Writer:
             self._queue.put(False)
         wait([self.written])
 
-    def _write(self, path: Path, last_check: Callable[[], None]) -> None:
+    def _write(self, path: Path, last_check: Callable[[], None], overwrite: bool) -> None:
         tiles = self._tiles()
         try:
-            write_tiles(path, self.header, tiles, last_check)
+            write_tiles(path, self.header, tiles, last_check, overwrite)
         except CancelledError:
             return
-        except Exception as error:  # each encoder has errors of its own
+        except AlreadyWritten:
+            self.came_second = True
+        except PonomsError as error:
             self.error = error
+        except Exception as error:  # each encoder has errors of its own
+            reason = FileError.of(path, error).problem
+            failure = PonomsError(f"its output {path.name} cannot be written ({reason})")
+            self.error = error if is_disk_full(error) else failure
         with suppress(CancelledError):
             for _ in tiles:  # or `put` could wait for ever
                 pass

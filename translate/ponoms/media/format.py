@@ -24,6 +24,17 @@ class Format:
     needs_suffix: bool = True  # to be found in a folder, since other files can start alike
     is_folder: bool = False
     is_volume: bool = False  # it keeps a place in the patient
+    spans_files: bool = False  # other files beside it belong to the image; see `files_of`
+    names_other_files: bool = False  # its content can make its reader open any file
+    written_as: str | None = None  # the format of its outputs, if it is only read
+
+    @property
+    def is_photo_format(self) -> bool:
+        return self.dtypes is not None
+
+    @property
+    def is_video(self) -> bool:
+        return self.holds_clips and not self.holds_alpha
 
     def recognises(self, path: Path, start: bytes) -> bool:
         """`start` is the file's first bytes, and empty for a folder."""
@@ -40,15 +51,15 @@ class Format:
         """Whether it is the one to write that image, of the formats that share its name."""
         return True
 
-    def files_of(self, path: Path) -> list[Path]:
-        """All that hold the image at that path: a folder's files, or a whole series."""
+    def files_of(self, path: Path, image: int | None = None) -> list[Path]:
+        """List the files that hold the image at that path. None do if it is no image."""
         return sorted(x for x in path.rglob("*") if x.is_file()) if self.is_folder else [path]
 
     def count_images(self, path: Path) -> int:
         return 1
 
     def output_name(self, input: Path, stem: str, suffix: str) -> str:
-        """For an input that has one of this format's suffixes."""
+        """Name the output of an input in this format, where no other format is needed."""
         return stem + suffix
 
     def holds_calibration(self, header: Header) -> bool:

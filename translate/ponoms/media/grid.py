@@ -10,19 +10,23 @@ from xml.etree import ElementTree
 import affine
 import numpy as np
 
+from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 
-MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "inch": 25.4, "m": 1e3}
+MILLIMETRES = {"pm": 1e-9, "Å": 1e-7, "nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0}
+MILLIMETRES |= {"inch": 25.4, "m": 1e3, "km": 1e6}
 # The short name of each unit, for all that programs call it. Plurals are found too.
 UNIT_NAMES = {
     **dict.fromkeys(("µm", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), "um"),
-    **{f"{x}meter": f"{x[:1]}m" for x in ("nano", "milli", "centi", "")},
-    **{f"{x}metre": f"{x[:1]}m" for x in ("nano", "milli", "centi", "")},
+    **{f"{x}meter": f"{x[:1]}m" for x in ("pico", "nano", "milli", "centi", "kilo", "")},
+    **{f"{x}metre": f"{x[:1]}m" for x in ("pico", "nano", "milli", "centi", "kilo", "")},
     **{"in": "inch", "inche": "inch", "sec": "s", "second": "s", "msec": "ms", "millisecond": "ms"},
     **{"minute": "min", "min": "min", "hr": "h", "hour": "h", "day": "d", "\\u00c5": "Å"},
+    **{"angstrom": "Å", "å": "Å"},
 }
 SIDECARS = ("world", "aux")  # a world file with a .prj, and GDAL's .aux.xml
 MOST_UNEVEN = 0.02  # of the step between slices; headers round their positions
+MOST_SLICES = 65_535
 COARSEST_SCAN = 20e-6  # metres; a resolution with larger pixels is only a size to print at
 
 
@@ -88,13 +92,17 @@ class VolumePosition:
     column_step: Vector
     row_step: Vector
     origins: tuple[Vector, ...]  # of the centres of their first pixels
+    lone_step: Vector | None = None  # to the next slice, if there were a second one
 
     @staticmethod
     def of(matrix: np.ndarray, slices: int) -> "VolumePosition":
         """From the 4×4 matrix that takes column, row and slice."""
+        if slices > MOST_SLICES:
+            raise PonomsError(f"it claims {slices:,} slices, and the limit is {MOST_SLICES:,}")
         origins = matrix[:3, 3] + np.arange(slices)[:, None] * matrix[:3, 2]
-        across, down = (tuple(matrix[:3, axis].tolist()) for axis in (0, 1))
-        return VolumePosition(across, down, tuple(map(tuple, origins.tolist())))
+        across, down, step = (tuple(matrix[:3, axis].tolist()) for axis in (0, 1, 2))
+        lone_step = step if slices == 1 and np.linalg.det(matrix) else None
+        return VolumePosition(across, down, tuple(map(tuple, origins.tolist())), lone_step)
 
     @property
     def normal(self) -> np.ndarray:
@@ -104,7 +112,10 @@ class VolumePosition:
     def matrix(self) -> np.ndarray | None:
         """None if its slices are not evenly spaced."""
         origins = np.array(self.origins)
-        step = (origins[-1] - origins[0]) / (len(origins) - 1) if len(origins) > 1 else self.normal
+        if len(origins) > 1:
+            step = (origins[-1] - origins[0]) / (len(origins) - 1)
+        else:
+            step = np.array(self.lone_step or self.normal)
         even = origins[0] + np.arange(len(origins))[:, None] * step
         if np.abs(origins - even).max() > MOST_UNEVEN * np.linalg.norm(step):
             return None

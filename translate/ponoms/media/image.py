@@ -1,8 +1,6 @@
 """An image is a header and `read(region)`, whatever its format and however large it is."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
+from ponoms.media.damage import naming
 from ponoms.media.grid import Grid, MapPosition
 from ponoms.media.no_data import with_no_data_masked
 from ponoms.media.raster import (
@@ -29,6 +28,7 @@ MOST_CHANNELS = 16  # in an array of three unnamed axes, a short first or last o
 MOST_MEGAPIXELS_HELD = 16  # of a plane that could be read by window instead
 LARGEST_WINDOW = (1024, 4096)
 SAMPLED_SIDE = 256
+MOST_PLANES, MOST_BANDS, MOST_PIXELS = 2_000_000, 65_535, 4 * 10**12
 
 
 class Axis(NamedTuple):
@@ -63,6 +63,13 @@ class Calibration(NamedTuple):
         return quantise((values - np.array(self.offset)) / self.scale, dtype)
 
 
+class Scan(NamedTuple):
+    """What kind of medical image it is."""
+
+    modality: str  # DICOM's code, such as CT
+    echo_time: float | None = None  # in milliseconds; it tells one MR contrast from another
+
+
 Palette = tuple[tuple[int, ...], ...]  # red, green and blue for each code
 
 
@@ -89,6 +96,7 @@ class Header:
     no_data: float | None = None  # the value that marks no-data in its file
     has_mask: bool = False  # no-data is marked beside the pixels
     calibration: Calibration | None = None
+    scan: Scan | None = None
     channel_names: tuple[str, ...] = ()
     palette: Palette | None = None  # if its pixels are read as class codes
     limits: tuple[float, float] | None = None  # of an output's values
@@ -182,18 +190,18 @@ class ReadOptions:
         return min(self.level, levels - 1)
 
 
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Whatever a decoder raises becomes a `FileError`."""
-    try:
-        yield
-    except (FileError, MemoryError):
-        raise
-    except PonomsError as error:
-        raise FileError.of(path, error) from None
-    except Exception as error:  # each decoder has errors of its own for damaged files
-        of_system = isinstance(error, OSError) and error.strerror
-        raise FileError(path, of_system or "the file is truncated or damaged") from error
+def require_plausible(size: Size, channels: int, planes: int) -> None:
+    """Refuse a header that claims more than any instrument records, before memory goes into it."""
+    claims = {
+        "planes": (planes, MOST_PLANES),
+        "bands": (channels, MOST_BANDS),
+        "pixels": (planes * math.prod(size), MOST_PIXELS),
+    }
+    for what, (count, most) in claims.items():
+        if count > most:
+            raise PonomsError(f"it claims {count:,} {what}, and the limit is {most:,}")
+    if min(*size, channels, planes) < 1:
+        raise PonomsError("it holds no pixels")
 
 
 class Image:
@@ -203,6 +211,7 @@ class Image:
         """`block` is the least that can be decoded by itself, if that is less than a plane."""
         if np.dtype(header.dtype).kind not in "uif":
             raise PonomsError(f"pixels of type {header.dtype} cannot be read")
+        require_plausible(header.size, header.channels, header.planes)
         self.path, self.header, self.limit = path, header, limit
         # Such an image is read window by window, so no limit on its size applies.
         self.is_large = (
@@ -222,10 +231,14 @@ class Image:
             self.limit.check(self.path, header.size, header.channels)
         with naming(self.path):
             raster = self._read(region.plane, region.window or whole_window(header.size))
-        raster = with_no_data_masked(raster, header.no_data)
         if header.calibration and header.calibration.changes_numbers:
+            # Scaled numbers fill their type, so its lowest is a value unless it is declared none.
+            marker = math.nan if header.no_data is None else header.no_data
+            raster = with_no_data_masked(raster, marker)
             values = header.calibration.applied(raster.pixels)
             raster = with_no_data_masked(replace(raster, pixels=values))
+        else:
+            raster = with_no_data_masked(raster, header.no_data)
         is_unsigned = raster.pixels.dtype.kind == "u"
         may_have_any = header.has_mask or header.no_data is not None or not is_unsigned
         if region.window and self.is_large and may_have_any:

@@ -65,7 +65,7 @@ def with_no_data_marked(raster: Raster, marker: float | None) -> Raster:
     pixels, number = raster.pixels, raster.pixels.dtype.type
     is_float = pixels.dtype.kind == "f"
     if marker is None:
-        marker = math.nan if is_float else 0
+        marker = math.nan if is_float else full_scale(pixels.dtype)[0]
     elif is_float:
         pixels = np.where(pixels == marker, np.nextafter(number(marker), number(np.inf)), pixels)
     else:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, PonomsError
-from ponoms.basics.files import atomic
+from ponoms.basics.staging import staged
+from ponoms.media.damage import naming
 from ponoms.media.format import Format
 from ponoms.media.formats import (
     czi,
@@ -15,6 +16,7 @@ from ponoms.media.formats import (
     foreign,
     geotiff,
     heic,
+    jxl,
     lif,
     mha,
     nd2,
@@ -28,7 +30,8 @@ from ponoms.media.formats import (
     zarr,
 )
 from ponoms.media.grid import write_position_beside
-from ponoms.media.image import Header, HeldImage, Image, ReadOptions, naming
+from ponoms.media.image import Header, HeldImage, Image, ReadOptions
+from ponoms.media.listings import forget_listings
 from ponoms.media.raster import Raster, change_dtype
 from ponoms.media.tiles import Tile
 from ponoms.media.views import WithNeighbours
@@ -36,7 +39,9 @@ from ponoms.media.views import WithNeighbours
 # The first that recognises a file reads it.
 FORMATS: list[Format] = [
     dicom.FORMAT,  # its first 128 bytes can be anything, even a TIFF's
+    slide.INDEX,  # a MIRAX file is itself a JPEG, of its thumbnail
     *still.FORMATS,
+    jxl.FORMAT,
     heic.FORMAT,
     *video.FORMATS,
     npy.FORMAT,
@@ -70,16 +75,19 @@ def format_by_suffix(path: Path) -> Format | None:
 
 def format_of(path: Path) -> Format:
     with naming(path):
-        is_folder, start = path.is_dir(), b""
-        if not is_folder:
-            with path.open("rb") as file:
-                start = file.read(START_BYTES)
-            if not start:
-                raise PonomsError("the file is empty")
-        for format in FORMATS:
-            if format.is_folder == is_folder and format.recognises(path, start):
-                return format
-        raise PonomsError("not an image file")
+        if format := _recognised(path, FORMATS):
+            return format
+        raise PonomsError("not an image file" if path.stat().st_size else "the file is empty")
+
+
+def _recognised(path: Path, formats: list[Format]) -> Format | None:
+    is_folder, start = path.is_dir(), b""
+    if not is_folder:
+        with path.open("rb") as file:
+            if not (start := file.read(START_BYTES)):
+                return None
+    candidates = (format for format in formats if format.is_folder == is_folder)
+    return next((format for format in candidates if format.recognises(path, start)), None)
 
 
 def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
@@ -92,8 +100,6 @@ def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
 
 def images_in(path: Path) -> list[int | None]:
     """What `ReadOptions.image` can be. A file that cannot be read counts as one image."""
-    if (guess := format_by_suffix(path)) and not guess.holds_stacks:
-        return [None]
     with suppress(FileError), naming(path):
         if (count := format_of(path).count_images(path)) > 1:
             return [*range(count)]
@@ -120,23 +126,25 @@ def writer_of(header: Header) -> Format:
 
 
 def write_tiles(
-    path: Path, header: Header, tiles: Iterator[Tile], last_check: Callable[[], None] = lambda: None
+    path: Path,
+    header: Header,
+    tiles: Iterator[Tile],
+    last_check: Callable[[], None] = lambda: None,
+    overwrite: bool = True,
 ) -> None:
-    """Atomically, and in the header's format, whatever the path's suffix. If `last_check` raises,
-    nothing is written."""
+    """Write an image atomically, in the header's format. If `last_check` raises, nothing is."""
     format = writer_of(header)
     if not format.holds(header.dtype, header.channels):
         raise format.cannot_hold(f"{header.channels} bands of {header.dtype}")
     is_clip = format.holds_clips and header.timeline is not None
     if header.planes > 1 and not (is_clip or format.holds_stacks):
         raise format.cannot_hold(f"{header.planes} planes or frames")
-    with atomic(path, durable=False) as partial:
+    with staged(path, overwrite) as partial:
         format.write(partial, header, (_as_stored(tile, header) for tile in tiles))
         last_check()
-        # Before the image gets its name, since a second run takes one that exists for done.
         position = header.grid.position
         if position and (position.sidecars or not format.keeps_position_inside()):
-            write_position_beside(path, position)
+            write_position_beside(partial.with_name(path.name), position)
 
 
 def _as_stored(tile: Tile, header: Header) -> Tile:
@@ -156,18 +164,26 @@ def is_image_folder(path: Path) -> bool:
     return any(x.is_folder and path.is_dir() and x.recognises(path, b"") for x in FORMATS)
 
 
-def files_of(path: Path) -> list[Path]:
-    format = likely_format(path)
-    return format.files_of(path) if format else [path]
+def files_of(path: Path, image: int | None = None) -> list[Path]:
+    """List the files that hold an image. One that cannot be read stands for itself."""
+    with suppress(FileError), naming(path):
+        if format := _recognised(path, [x for x in FORMATS if x.spans_files or x.is_folder]):
+            return format.files_of(path, image)
+    return [path]
 
 
 def find_images(folder: Path, *, recursive: bool = True, skip: Collection[Path] = ()) -> list[Path]:
-    """The images below a folder, sorted; a series goes by its first file. Links are followed, but
-    never round in a circle."""
+    """List the images below a folder, sorted; a series goes by its first file. Links are followed,
+    but never round in a circle."""
+    forget_listings()
     found: list[Path] = []
+    parts: set[Path] = set()  # of images that go by another file's name
     visited = {os.path.realpath(path) for path in (folder, *skip)}
     for parent, children, names in os.walk(folder, followlinks=True):
-        found += _images_among([Path(parent, name) for name in sorted(names)])
+        for path in (Path(parent, name) for name in sorted(names)):
+            if path not in parts and _may_be_image(path) and (files := files_of(path)):
+                found.append(path)
+                parts.update(file for file in files if file != path)
         entered = []
         for child in (Path(parent, name) for name in sorted(children)):
             real = os.path.realpath(child)
@@ -179,26 +195,16 @@ def find_images(folder: Path, *, recursive: bool = True, skip: Collection[Path] 
             elif recursive:
                 entered.append(child.name)
         children[:] = entered
-    return sorted(found)
+    return sorted(path for path in found if path not in parts)
 
 
-def _images_among(files: list[Path]) -> Iterator[Path]:
-    taken: set[Path] = set()
-    for path in files:
-        is_hidden = path.name.startswith(".") or path.name.endswith("~")
-        if is_hidden or path.suffix.lower() in SIDECAR_SUFFIXES or path in taken:
-            continue
-        if format := likely_format(path):
-            taken.update(format.files_of(path))
-            yield path
-
-
-def likely_format(path: Path) -> Format | None:
+def _may_be_image(path: Path) -> bool:
     """A file with an image's suffix counts even if it is damaged, so that it gets named."""
-    if format := format_by_suffix(path):
-        return format
+    is_hidden = path.name.startswith(".") or path.name.endswith("~")
+    if is_hidden or path.suffix.lower() in SIDECAR_SUFFIXES:
+        return False
+    if format_by_suffix(path):
+        return True
     with suppress(PonomsError, OSError):
-        if path.is_file() or path.is_dir():  # a pipe would never answer
-            format = format_of(path)
-            return None if format.needs_suffix else format
-    return None
+        return path.is_file() and not format_of(path).needs_suffix  # a pipe would never answer
+    return False

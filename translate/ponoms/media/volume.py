@@ -3,11 +3,13 @@
 A stored volume is an array of column, row, slice, time and channel, with its `VolumePosition`.
 """
 
+import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ import numpy as np
 
 from ponoms.basics.errors import PonomsError
 from ponoms.media.array import as_pixels
+from ponoms.media.damage import DAMAGED
 from ponoms.media.grid import MILLIMETRES, Grid, Quantity, VolumePosition
 from ponoms.media.image import Axis, Header, Image, ReadOptions
 from ponoms.media.no_data import with_no_data_marked
@@ -25,6 +28,7 @@ from ponoms.media.tiles import Tile, whole_planes
 # Columns go to the patient's left, rows to the back and slices up, as radiologists view them.
 # It also turns DICOM's and ITK's coordinates into ours, and back.
 LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+BEST_DEFLATE_RATIO = 1032
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Stored:
     shape: tuple[int, ...]  # columns, rows, slices and times
     position: VolumePosition
     own: Any = None  # the format's
+    dimensions: int = 3  # 2 for a file that has no axis of slices
+    unit: str = "mm"  # of the lengths in its file; the position is always in millimetres
 
     @staticmethod
     def of(header: Header) -> "Stored":
@@ -53,6 +59,7 @@ class Stored:
         position = VolumePosition.of(LPS @ np.diag([1 / across, 1 / down, apart, 1]), depth)
         return Stored((header.size[1], header.size[0], depth, header.planes // depth), position)
 
+    @cached_property
     def orientation(self) -> tuple[list[int], list[int]]:
         """The stored axes that are our columns, rows and slices, and the sign of each."""
         from nibabel.orientations import io_orientation  # slow to import
@@ -66,12 +73,12 @@ class Stored:
 
     def viewed(self, array: np.ndarray) -> np.ndarray:
         """Times × slices × height × width × channels, without a copy."""
-        order, signs = _orientation(self.shape, self.position)
+        order, signs = self.orientation
         turned = array.transpose(*order, 3, 4)[:: signs[0], :: signs[1], :: signs[2]]
         return turned.transpose(3, 2, 1, 0, 4)
 
     def viewed_position(self) -> VolumePosition:
-        matrix, (order, signs) = self.position.matrix(), _orientation(self.shape, self.position)
+        matrix, (order, signs) = self.position.matrix(), self.orientation
         if matrix is None:
             return self.position
         onto = np.zeros((4, 4))
@@ -86,9 +93,12 @@ class Stored:
         return matrix
 
 
-@lru_cache(16)
-def _orientation(shape: tuple[int, ...], position: VolumePosition) -> tuple[list[int], list[int]]:
-    return Stored(shape, position).orientation()
+def require_room(shape: Sequence[int], dtype: Any, room: float) -> None:
+    """Refuse a header that claims more bytes than its file can hold."""
+    claimed = math.prod(shape) * np.dtype(dtype).itemsize
+    if claimed > room:
+        sizes = " × ".join(str(length) for length in shape if length != 1)
+        raise PonomsError(f"{DAMAGED}: it claims {sizes} values, more than it holds")
 
 
 class Volume(Image):
@@ -141,6 +151,7 @@ class Volume(Image):
 @contextmanager
 def gathered(header: Header, stored: Stored, tiles: Iterator[Tile]) -> Iterator[FileArray]:
     """An output in the order of its file."""
+    tiles = chain([next(tiles)], tiles)  # an input that fails at once needs no scratch
     array = FileArray.temporary((*stored.shape, header.channels), header.dtype)
     with array.file:
         for plane, raster in enumerate(whole_planes(tiles, header.size)):

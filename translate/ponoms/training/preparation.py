@@ -156,7 +156,6 @@ def _surveyed(
 ) -> Dataset:
     assert config.method is not None
     cache = ImageCache.for_training(config.size, config.crop)
-    cache.drop_old_entries()
     train = layout.training_split(_root(config)).directed(config.direction)
     held_out = layout.held_out and layout.held_out.directed(config.direction)
     return survey(

@@ -15,7 +15,9 @@ from ponoms.data.domain import Domain
 from ponoms.evaluation.moments import draw_moments, generator_taps
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
-from ponoms.inference.pipeline import Output, Pipeline
+from ponoms.inference.output_names import ending_for
+from ponoms.inference.pipeline import Pipeline
+from ponoms.inference.plan import Output
 from ponoms.inference.runner import Runner
 from ponoms.inference.scaling import working_size
 from ponoms.inference.tasks import Task
@@ -137,13 +139,18 @@ class Request:
         for network in self.networks:
             pipeline, twin = self._pipeline(network, look), _shortcut(network)
             for image in images_in(path):
-                endings = {x: pipeline.ending_for(image, x) for x in pipeline.outputs}
+                endings = {x: ending_for(image, x, pipeline.settings) for x in pipeline.outputs}
                 outputs = {x: self.folder / f"{twin}{ending}" for x, ending in endings.items()}
                 (job,) = Runner(pipeline).run([Task(path, outputs, image)])
                 if job.error is not None:
                     raise FileError.of(upload.name, job.error)
                 for x, file in outputs.items():
-                    files.append((twin, endings[x] + _suffix(job.writers[x].header), file))
+                    if file.is_dir():  # of a series
+                        files += [
+                            (twin, f"{endings[x]}/{y.name}", y) for y in sorted(file.iterdir())
+                        ]
+                    else:
+                        files.append((twin, endings[x] + _suffix(job.writers[x].header), file))
         return files
 
     def png(self, pixels: np.ndarray, name: str) -> Path:

@@ -49,7 +49,7 @@ class Site:
         return self._examples[name, reverse]
 
     def upload(self, sent: SentFile) -> Upload:
-        return Upload(sent, self.scratch)
+        return Upload(sent, self.memory)
 
     @contextmanager
     def request(

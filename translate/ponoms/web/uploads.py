@@ -1,12 +1,14 @@
 """Visitors' files. A visitor can name any path, so none is read before it has been checked here."""
 
+import shutil
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ponoms.basics.errors import FileError
-
-INDEXES = (".vms", ".vmu", ".mrxs")  # of slides; they could name any file on the server
+from ponoms.basics.errors import FileError, PonomsError
+from ponoms.media.listings import file_version
+from ponoms.media.registry import format_of
+from ponoms.web.memory import Memory
 
 
 class SentFile(BaseModel):
@@ -20,12 +22,11 @@ class SentFile(BaseModel):
 class Upload:
     """Has either a path inside the folder of uploads, or a problem."""
 
-    def __init__(self, sent: SentFile, uploads: Path) -> None:
+    def __init__(self, sent: SentFile, memory: Memory) -> None:
         self.name, self.problem = sent.name, sent.problem
-        self._path = _file_within(uploads, sent.path) if sent.path else None
-        if self._path and self._path.suffix.lower() in INDEXES:
-            self._path, self.problem = None, "it names other files, so only the command can read it"
-        elif sent.path and self._path is None:
+        self._memory = memory
+        self._path = _file_within(memory.scratch, sent.path) if sent.path else None
+        if sent.path and self._path is None:
             self.problem = "the server no longer has it; add it again"
 
     def __eq__(self, other: object) -> bool:
@@ -36,9 +37,21 @@ class Upload:
         return hash((self.name, self._path))
 
     def require_path(self) -> Path:
-        if self._path is None:
+        """Give a copy that lies alone in its folder, so that no reader finds side files."""
+        path = self._path
+        if path is None:
             raise FileError(self.name, self.problem)
-        return self._path
+
+        def copy(folder: Path) -> Path:
+            alone = shutil.copyfile(path, folder / path.name)
+            if format_of(alone).names_other_files:
+                raise PonomsError("it names other files, so only the command can read it")
+            return alone
+
+        try:
+            return self._memory.remembered((path, file_version(path)), copy)
+        except (PonomsError, OSError) as error:
+            raise FileError.of(self.name, error) from error
 
 
 def _file_within(folder: Path, claimed: str) -> Path | None:

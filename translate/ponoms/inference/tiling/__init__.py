@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ponoms.basics.errors import Phrase, PonomsError
-from ponoms.basics.files import cache_folder
+from ponoms.basics.files import writable_cache_folder
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
 from ponoms.inference.tiling.approximate import approximate_stage
@@ -61,7 +61,9 @@ class Tiler:
         if settings.skip_blank:
             raise PonomsError(Phrase("with whole-image norms, {skip_blank} needs {approximate}"))
         run, scratch = Layerwise(self._traced(), self._tensor, self.padded), settings.scratch
-        for window, values in run.tiles(settings.tile or TILE, scratch or cache_folder("scratch")):
+        for window, values in run.tiles(
+            settings.tile or TILE, scratch or writable_cache_folder("scratch")
+        ):
             rows, columns = (
                 range(span.start, min(span.stop, length))
                 for span, length in zip(window, self.size, strict=True)

@@ -7,22 +7,17 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from ponoms.media.formats.czi_blocks import Block, blocks_of, czi_file
 from ponoms.media.formats.instrument import Acquisition, InstrumentFormat
 from ponoms.media.grid import Grid, PixelSize, Quantity
 from ponoms.media.image import MOST_MEGAPIXELS_HELD, Image, ReadOptions, megapixels
 from ponoms.media.raster import Window
 
-Block = tuple[Any, dict[str, range]]  # an entry of the file, and what it spans of each axis
-
 
 def _scenes_in(file: Any) -> list[list[Block]]:
-    """Without the smaller copies of a pyramid."""
     scenes: dict[int, list[Block]] = {}
-    for entry in file.filtered_subblock_directory:
-        axes = zip(entry.axes, entry.start, entry.shape, strict=True)
-        spans = {name: range(start, start + length) for name, start, length in axes}
-        if entry.stored_shape == entry.shape:
-            scenes.setdefault(spans.pop("S", range(1)).start, []).append((entry, spans))
+    for block in blocks_of(file):
+        scenes.setdefault(block.scene, []).append(block)
     return [scenes[number] for number in sorted(scenes)]
 
 
@@ -31,26 +26,24 @@ class Czi(InstrumentFormat):
         return start.startswith(b"ZISRAWFILE")
 
     def count_images(self, path: Path) -> int:
-        import czifile
-
-        with czifile.CziFile(path, multifile=False) as file:
+        with czi_file(path) as file:
             return len(_scenes_in(file))
 
     def open(self, path: Path, options: ReadOptions) -> Image:
-        import czifile
-
         with ExitStack() as opened:
-            file: Any = opened.enter_context(czifile.CziFile(path, multifile=False))
+            file: Any = opened.enter_context(czi_file(path))
             scenes = _scenes_in(file)
             blocks = scenes[options.image_among(len(scenes))]
             whole = {
                 name: range(
-                    min(x[name].start for _, x in blocks), max(x[name].stop for _, x in blocks)
+                    min(x.spans[name].start for x in blocks),
+                    max(x.spans[name].stop for x in blocks),
                 )
-                for name in blocks[0][1]
+                for name in blocks[0].spans
             }
-            lengths = {name.replace("0", "S"): len(span) for name, span in whole.items()}
+            lengths = {name: len(span) for name, span in whole.items()}
             lengths["S"] = min(lengths["S"], 3)  # a fourth sample is always opaque
+            dtype = np.result_type(*{block.dtype for block in blocks})
 
             def read(place: dict[str, int], window: Window) -> np.ndarray:
                 rows, columns = (
@@ -59,9 +52,9 @@ class Czi(InstrumentFormat):
                 at = {
                     name: span[place.get(name, 0)]
                     for name, span in whole.items()
-                    if name not in "YX0"
+                    if name not in "YXS"
                 }
-                return _pasted(blocks, at, (rows, columns), lengths["S"], file.dtype)
+                return _pasted(blocks, at, (rows, columns), lengths["S"], dtype)
 
             stated = ElementTree.fromstring(file.metadata())
             steps = {
@@ -77,8 +70,8 @@ class Czi(InstrumentFormat):
                 "channel_names": [channel.get("Name") for channel in channels],
                 "is_scene": megapixels((lengths["Y"], lengths["X"])) > MOST_MEGAPIXELS_HELD,
             }
-            block = len(blocks[0][1]["Y"]), len(blocks[0][1]["X"])
-            image = Acquisition(path, file, lengths, file.dtype, read, options, block, **facts)
+            block = len(blocks[0].spans["Y"]), len(blocks[0].spans["X"])
+            image = Acquisition(path, file, lengths, dtype, read, options, block, **facts)
             opened.pop_all()
         return image
 
@@ -88,7 +81,8 @@ def _pasted(
 ) -> np.ndarray:
     """The window is in the file's own coordinates. What no tile covers is 0."""
     pixels = np.zeros((len(window[0]), len(window[1]), samples), dtype)
-    for entry, spans in blocks:
+    for block in blocks:
+        spans = block.spans
         shared = [
             range(max(x.start, spans[name].start), min(x.stop, spans[name].stop))
             for x, name in zip(window, "YX", strict=True)
@@ -100,12 +94,12 @@ def _pasted(
             name: slice(x.start - spans[name].start, x.stop - spans[name].start)
             for x, name in zip(shared, "YX", strict=True)
         }
-        index |= {"S": 0, "0": slice(samples)}
+        index["S"] = slice(samples)
         place = tuple(
             slice(x.start - span.start, x.stop - span.start)
             for x, span in zip(shared, window, strict=True)
         )
-        pixels[place] = entry.data_segment().data()[tuple(index[name] for name in entry.axes)]
+        pixels[place] = block.read()[tuple(index[name] for name in spans)]
     return pixels
 
 

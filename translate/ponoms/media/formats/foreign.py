@@ -7,12 +7,12 @@ from ponoms.media.format import Format
 from ponoms.media.image import Image, ReadOptions
 
 SUFFIXES = (
-    *(".jxl", ".jp2", ".j2k", ".exr", ".hdr", ".psd", ".tga", ".pfm"),
+    *(".jp2", ".j2k", ".exr", ".hdr", ".psd", ".tga", ".pfm"),
     *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raw", ".wmv", ".mpg", ".mpeg", ".flv", ".mts"),
     *(".mrc", ".dm3", ".dm4", ".fits", ".fit"),
     *(".lsm", ".oib", ".oir", ".ims", ".vsi"),
     *(".npz", ".mat", ".h5", ".hdf", ".hdf5", ".nc", ".img", ".vrt", ".ecw", ".sid", ".grib"),
-    *(".mhd", ".nhdr", ".mgz", ".mnc", ".emd", ".ser", ".ics", ".oif", ".zvi", ".stk", ".lof"),
+    *(".mhd", ".nhdr", ".mgz", ".mnc", ".emd", ".ser", ".ics", ".oif", ".zvi", ".lof"),
     *(".isyntax", ".asc", ".dem", ".bil", ".bsq", ".gpkg", ".ntf", ".m2ts", ".3gp"),
     *(".orf", ".rw2", ".raf", ".pef", ".ogv", ".mxf", ".seq", ".cine", ".dds", ".qoi", ".pcx"),
 )

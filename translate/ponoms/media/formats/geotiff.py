@@ -17,6 +17,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 
 from ponoms.basics.errors import PonomsError
 from ponoms.media.colour import in_srgb, unpremultiplied
+from ponoms.media.damage import Damaged
 from ponoms.media.formats import tiff
 from ponoms.media.formats.tiff.metadata import GEO_TAGS, TiffMetadata, pixel_size_of, tiff_file
 from ponoms.media.formats.tiff.pixels import ends_a_jpeg, palette_of
@@ -119,7 +120,7 @@ def _require_whole_jpegs(page: TiffPage) -> None:
     for offset, length in segments if page.compression == COMPRESSION.JPEG else ():
         file.seek(offset + max(length - 64, 0))
         if length and not ends_a_jpeg(file.read(min(length, 64))):
-            raise ValueError("truncated")
+            raise Damaged
 
 
 def _calibration(dataset: Any, bands: list[int]) -> Calibration | None:

@@ -19,9 +19,7 @@ from ponoms.media.raster import Raster, Size, Window
 @dataclass(frozen=True)
 class InstrumentFormat(Format):
     holds_stacks: bool = True
-
-    def suits(self, header: Header) -> bool:
-        return False
+    written_as: str | None = "tiff"
 
     def output_name(self, input: Path, stem: str, suffix: str) -> str:
         return f"{stem}.ome.tif"

@@ -8,12 +8,14 @@ import numpy as np
 
 from ponoms.media.formats.instrument import Acquisition, InstrumentFormat
 from ponoms.media.grid import Grid, PixelSize, Quantity
-from ponoms.media.image import Image, ReadOptions
+from ponoms.media.image import Image, ReadOptions, require_plausible
 from ponoms.media.raster import Window, slices
+from ponoms.media.volume import require_room
 
 
 def _images_in(file: Any) -> list[tuple[Any, int]]:
     flat = [x for x in file.images if not x.is_flim and {"Y", "X"} <= x.sizes.keys()]
+    require_plausible((1, 1), 1, sum(image.sizes.get("M", 1) for image in flat) or 1)
     return [(image, tile) for image in flat for tile in range(image.sizes.get("M", 1))]
 
 
@@ -34,6 +36,7 @@ class Lif(InstrumentFormat):
             file = opened.enter_context(liffile.LifFile(path))
             images = _images_in(file)
             image, tile = images[options.image_among(len(images))]
+            require_room(image.shape, image.dtype, path.stat().st_size)
             lengths = {name: n for name, n in image.sizes.items() if name != "M"}
             within = {"M": tile} if "M" in image.sizes else {}
 

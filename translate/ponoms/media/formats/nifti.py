@@ -14,17 +14,17 @@ import numpy as np
 from ponoms.basics.errors import PonomsError
 from ponoms.media.format import Format
 from ponoms.media.grid import MILLIMETRES, Quantity, VolumePosition, usual_name
-from ponoms.media.image import Calibration, Header, Image, ReadOptions
-from ponoms.media.scratch import FileArray
+from ponoms.media.image import Calibration, Header, Image, ReadOptions, require_plausible
+from ponoms.media.scratch import CHUNK, FileArray, chunks_of
 from ponoms.media.tiles import Tile
-from ponoms.media.volume import Stored, Volume, gathered
+from ponoms.media.volume import BEST_DEFLATE_RATIO, Stored, Volume, gathered, require_room
 
 MAGICS = {344: b"n+1\0", 4: b"n+2\0"}  # by their place
 GEOMETRY = (
     *("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
     *("sform_code", "srow_x", "srow_y", "srow_z", "pixdim", "xyzt_units"),
 )
-CHUNK = 2**22
+LONGEST_HEADER = 544
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Nifti(Format):
 
     def recognises(self, path: Path, start: bytes) -> bool:
         if self.is_gzipped:
-            return start.startswith(b"\x1f\x8b") and ".nii" in path.name.lower()
+            start = _unpacked_start(path) if start.startswith(b"\x1f\x8b") else b""
         return any(start[place:].startswith(magic) for place, magic in MAGICS.items())
 
     def holds_calibration(self, header: Header) -> bool:
@@ -46,27 +46,31 @@ class Nifti(Format):
         import nibabel  # slow to import
 
         with self._opened(path) as file:
-            start = file.read(544)
+            start = file.read(LONGEST_HEADER)
         kind = nibabel.Nifti2Header if start[4:8] == MAGICS[4] else nibabel.Nifti1Header
         header: Any = kind(start[: kind.sizeof_hdr])
         shape, dtype = (*header.get_data_shape(), 1, 1, 1, 1)[:5], header.get_data_dtype()
         if len(header.get_data_shape()) > 5 or (dtype.names and shape[4] > 1):
             raise PonomsError(f"a volume of shape {header.get_data_shape()} is not an image")
+        shape, offset = tuple(map(int, shape)), header.get_data_offset()
+        ratio = BEST_DEFLATE_RATIO if self.is_gzipped else 1
+        require_room(shape, dtype, ratio * path.stat().st_size - offset)
+        channels = len(dtype.names or ()) or shape[4]
+        require_plausible((shape[1], shape[0]), channels, shape[2] * shape[3])
         space, time = header.get_xyzt_units()
         matrix = header.get_best_affine()
         matrix[:3] *= MILLIMETRES.get(usual_name(space), 1)
         own = {name: header[name].tolist() for name in GEOMETRY}
-        stored = Stored(shape[:4], VolumePosition.of(matrix, shape[2]), own)
-        offset, (scale, shift) = header.get_data_offset(), header.get_slope_inter()
-        channels = len(dtype.names or ()) or shape[4]
+        dimensions = 2 if len(header.get_data_shape()) == 2 else 3
+        stored = Stored(shape[:4], VolumePosition.of(matrix, shape[2]), own, dimensions)
+        scale, shift = header.get_slope_inter()
         values = Calibration((scale or 1,) * channels, (shift or 0,) * channels)
 
-        def load() -> FileArray | np.ndarray:
-            array = self._array(path, shape, dtype, offset)
-            if not dtype.names:
-                return array
-            with array.file:
-                return np.concatenate([array.mapped()[name] for name in dtype.names], 4)
+        def load() -> FileArray:
+            if dtype.names:  # each voxel's red, green and blue lie together
+                colours = self._array(path, (channels, *shape[:4]), "uint8", offset)
+                return colours.transposed(1, 2, 3, 4, 0)
+            return self._array(path, shape, dtype, offset)
 
         return Volume(
             *(path, self.name, stored, channels, "uint8" if dtype.names else dtype, load, options),
@@ -82,7 +86,7 @@ class Nifti(Format):
         matrix = stored.regular_matrix("NIfTI")
         new: Any = nibabel.Nifti2Header() if max(stored.shape) >= 2**15 else nibabel.Nifti1Header()
         shape = (*stored.shape, header.channels)
-        new.set_data_shape(shape[: 5 if shape[4] > 1 else 4 if shape[3] > 1 else 3])
+        new.set_data_shape(shape[: 5 if shape[4] > 1 else 4 if shape[3] > 1 else stored.dimensions])
         new.set_data_dtype(header.dtype)
         new.set_intent("vector" if shape[4] > 1 else "none")
         if isinstance(stored.own, dict) and stored.own.keys() == set(GEOMETRY):
@@ -112,15 +116,14 @@ class Nifti(Format):
     def _array(self, path: Path, shape: tuple[int, ...], dtype: Any, offset: int) -> FileArray:
         if not self.is_gzipped:
             return FileArray(self._opened(path), shape, dtype, offset)
-        array = FileArray.temporary(shape, dtype)
         with self._opened(path) as file:
             file.seek(offset)
-            while left := array.nbytes - array.file.tell():
-                if not array.file.write(file.read(min(left, CHUNK))):
-                    raise ValueError("truncated")
-            file.read(1)  # at the end, gzip checks its sum
-        array.file.flush()
-        return array
+            return FileArray.unpacked(chunks_of(file), shape, dtype)
+
+
+def _unpacked_start(path: Path) -> bytes:
+    with gzip.open(path) as file:
+        return file.read(LONGEST_HEADER)
 
 
 FORMATS = [Nifti("nifti", (".nii.gz",), is_gzipped=True), Nifti("nii", (".nii",))]

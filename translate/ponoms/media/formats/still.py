@@ -18,6 +18,7 @@ from PIL.PngImagePlugin import PngImageFile
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.media.colour import as_shown, from_pillow, to_pillow
 from ponoms.media.format import Format
+from ponoms.media.formats.boxes import require_whole_boxes
 from ponoms.media.grid import Grid, PixelSize, position_beside
 from ponoms.media.image import Header, HeldImage, Image, ReadOptions
 from ponoms.media.no_data import with_no_data_marked
@@ -26,6 +27,8 @@ from ponoms.media.tiles import Tile, whole_planes
 
 logging.getLogger("pyvips").setLevel(logging.CRITICAL)  # it logs every private tag
 pyvips.cache_set_max(0)  # its cache would hold on to pixels, and to files that have since changed
+
+VIPS_LOADERS = {"avif": "heif"}
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,13 @@ class Still(Format):
             with path.open("rb") as file:
                 width, height = struct.unpack("<6xHH", file.read(10))
             options.limit.check(path, (height, width), 3)
-        # From a source, because vips takes square brackets in a file name for options.
+        if self.name == "avif":
+            require_whole_boxes(path)
+        # From a source, because vips takes square brackets in a file name for options. And by one
+        # loader: left to choose, it could take the file for an SVG, which names other files.
+        load = getattr(pyvips.Image, f"{VIPS_LOADERS.get(self.name, self.name)}load_source")
         source = pyvips.Source.new_from_file(bytes(path))
-        image = pyvips.Image.new_from_source(source, "", fail_on="truncated", access="sequential")
+        image = load(source, fail_on="truncated", access="sequential")
         options.limit.check(path, (image.height, image.width), image.bands)
         frames, pixel_size = image.get_n_pages(), None
         # vips does not know of animated PNG, and makes up a resolution where a file states none.
@@ -81,7 +88,7 @@ class Still(Format):
             return
         (raster,) = planes
         raster = with_no_data_marked(raster, None)
-        pixels = _transparent_at_no_data(raster) if self.holds_alpha else raster.pixels
+        pixels = transparent_at_no_data(raster) if self.holds_alpha else raster.pixels
         if header.palette and pixels.shape[2] == 1:
             _write_codes(path, pixels, header)
             return
@@ -165,7 +172,7 @@ def _field(image: pyvips.Image, name: str) -> Any:
     return image.get(name) if image.get_typeof(name) else None
 
 
-def _transparent_at_no_data(raster: Raster) -> np.ndarray:
+def transparent_at_no_data(raster: Raster) -> np.ndarray:
     """These formats have no other way to mark it."""
     alpha, dtype = raster.alpha, raster.pixels.dtype
     if raster.mask is not None:

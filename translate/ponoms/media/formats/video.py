@@ -13,6 +13,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Interpolation
 
 from ponoms.basics.errors import Message, PonomsError
+from ponoms.media.damage import Damaged
 from ponoms.media.format import Format
 from ponoms.media.grid import Grid, Quantity
 from ponoms.media.hdr import HLG, PQ, in_sdr
@@ -114,7 +115,7 @@ def _decoding_times(container: Any, stream: Any, step: Fraction) -> list[int | N
     reached, unread, due = None, 0, None  # in bytes, bytes since the last picture, and seconds
     for packet in container.demux():
         if packet.is_corrupt:
-            raise ValueError("truncated")
+            raise Damaged
         if packet.pos is not None and packet.size:
             unread += max(packet.pos - reached, 0) if reached else 0
             reached = max(reached or 0, packet.pos + packet.size)
@@ -131,7 +132,7 @@ def _decoding_times(container: Any, stream: Any, step: Fraction) -> list[int | N
         raise PonomsError(f"{indexed - len(times)} of its {indexed} frames are missing")
     stated = (container.duration or 0) / av.time_base
     if not times or end + 2 * step + Fraction(1, 4) < 0.98 * stated:
-        raise ValueError("truncated")
+        raise Damaged
     return times
 
 

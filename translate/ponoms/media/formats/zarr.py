@@ -1,5 +1,6 @@
 """OME-Zarr 0.4 and 0.5, through zarr."""
 
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from ponoms.media.array import ArrayImage, in_ome_axes
 from ponoms.media.format import Format
 from ponoms.media.grid import Grid, PixelSize, Quantity, usual_name
 from ponoms.media.image import MOST_MEGAPIXELS_HELD, Header, Image, ReadOptions, megapixels
+from ponoms.media.listings import Listing
 from ponoms.media.no_data import with_no_data_marked
 from ponoms.media.raster import full_scale
 from ponoms.media.tiles import Tile, in_pyramid, pyramid_sizes
@@ -22,13 +24,20 @@ DEEPEST = 3  # a plate, of rows, of wells, of fields
 TYPES = {"T": "time", "C": "channel"}  # the others are space
 UNITS = {"nm": "nanometer", "um": "micrometer", "mm": "millimeter", "cm": "centimeter"}
 UNITS |= {"m": "meter", "inch": "inch", "ms": "millisecond", "s": "second", "min": "minute"}
-UNITS |= {"h": "hour", "d": "day"}
+UNITS |= {"h": "hour", "d": "day", "pm": "picometer", "Å": "angstrom", "km": "kilometer"}
 COLOURS = ("FF0000", "00FF00", "0000FF")
+
+
+class StatedAxis(NamedTuple):
+    length: int
+    scale: float
+    origin: float
+    unit: str | None
 
 
 class ZarrMetadata(NamedTuple):
     version: int  # of Zarr itself: 2 for OME's 0.4, and 3 for 0.5
-    origin: dict[str, float]  # by axis
+    axes: dict[str, "StatedAxis"]
 
 
 def _stated(group: Any) -> dict[str, Any]:
@@ -43,6 +52,7 @@ def _images_in(group: Any, depth: int = DEEPEST) -> list[Any]:
     return [image for _, child in inner for image in _images_in(child, depth - 1)]
 
 
+@Listing
 def _images(path: Path) -> list[Any]:
     import zarr  # slow to import
 
@@ -58,7 +68,11 @@ class Zarr(Format):
         return is_marked or path.name.lower().endswith(self.suffixes)
 
     def count_images(self, path: Path) -> int:
+        _images.forget()
         return len(_images(path))
+
+    def files_of(self, path: Path, image: int | None = None) -> list[Path]:
+        return super().files_of(path if image is None else path / _images(path)[image].path)
 
     def open(self, path: Path, options: ReadOptions) -> Image:
         images = _images(path)
@@ -83,6 +97,9 @@ class Zarr(Format):
         names = tuple(str(x.get("label") or "") for x in channels.get("channels", []))
         lengths, chunks = (dict(zip(axes, x, strict=True)) for x in (array.shape, array.chunks))
         colours = tuple(x.get("color", "").upper() for x in channels.get("channels", []))
+        units = [axis.get("unit") for axis in pyramid["axes"]]
+        stated = map(StatedAxis, array.shape, scale.tolist(), origin.tolist(), units)
+        stated_axes = dict(zip(axes, stated, strict=True))
         facts = {
             "is_rgb": colours == COLOURS and array.dtype == np.uint8,
             "is_scene": megapixels((lengths["Y"], lengths["X"]), lengths.get("C", 1))
@@ -90,10 +107,12 @@ class Zarr(Format):
             "no_data": array.attrs.get("_FillValue"),
             "channel_names": names if all(names) and len(names) == lengths.get("C", 1) else (),
             "grid": Grid(size, steps.get("Z"), steps.get("T")),
-            "metadata": ZarrMetadata(
-                array.metadata.zarr_format, dict(zip(axes, origin.tolist(), strict=True))
-            ),
+            "metadata": ZarrMetadata(array.metadata.zarr_format, stated_axes),
         }
+        # A chunk is decoded whole, whatever part of it is wanted.
+        options.limit.check(
+            path, (chunks["Y"], chunks["X"]), math.prod(chunks[x] for x in axes if x not in "YX")
+        )
         block = chunks["Y"], chunks["X"]
         return ArrayImage(path, array, axes, self.name, options.limit, block, **facts)
 
@@ -143,17 +162,30 @@ class Zarr(Format):
             arrays[level][tuple(index[name] for name in axes)] = np.moveaxis(pixels, 2, 0)
 
 
-def _description(header: Header, axes: list[str], levels: int, own: ZarrMetadata) -> dict[str, Any]:
+def _axes_of(header: Header, own: ZarrMetadata) -> dict[str, StatedAxis]:
+    """Give the input's own scales, whatever their units, or else those of its grid."""
     grid, size = header.grid, header.grid.pixel_size
-    stated = {"T": grid.frame_interval, "Z": grid.slice_spacing}
+    steps = {"T": grid.frame_interval, "Z": grid.slice_spacing}
     if size and grid.metres_per_pixel:
-        stated |= {"Y": Quantity(size.y, size.unit), "X": Quantity(size.x, size.unit)}
-    steps = {name: step for name, step in stated.items() if step and step.unit in UNITS}
-    datasets = []
+        steps |= {"Y": Quantity(size.y, size.unit), "X": Quantity(size.x, size.unit)}
+    axes = dict.fromkeys("TCZYX", StatedAxis(1, 1.0, 0.0, None))
+    for name, step in steps.items():
+        if step and step.unit in UNITS:
+            axes[name] = StatedAxis(1, step.value, 0.0, UNITS[step.unit])
+    axes |= own.axes
+    for name, length in zip("YX", header.size, strict=True) if own.axes else ():
+        stated = axes[name]
+        scale = stated.scale / max(length / stated.length, 1)  # an output may be enlarged
+        axes[name] = stated._replace(scale=scale, origin=stated.origin + (scale - stated.scale) / 2)
+    return axes
+
+
+def _description(header: Header, axes: list[str], levels: int, own: ZarrMetadata) -> dict[str, Any]:
+    stated, datasets = _axes_of(header, own), []
     for level in range(levels):
-        first = np.array([steps[name].value if name in steps else 1.0 for name in axes])
+        first = np.array([stated[name].scale for name in axes])
         scale = first * [2**level if name in "YX" else 1 for name in axes]
-        origin = (scale - first) / 2 + [own.origin.get(name, 0) for name in axes]
+        origin = (scale - first) / 2 + [stated[name].origin for name in axes]
         changes = [
             {"type": "scale", "scale": scale.tolist()},
             {"type": "translation", "translation": origin.tolist()},
@@ -161,7 +193,7 @@ def _description(header: Header, axes: list[str], levels: int, own: ZarrMetadata
         datasets.append({"path": str(level), "coordinateTransformations": changes})
     named = [
         {"name": name.lower(), "type": TYPES.get(name, "space")}
-        | ({"unit": UNITS[steps[name].unit]} if name in steps else {})
+        | ({"unit": stated[name].unit} if stated[name].unit else {})
         for name in axes
     ]
     low, high = header.limits or full_scale(header.dtype)

@@ -1,23 +1,33 @@
-"""A plugin for pydicom: lossless JPEG and JPEG-LS by imagecodecs, which is installed anyway."""
+"""A plugin for pydicom: JPEG, JPEG-LS and JPEG 2000 by imagecodecs, which is installed anyway."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import imagecodecs
 
-LOSSLESS_JPEG = ("1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70")
-JPEG_LS = ("1.2.840.10008.1.2.4.80", "1.2.840.10008.1.2.4.81")
-DECODER_DEPENDENCIES = dict.fromkeys((*LOSSLESS_JPEG, *JPEG_LS), ("imagecodecs",))
+JPEG = "1.2.840.10008.1.2.4"
+DECODERS: dict[str, Callable[[bytes], Any]] = {
+    f"{JPEG}.51": imagecodecs.jpeg8_decode,  # extended, of up to 12 bits
+    **dict.fromkeys((f"{JPEG}.57", f"{JPEG}.70"), imagecodecs.jpegsof3_decode),
+    **dict.fromkeys((f"{JPEG}.80", f"{JPEG}.81"), imagecodecs.jpegls_decode),
+    **{f"{JPEG}.{number}": imagecodecs.jpeg2k_decode for number in (90, 91, 201, 202, 203)},
+}
+DECODER_DEPENDENCIES = dict.fromkeys(DECODERS, ("imagecodecs",))
+PLUGIN = "imagecodecs"
 
 
 def is_available(uid: str) -> bool:
-    return uid in DECODER_DEPENDENCIES
+    return uid in DECODERS
 
 
 def decode(source: bytes, runner: Any) -> bytes:
-    is_ls = runner.transfer_syntax in JPEG_LS
-    pixels = (imagecodecs.jpegls_decode if is_ls else imagecodecs.jpegsof3_decode)(source)
+    """Give a frame's bits as they are stored; pydicom then applies their sign."""
+    decoder = DECODERS[runner.transfer_syntax]
+    pixels = decoder(source)
     runner.set_option("planar_configuration", 0)
+    if decoder is imagecodecs.jpeg8_decode and runner.samples_per_pixel == 3:
+        runner.set_option("photometric_interpretation", "RGB")  # the decoder has converted it
     return pixels.astype(f"<u{runner.bits_allocated // 8}").tobytes()
 
 
@@ -25,5 +35,5 @@ def decode(source: bytes, runner: Any) -> bytes:
 def register() -> None:
     from pydicom.pixels import get_decoder
 
-    for uid in DECODER_DEPENDENCIES:
-        get_decoder(uid).add_plugin("imagecodecs", (__name__, "decode"))
+    for uid in DECODERS:
+        get_decoder(uid).add_plugin(PLUGIN, (__name__, "decode"))

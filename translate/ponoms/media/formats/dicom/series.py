@@ -1,102 +1,115 @@
-"""Which files are one series, and where each of their frames lies."""
+"""Which files of a folder are one series, and the order of their frames."""
 
-import os
+import re
 from collections import defaultdict
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import FileError, PonomsError
+from ponoms.media.formats.dicom.files import Frame, normal_of, read_file
+from ponoms.media.grid import Vector
+from ponoms.media.listings import Listing, file_version
 
 SAME_PLACE = 0.01  # millimetres
+SAME_DIRECTION = 0.005  # in each cosine
 
 
-class Frame(NamedTuple):
-    path: Path
-    place_in_file: int
-    origin: tuple[float, ...] | None  # in DICOM's own coordinates
-    orientation: tuple[float, ...]  # the directions of a row, and of a column
-    spacing: tuple[float, ...] | None  # between rows, and between columns
-    rescale: tuple[float, float]
-    number: int
+@dataclass
+class Series:
+    orientation: Vector = ()
+    files: list[Path] = field(default_factory=list)
+    numbers: set[int] = field(default_factory=set)  # of its images
+    versions: list[object] = field(default_factory=list)  # of its files, when it was found
 
+    @property
+    def has_gap(self) -> bool:
+        return len(self.numbers) <= max(self.numbers) - min(self.numbers)
 
-def is_dicom(path: Path, start: bytes) -> bool:
-    """Old files have no preamble, and start with their first tag."""
-    is_bare = start[:2] in (b"\x08\0", b"\x02\0") and path.suffix.lower() in (".dcm", ".ima")
-    return (start[128:132] == b"DICM" or is_bare) and path.name.upper() != "DICOMDIR"
-
-
-def dataset_of(path: Path, with_pixels: bool = False) -> Any:
-    import pydicom  # slow to import
-
-    dataset = pydicom.dcmread(path, stop_before_pixels=not with_pixels, force=True)
-    dataset.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
-    return dataset
-
-
-def frames_of(path: Path, dataset: Any) -> list[Frame]:
-    """A file of many frames states these for each, or once for all."""
-    if "Rows" not in dataset:
-        raise PonomsError("it holds no image")
-    count, frames = int(dataset.get("NumberOfFrames") or 1), []
-    if count > path.stat().st_size:
-        raise PonomsError(f"it claims {count:,} frames, far more than it holds")
-    shared = [*dataset.get("SharedFunctionalGroupsSequence", [])]
-    for index in range(count):
-        groups = [*dataset.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1], *shared]
-        places = [x.value[0] for group in groups for x in group if x.VR == "SQ" and x.value]
-
-        def stated(name: str, places: list[Any] = places) -> tuple[float, ...] | None:
-            value = next((x.get(name) for x in [*places, dataset] if x.get(name) is not None), None)
-            return None if value is None else tuple(np.array(value, float).ravel().tolist())
-
-        rescale = (stated("RescaleSlope") or [1.0])[0], (stated("RescaleIntercept") or [0.0])[0]
-        orientation, number = stated("ImageOrientationPatient"), dataset.get("InstanceNumber") or 0
-        origin = stated("ImagePositionPatient") if orientation and (count == 1 or groups) else None
-        spacing = stated("PixelSpacing")
-        frames.append(Frame(path, index, origin, orientation or (), spacing, rescale, int(number)))
-    return frames
+    def current_versions(self) -> list[object]:
+        return [*map(file_version, self.files)]
 
 
 def series_of(path: Path) -> list[Path]:
-    """A file that has no position, or many frames, stands for itself."""
-    with suppress(OSError), os.scandir(path.parent) as entries:
-        files = (x for x in entries if x.is_file() and not x.name.startswith("."))
-        listing = tuple(sorted((x.name, x.stat().st_size, x.stat().st_mtime_ns) for x in files))
-        return _series_in(path.parent, listing).get(path, [path])
-    return [path]
+    """List the files of its series, with damaged ones that may belong there.
+
+    A file without a position, or of many frames, stands for itself. One without an image has none.
+    """
+    with suppress(OSError):
+        series = _series_in(path.parent).get(path)
+        if series and series.versions != series.current_versions():
+            _series_in.forget()
+            series = _series_in(path.parent).get(path)
+        if series:
+            return series.files
+    return [path] if _holds_image(path) else []
 
 
-@lru_cache(64)
-def _series_in(folder: Path, listing: tuple[tuple[str, int, int], ...]) -> dict[Path, list[Path]]:
-    groups = defaultdict(list)
-    for path in (folder / name for name, _, _ in listing):
-        with suppress(Exception), path.open("rb") as file:  # reading it by itself names the cause
-            if not is_dicom(path, file.read(132)):
-                continue
-            dataset = dataset_of(path)
-            first, *others = frames_of(path, dataset)
-            if first.origin and not others:
-                form = dataset.Rows, dataset.Columns, *np.round(first.orientation, 2)
-                groups[
-                    dataset.get("SeriesInstanceUID"), str(dataset.get("EchoNumbers")), form
-                ].append(path)
-    return {path: files for files in groups.values() for path in files}
+def _holds_image(path: Path) -> bool:
+    with suppress(FileError):  # reading it will name the cause
+        return bool(read_file(path).frames)
+    return True
+
+
+@Listing
+def _series_in(folder: Path) -> dict[Path, Series]:
+    groups: dict[object, list[Series]] = defaultdict(list)
+    unreadable = []
+    for path in sorted(x for x in folder.iterdir() if x.name[0] != "." and x.is_file()):
+        try:
+            dataset, frames, is_mosaic = read_file(path)
+        except FileError:
+            unreadable.append(path)
+            continue
+        if (len(frames) == 1 or is_mosaic) and frames[0].origin:
+            key = dataset.get("SeriesInstanceUID"), str(dataset.get("EchoNumbers")), frames[0].size
+            series = _series_facing(frames[0].orientation, groups[key])
+            series.files.append(path)
+            series.numbers.add(frames[0].number)
+    found = [series for group in groups.values() for series in group]
+    by_path = {path: series for series in found for path in series.files}
+    _add_damaged(unreadable, found)
+    for series in found:
+        series.versions = series.current_versions()
+    return by_path
+
+
+def _series_facing(orientation: Vector, group: list[Series]) -> Series:
+    for series in group:
+        if np.abs(np.subtract(series.orientation, orientation)).max() < SAME_DIRECTION:
+            return series
+    group.append(Series(orientation))
+    return group[-1]
+
+
+def _add_damaged(unreadable: list[Path], found: list[Series]) -> None:
+    """Give each file that is named like slices to the series that it may be missing from."""
+    by_pattern = defaultdict(list)
+    for series in found:
+        for pattern in {*map(_name_pattern, series.files)} - {None}:
+            by_pattern[pattern].append(series)
+    for path in unreadable:
+        named_alike = by_pattern.get(_name_pattern(path), [])
+        for series in [x for x in named_alike if x.has_gap] or named_alike:
+            series.files.append(path)
+
+
+def _name_pattern(path: Path) -> str | None:
+    """Blank out its numbers, also hexadecimal ones. None if it has no digit."""
+    stem, suffix = (path.name, "") if path.suffix[1:].isdecimal() else (path.stem, path.suffix)
+    return re.sub(r"[\dA-Fa-f]+", "0", stem) + suffix if re.search(r"\d", stem) else None
 
 
 def in_order(frames: list[Frame]) -> list[list[Frame]]:
-    """Times × slices. Frames at one place are times."""
+    """Sort them into times × slices. Frames at one place are times."""
     frames = sorted(frames, key=lambda frame: (frame.number, frame.place_in_file))
     if not all(frame.origin for frame in frames):
         return [[frame] for frame in frames]
-    normal = np.cross(frames[0].orientation[:3], frames[0].orientation[3:])
-    places = defaultdict(list)
-    for frame in frames:
-        places[round(float(normal @ np.array(frame.origin)) / SAME_PLACE)].append(frame)
-    if len({len(found) for found in places.values()}) > 1:
+    depths = np.array([frame.origin for frame in frames]) @ normal_of(frames[0].orientation)
+    order = np.argsort(depths, kind="stable")
+    places = np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE) + 1)
+    if len({len(found) for found in places}) > 1:
         raise PonomsError("some of its slices are there more often than others")
-    return [[*time] for time in zip(*(places[depth] for depth in sorted(places)), strict=True)]
+    return [[frames[index] for index in time] for time in np.sort(places, 1).T]

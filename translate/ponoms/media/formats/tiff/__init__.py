@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ponoms.media.format import Format
-from ponoms.media.formats.tiff.metadata import ome_images, tiff_file
+from ponoms.media.formats.tiff.metadata import SIGNATURES, ome_images, tiff_file
 from ponoms.media.formats.tiff.reading import open_tiff
 from ponoms.media.formats.tiff.writing import TiffLayout, write_tiff
 from ponoms.media.image import Header, Image, ReadOptions
 from ponoms.media.tiles import Tile
 
+WRITTEN_SUFFIXES = {".svs": ".ome.tif", ".stk": ".tif"}  # for dialects that are only read
+
 
 class Tiff(Format):
     def recognises(self, path: Path, start: bytes) -> bool:
-        return start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"))
+        return start.startswith(SIGNATURES)
 
     def open(self, path: Path, options: ReadOptions) -> Image:
         return open_tiff(path, options)
@@ -29,12 +31,12 @@ class Tiff(Format):
             return len(ome_images(file)) if file.is_ome else 1
 
     def output_name(self, input: Path, stem: str, suffix: str) -> str:
-        return stem + (".ome.tif" if suffix.lower() == ".svs" else suffix)
+        return stem + WRITTEN_SUFFIXES.get(suffix.lower(), suffix)
 
 
 FORMAT = Tiff(
     "tiff",
-    (".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".svs"),
+    (".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".svs", ".stk"),
     holds_alpha=True,
     holds_palette=True,
     holds_stacks=True,

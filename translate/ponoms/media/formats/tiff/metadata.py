@@ -15,11 +15,13 @@ import tifffile
 from tifffile import RESUNIT
 
 from ponoms.basics.errors import PonomsError
+from ponoms.media.damage import Damaged
 from ponoms.media.grid import Grid, PixelSize, Quantity, position_beside, usual_name
 from ponoms.media.image import Calibration, Header
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs every private tag
 
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 GDAL_TAG, NO_DATA_TAG = 42112, 42113
 GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
@@ -46,7 +48,11 @@ class TiffMetadata:
 def tiff_file(path: Path) -> tifffile.TiffFile:
     """A file of a set that OME or Micro-Manager has split up stands for itself alone."""
     with ExitStack() as opened:
-        file = opened.enter_context(tifffile.TiffFile(path, _multifile=False, is_mmstack=False))
+        file = opened.enter_context(
+            tifffile.TiffFile(path, _multifile=False, is_mmstack=False, is_ndtiff=False)
+        )
+        if not file.pages:
+            raise Damaged
         # tifffile takes memory for each plane that OME claims, before it looks for any.
         for image in re.findall(r"<(?:\w+:)?Pixels\b[^>]*", file.ome_metadata or ""):
             require_room(file, math.prod(map(int, re.findall(r'Size[CZT]="(\d+)"', image))))

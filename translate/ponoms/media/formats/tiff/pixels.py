@@ -10,6 +10,7 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from ponoms.media.colour import in_srgb, is_tint, unpremultiplied
+from ponoms.media.damage import Damaged
 from ponoms.media.formats.tiff.metadata import NO_DATA_TAG
 from ponoms.media.raster import Size, Window, change_dtype, full_scale, quantise, slices
 
@@ -58,7 +59,7 @@ def decoded_window(page: Any, window: Window) -> np.ndarray:
             file.seek(page.dataoffsets[index])
             data = file.read(length)
         if len(data) < length or (key.compression == COMPRESSION.JPEG and not ends_a_jpeg(data)):
-            raise ValueError("truncated")
+            raise Damaged
         segment = key.decode(data, index, jpegtables=page.jpegtables)[0][0]
         if key.compression == COMPRESSION.APERIO_JP2000_YCBC and _stays_ycbcr(data):
             segment = _from_ycbcr(segment)

@@ -15,6 +15,7 @@ from tifffile import PHOTOMETRIC
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.media.array import ArrayImage, guess_of_axes
 from ponoms.media.colour import with_strokes_shown
+from ponoms.media.damage import Damaged
 from ponoms.media.formats.tiff import metadata, pixels
 from ponoms.media.image import (
     MOST_CHANNELS,
@@ -205,7 +206,7 @@ def _image_pages(file: tifffile.TiffFile, options: ReadOptions) -> Pages:
         axes = [Axis("I", len(sequence))]
     _require_all_pages(file, math.prod(axis.length for axis in axes))
     if offset is not None and offset + level.nbytes > file.filehandle.size:
-        raise ValueError("truncated")
+        raise Damaged
     if key.imagedepth > 1:
         raise PonomsError("its tiles are volumes; save it as a stack of pages")
     if any(series.keyframe.is_mask for series in file.series):
@@ -231,7 +232,7 @@ def _require_all_pages(file: tifffile.TiffFile, found: int) -> None:
     (following,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
     is_wiped = not file.pages[-1].aspage().tags
     if following or is_wiped or found < (file.imagej_metadata or {}).get("images", 1):
-        raise ValueError("truncated")
+        raise Damaged
 
 
 def _channel_positions(axes: list[Axis], stack: bool) -> list[int]:

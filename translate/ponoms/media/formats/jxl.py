@@ -1,0 +1,89 @@
+"""JPEG XL, through imagecodecs. Outputs are lossless."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from ponoms.media.colour import as_shown
+from ponoms.media.damage import Damaged, Unsupported
+from ponoms.media.format import Format
+from ponoms.media.formats.boxes import boxes_of, require_whole_boxes
+from ponoms.media.formats.still import UP_TO_16_BITS, transparent_at_no_data
+from ponoms.media.grid import Grid, position_beside
+from ponoms.media.image import Header, HeldImage, Image, ReadOptions
+from ponoms.media.no_data import with_no_data_marked, with_no_data_masked
+from ponoms.media.raster import Size
+from ponoms.media.tiles import Tile, whole_planes
+
+CODESTREAM, CONTAINER = b"\xff\x0a", b"\0\0\0\x0cJXL "
+ASPECT_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
+
+
+class Jxl(Format):
+    def recognises(self, path: Path, start: bytes) -> bool:
+        return start.startswith((CODESTREAM, CONTAINER))
+
+    def open(self, path: Path, options: ReadOptions) -> Image:
+        size = _stated_size(_codestream_start(path))
+        options.limit.check(path, size, 3)
+        content = path.read_bytes()
+        if _has_frame(content, 1):
+            raise Unsupported("animated JPEG XL")
+        pixels = np.atleast_3d(imagecodecs.jpegxl_decode(content, index=0))
+        if pixels.shape[:2] not in (size, size[::-1]):
+            raise Unsupported("JPEG XL with extra channels")
+        pixels = pixels.astype(np.float32) if pixels.dtype == np.float16 else pixels
+        raster = with_no_data_masked(as_shown(pixels, pixels.shape[2] in (2, 4), None))
+        grid = Grid(position=position_beside(path))
+        return HeldImage(Header.of(raster, self.name, grid=grid), raster, path)
+
+    def write(self, path: Path, header: Header, tiles: Iterator[Tile]) -> None:
+        (raster,) = whole_planes(tiles, header.size)
+        pixels = np.ascontiguousarray(transparent_at_no_data(with_no_data_marked(raster, None)))
+        path.write_bytes(imagecodecs.jpegxl_encode(pixels, lossless=True, effort=3))
+
+
+def _has_frame(content: bytes, index: int) -> bool:
+    try:
+        imagecodecs.jpegxl_decode(content, index=index)
+    except IndexError:
+        return False
+    return True
+
+
+def _codestream_start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        if (start := file.read(16)).startswith(CODESTREAM):
+            return start
+        require_whole_boxes(path)
+        for kind, content in boxes_of(path):
+            if kind in (b"jxlc", b"jxlp"):
+                file.seek(content.start + (4 if kind == b"jxlp" else 0))  # a part has a number
+                return file.read(16)
+    raise Damaged
+
+
+def _stated_size(codestream: bytes) -> Size:
+    """Read the SizeHeader of ISO 18181-1, since the decoder tells no size before it allocates."""
+    left = int.from_bytes(codestream[len(CODESTREAM) :], "little")
+
+    def bits(count: int) -> int:
+        nonlocal left
+        left, value = divmod(left, 2**count)
+        return value
+
+    is_small = bits(1)
+
+    def length() -> int:
+        return 8 * (bits(5) + 1) if is_small else bits((9, 13, 18, 30)[bits(2)]) + 1
+
+    height, ratio = length(), bits(3)
+    if not ratio:
+        return height, length()
+    across, down = ASPECT_RATIOS[ratio - 1]
+    return height, height * across // down
+
+
+FORMAT = Jxl("jxl", (".jxl",), (*UP_TO_16_BITS, "float32"), holds_alpha=True)
