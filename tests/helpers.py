@@ -139,6 +139,15 @@ def model_file(path, *arguments, **options):
     return path
 
 
+def copier_file(path, **spec):
+    """A model that gives back its input."""
+    model = random_model("light", spec={"crop": "native"} | spec, adds_input=True)
+    for name, tensor in model.tensors.items():
+        tensor *= "levels.0.up" not in name
+    model.save(path)
+    return path
+
+
 def make_learner(method, world=None, frozen=None, bands=(3, 3), **settings):
     size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
     config = complete(TrainConfig.checked(TINY | size | settings), method)

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 import tifffile
-from helpers import grey_levels_apart, model_file, photo, random_model
+from helpers import copier_file, grey_levels_apart, model_file, photo, random_model
 from PIL import Image, ImageFilter, ImageSequence
 
 from ponoms.data.domain import Domain
@@ -20,10 +20,7 @@ UNEVEN = [0, 1, 2, 5, 6, 10, 11, 12]
 
 @pytest.fixture
 def translated(tmp_path, cli):
-    model = random_model("light", adds_input=True)
-    for name, tensor in model.tensors.items():
-        tensor *= "levels.0.up" not in name
-    model.save(tmp_path / "same.safetensors")
+    copier_file(tmp_path / "same.safetensors")
 
     def run(path, *flags, model=tmp_path / "same.safetensors", status=0):
         run.result = cli("translate", model, path, "--out", tmp_path / "out", *flags)

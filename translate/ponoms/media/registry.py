@@ -148,9 +148,10 @@ def write_tiles(
 
 
 def _as_stored(tile: Tile, header: Header) -> Tile:
-    if header.calibration is None or not header.calibration.changes_numbers:
+    values, is_stored_type = header.calibration, tile.raster.pixels.dtype == header.dtype
+    if values is None or (is_stored_type and not values.changes_numbers):
         return tile
-    pixels, alpha = header.calibration.undone(tile.raster.pixels, header.dtype), tile.raster.alpha
+    pixels, alpha = values.undone(tile.raster.pixels, header.dtype), tile.raster.alpha
     alpha = None if alpha is None else change_dtype(alpha, header.dtype)
     return tile._replace(raster=Raster(pixels, alpha, tile.raster.mask))
 

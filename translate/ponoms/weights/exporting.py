@@ -11,62 +11,80 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
+from ponoms.data.domain import Domain
 from ponoms.networks.architecture import Generator
 from ponoms.networks.generators import run_any_size
-from ponoms.networks.predictions import logits
 from ponoms.networks.styles import random_styles
+from ponoms.weights.exported_steps import (
+    Range,
+    blurred_noise,
+    bounded,
+    by_own_range,
+    encoded_as_in_translate,
+    prediction,
+)
 from ponoms.weights.model_file import Model, ModelSpec
 
 GREY_LEVEL = 2 / 255
 
 
 class _AnySize(nn.Module):
-    def __init__(self, generator: Generator, spec: ModelSpec) -> None:
+    def __init__(self, generator: Generator, spec: ModelSpec, source: Domain) -> None:
         super().__init__()
-        self.generator, self.spec = generator, spec
+        self.generator, self.spec, self.source = generator, spec, source
 
     def forward(self, image: Tensor, style: Tensor | None = None) -> Tensor:
-        values = run_any_size(self.generator, image, *([] if style is None else [style]))
-        # A choice among classes is left to the caller: rounding could tip it, and fail the check.
-        is_classes = self.spec.predicts == "classes"
-        return logits(values).softmax(1) if is_classes else self.spec.image_of(values)
+        if self.source.normalise == "file":
+            image = by_own_range(image, self.source)
+        styles = [] if style is None else [style]
+        values = run_any_size(self.generator, bounded(image, self.source), *styles)
+        return prediction(values, self.spec)
 
 
 def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
-    """Returns the largest difference from PyTorch that the check saw, in grey levels."""
-    generator = model.generator(reverse)
-    network = _AnySize(generator, model.spec).eval()
-    random = torch.Generator().manual_seed(0)
+    """Write the graph, and return its largest difference from `translate`, in grey levels."""
+    generator, source = model.generator(reverse).eval(), model.domains(reverse)[0]
+    if source.normalise == "file" and (source.stack or source.slices > 1):
+        raise PonomsError(
+            "This model scales a whole stack by its percentiles, which a graph for planes cannot.",
+            "Export it as a .zip package, which takes stacks.",
+        )
 
-    def example(batch: int, height: int, width: int) -> dict[str, Tensor]:
-        shape = (batch, model.domains(reverse)[0].channels, height, width)
-        inputs = {"image": torch.rand(shape, generator=random) * 2 - 1}
-        if drawn := [
-            style for style in islice(random_styles(generator), batch) if style is not None
-        ]:
-            inputs["style"] = torch.cat(drawn)
-        return inputs
+    def example(batch: int, height: int, width: int) -> tuple[dict[str, Tensor], Tensor]:
+        one_plane = source.model_copy(update={"slices": 1})
+        images = blurred_noise(one_plane, batch, height, width)
+        inputs = {"image": Range(source).encode(torch.from_numpy(images).permute(0, 3, 1, 2))}
+        drawn = [x for x in islice(random_styles(generator), batch) if x is not None]
+        styles = {"style": torch.cat(drawn)} if drawn else {}
+        encoded = torch.cat([encoded_as_in_translate(x[None], one_plane) for x in images])
+        values = run_any_size(generator, encoded, *styles.values())
+        return {"image": inputs["image"].contiguous()} | styles, prediction(values, model.spec)
 
     side = max(generator.smallest_size, 32)
-    traced = example(2, 2 * side + 3, 3 * side + 1)
-    content = as_onnx(network, traced, model.spec)
-    worst = 0.0
-    for inputs in (example(1, 2 * side, 2 * side), example(3, side + 13, 2 * side + 6)):
-        difference = float((network(**inputs) - run_onnx(content, inputs)).abs().max()) / GREY_LEVEL
-        if not difference <= 1:
-            raise PonomsError(
-                f"ONNX Runtime differs from PyTorch by {difference:.1f} grey levels, so {path} "
-                "was not written."
-            )
-        worst = max(worst, difference)
+    traced, _ = example(2, 2 * side + 3, 3 * side + 1)
+    content = as_onnx(_AnySize(generator, model.spec, source).eval(), traced, model.spec)
+    checks = (example(1, 2 * side, 2 * side), example(3, side + 13, 2 * side + 6))
+    worst = require_alike([run_onnx(content, x) - expected for x, expected in checks], path)
     write_atomically(path, content)
+    return worst
+
+
+def require_alike(differences: list[Tensor], path: Path) -> float:
+    """Refuse an export that is over a grey level off, and return how far off it is."""
+    worst = float(torch.stack([x.abs().max() for x in differences]).max()) / GREY_LEVEL
+    if not worst <= 1:
+        raise PonomsError(
+            f"The export differs from PyTorch by {worst:.1f} grey levels, so {path} was not "
+            "written."
+        )
     return worst
 
 
 def as_onnx(
     network: nn.Module, example: dict[str, Tensor], spec: ModelSpec, opset: int | None = None
 ) -> bytes:
-    free = {"image": {0: "batch", 2: "height", 3: "width"}, "style": {0: "batch"}}
+    space = ("depth", "height", "width")[5 - example["image"].ndim :]
+    free = {"image": {0: "batch"} | dict(enumerate(space, 2)), "style": {0: "batch"}}
     for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

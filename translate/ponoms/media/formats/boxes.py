@@ -1,5 +1,6 @@
-"""The boxes of ISO base media files: HEIC, AVIF and JPEG XL."""
+"""Containers that state their lengths: ISO boxes (HEIC, AVIF, JPEG XL), and Matroska."""
 
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,3 +30,16 @@ def require_whole_boxes(path: Path) -> None:
     # Phones append data of their own, which is no box.
     if any(kind in IMAGE_BOXES and content.stop > end for kind, content in boxes_of(path)):
         raise Damaged
+
+
+def require_whole_segment(path: Path) -> None:
+    """Refuse a Matroska file that is shorter than it states. A live recording states nothing."""
+    with path.open("rb") as file:
+        for _ in ("header", "segment"):
+            file.seek(4, os.SEEK_CUR)  # the element's name
+            first = file.read(1)
+            width = 9 - int.from_bytes(first).bit_length()  # leading zeros tell it
+            unknown = 2 ** (7 * width) - 1
+            length = int.from_bytes(first + file.read(width - 1)) & unknown
+            if length != unknown and file.seek(length, os.SEEK_CUR) > path.stat().st_size:
+                raise Damaged

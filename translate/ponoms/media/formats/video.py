@@ -15,6 +15,7 @@ from av.video.reformatter import ColorRange, Interpolation
 from ponoms.basics.errors import Message, PonomsError
 from ponoms.media.damage import Damaged
 from ponoms.media.format import Format
+from ponoms.media.formats.boxes import require_whole_segment
 from ponoms.media.grid import Grid, Quantity
 from ponoms.media.hdr import HLG, PQ, in_sdr
 from ponoms.media.image import Axis, Header, Image, Limit, ReadOptions, Timeline
@@ -241,6 +242,8 @@ class Container(Format):
         return re.match(self.signature, start, re.DOTALL) is not None
 
     def open(self, path: Path, options: ReadOptions) -> Image:
+        if self.signature.startswith(MATROSKA):
+            require_whole_segment(path)
         return Video(VideoFile(path, self.container or self.name), self.name, options.limit)
 
     def write(self, path: Path, header: Header, tiles: Iterator[Tile]) -> None:

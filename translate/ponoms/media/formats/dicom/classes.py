@@ -148,6 +148,9 @@ class DerivedSeries:
         dataset.update(deepcopy(OWN_TAGS.get(kind, OWN_TAGS[CAPTURE])))
         dataset.Modality = "OT" if self.scan.modality == "RTDOSE" else self.scan.modality
         dataset.InstanceNumber = number
+        if side := FrameTags(source, first.place_in_file).get("FrameLaterality"):
+            dataset.ImageLaterality = side
+            dataset.pop("Laterality", None)
         if not {"BodyPartExamined", "ImageLaterality"} & {*dataset.dir()}:
             dataset.setdefault("Laterality", None)
         if first.spacing:
