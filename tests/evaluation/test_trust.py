@@ -232,3 +232,10 @@ def test_blank_planes_are_left_out_and_a_stacks_errors_are_pooled(tmp_path, cli)
     assert found["psnr"] == pytest.approx(10 * np.log10(255**2 / 25))
     assert found["psnr_constant"] < 15
     assert "4 images or planes are blank" in cli("evaluate", model, tmp_path, "--metrics", "l1").out
+
+
+def test_no_figure_replaces_one_of_the_datas_images(twin_run, pairs, cli):
+    before = (image := pairs / "val/100.png").read_bytes()
+    result = cli("evaluate", twin_run, pairs, "--metrics", "l1", "--figure", image)
+    assert (result.status, image.read_bytes()) == (1, before)
+    assert "one of the data's images" in result.err

@@ -140,6 +140,14 @@ def test_a_dose_is_a_volume_in_its_unit(copied):
     )
 
 
+def test_a_deflated_file_is_read_up_to_a_limit(monkeypatch):
+    path = OF_PYDICOM / "image_dfl.dcm"
+    np.testing.assert_array_equal(planes(path)[0, ..., 0], pydicom.dcmread(path).pixel_array)
+    monkeypatch.setattr("ponoms.media.formats.dicom.files.MOST_INFLATED", 1000)
+    with pytest.raises(FileError, match="a deflated file of over"):
+        planes(path)
+
+
 def test_pet_states_its_unit(tmp_path):
     tags = {"Modality": "PT", "Units": "BQML", "RescaleIntercept": 0}
     assert header_of(series(tmp_path, ct(), **tags) / "0.dcm").calibration.unit == "BQML"

@@ -45,7 +45,9 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
         raise
     except Exception as error:
         if is_disk_full(error):
-            raise OSError(errno.ENOSPC, error.strerror, error.filename or str(path)) from error
+            is_elsewhere = error.filename and stage.name not in str(error.filename)
+            where = error.filename if is_elsewhere else str(path)
+            raise OSError(errno.ENOSPC, error.strerror, where) from error
         require_free_space(path)  # encoders have errors of their own for that
         raise
     finally:

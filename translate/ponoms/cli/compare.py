@@ -57,5 +57,6 @@ def compare(
     if latex is not None:
         write_atomically(latex, comparison.latex())
     if figure is not None:
+        comparison.test_set.require_not_among_data(figure)
         write_figure(figure, typical_examples(comparison, FIGURE_ROWS, False), captions=False)
     print(f"Wrote {', '.join(str(path) for path in (out, csv, latex, figure) if path)}.")

@@ -57,5 +57,6 @@ def evaluate(
     if per_image is not None:
         write_atomically(per_image, result.per_image_csv())
     if figure is not None:
+        result.test_set.require_not_among_data(figure)
         write_figure(figure, result.examples(), captions=True)
         print(f"Wrote {figure}. {MAP_CAPTIONS[result.test_set.paired]}")

@@ -106,6 +106,13 @@ class TestSet:
     def reverse(self) -> bool:
         return self.direction != self.spec.direction
 
+    def require_not_among_data(self, path: Path) -> None:
+        """Refuse to write a figure over one of the images."""
+        splits = (split for split in (self.split, self.training) if split)
+        files = {sample.path for split in splits for sample in split.a + split.b}
+        if path.exists() and any(file.exists() and path.samefile(file) for file in files):
+            raise PonomsError(f"{path} is one of the data's images. Choose another name.")
+
     @property
     def has_labels(self) -> bool:
         return (self.spec.a if self.reverse else self.spec.b).labels is not None

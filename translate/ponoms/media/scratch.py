@@ -72,9 +72,9 @@ def chunks_of(stream: Any) -> Iterator[bytes]:
     return iter(lambda: stream.read(CHUNK), b"")
 
 
-def inflated(file: IO[bytes]) -> Iterator[bytes]:
-    """Decompress a zlib or gzip stream in chunks of bounded size."""
-    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+def inflated(file: IO[bytes], has_header: bool = True) -> Iterator[bytes]:
+    """Decompress a zlib, gzip or bare deflate stream in chunks of bounded size."""
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32 if has_header else -zlib.MAX_WBITS)
     while not stream.eof:
         packed = stream.unconsumed_tail or file.read(CHUNK)
         chunk = stream.decompress(packed, CHUNK)

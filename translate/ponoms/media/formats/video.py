@@ -180,7 +180,8 @@ def _pixels(frame: av.VideoFrame, shape: dict[str, Any]) -> np.ndarray:
 
 @contextmanager
 def opened_output(path: Path, container: str, options: dict[str, str]) -> Iterator[Any]:
-    with path.open("wb") as file, av.open(file, "w", container, container_options=options) as out:
+    # By name, since PyAV prints what a Python file raises, such as that the disk is full.
+    with av.open(f"file:{path}", "w", container, container_options=options) as out:
         yield out
 
 

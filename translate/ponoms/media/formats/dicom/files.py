@@ -1,6 +1,7 @@
 """One DICOM file: its frames, where each lies, and what its numbers mean."""
 
 import warnings
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,8 +10,11 @@ import numpy as np
 from ponoms.basics.errors import PonomsError
 from ponoms.media.damage import Damaged, Unsupported, naming
 from ponoms.media.grid import MOST_SLICES, Vector
+from ponoms.media.scratch import inflated
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+DEFLATED, MOST_INFLATED = b"1.2.840.10008.1.2.1.99", 250e6
+META_START, LONGEST_META = 144, 2**10  # the length of the meta tags is stated before their start
 LARGEST_READ_AT_ONCE = 2**12  # bytes of one element; larger ones wait until they are asked for
 
 
@@ -43,8 +47,13 @@ def dataset_of(path: Path) -> Any:
     import pydicom  # slow to import
 
     with path.open("rb") as file:
-        if not is_dicom(path, file.read(132)):
+        if not is_dicom(path, start := file.read(LONGEST_META)):
             raise Damaged
+        if DEFLATED in start:  # pydicom would unpack any amount into memory
+            file.seek(META_START + int.from_bytes(start[META_START - 4 : META_START], "little"))
+            sizes = accumulate(map(len, inflated(file, has_header=False)))
+            if any(size > MOST_INFLATED for size in sizes):
+                raise Unsupported(f"a deflated file of over {MOST_INFLATED / 1e6:.0f} MB")
     with warnings.catch_warnings(action="ignore"):  # of tags that break the standard
         dataset = pydicom.dcmread(path, defer_size=LARGEST_READ_AT_ONCE, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
