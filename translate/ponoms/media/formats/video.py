@@ -25,6 +25,8 @@ from ponoms.media.tiles import Tile, whole_planes
 REC_709, UNSTATED, REC_601 = 1, 2, 5  # FFmpeg's numbers for colour spaces
 LARGEST_SD = 576, 1279  # beyond that height or width, players take an unstated one for Rec. 709
 HOLE_BYTES = 256  # between two packets; Matroska needs far fewer for itself
+# Before version 19, which needs Python 3.12, PyAV refuses a title that is not UTF-8 unless told.
+ANY_METADATA: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 ENCODER_SETTINGS = {
     "libx264": {"crf": "17", "preset": "veryfast"},
     "libvpx-vp9": {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "5"},
@@ -44,7 +46,7 @@ class VideoFile(NamedTuple):
         formats, since either could make it open something else."""
         with (
             self.path.open("rb") as file,
-            av.open(file, "r", self.container, metadata_errors="ignore") as container,
+            av.open(file, "r", self.container, **ANY_METADATA) as container,
         ):
             if (stream := container.streams.best("video")) is None:
                 raise PonomsError("it has no picture")
