@@ -34,15 +34,15 @@ from ponoms.inference.translator import Translator
 from ponoms.media.registry import find_images
 from ponoms.methods.adversarial import FAST
 from ponoms.methods.frozen_networks import FrozenNetworks
+from ponoms.planning.completion import model_spec
+from ponoms.planning.plan import make_plan
 from ponoms.runs.log import read_log
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.completion import model_spec
 from ponoms.training.learner import Learner
 from ponoms.training.live_run import LiveRun
 from ponoms.training.loop import Loop
-from ponoms.training.preparation import prepare
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import seconds_per_call
 from ponoms.training.world import World
@@ -95,7 +95,8 @@ class Bench:
 
     def prepared(self, **settings: object) -> tuple:
         shared = {key: vars(self.options)[key] for key in ("data", "size", "width", "blocks")}
-        return prepare(TrainConfig.checked(shared | {"recipe": "paper", "steps": 10**6} | settings))
+        config = TrainConfig.checked(shared | {"recipe": "paper", "steps": 10**6} | settings)
+        return make_plan(config, self.world.device)[:2]
 
     def seconds(self, work: Callable[[], object], repeats: int) -> float:
         return seconds_per_call(work, self.world.device, repeats)

@@ -16,6 +16,7 @@ from PIL import Image
 import ponoms
 from ponoms.basics.errors import PonomsError, as_flag
 from ponoms.data.batches import Batch
+from ponoms.data.dataset import Treatment
 from ponoms.data.domain import Domain
 from ponoms.media.image import HeldImage
 from ponoms.media.raster import Raster
@@ -24,9 +25,10 @@ from ponoms.methods import table
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino
 from ponoms.networks.architecture import Architecture
+from ponoms.planning.completion import complete, model_spec
+from ponoms.planning.plan import make_plan
 from ponoms.runs.log import is_score, read_log
 from ponoms.settings.training import TrainConfig
-from ponoms.training.completion import complete, model_spec
 from ponoms.training.learner import Learner
 from ponoms.training.live_run import LiveRun
 from ponoms.training.world import World
@@ -104,6 +106,11 @@ def train(data, out, **settings):
     return ponoms.train({"data": data, "out": out} | TINY | length | settings)
 
 
+def planned(settings):
+    """A new run's config, data and plan."""
+    return make_plan(TrainConfig.checked(settings), CPU)
+
+
 def state(run):
     return safetensors.torch.load_file(run / "state.safetensors")
 
@@ -150,11 +157,14 @@ def copier_file(path, **spec):
 
 def make_learner(method, world=None, frozen=None, bands=(3, 3), **settings):
     size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
-    config = complete(TrainConfig.checked(TINY | size | settings), method)
+    config = complete(TrainConfig.checked(TINY | size | settings | {"method": method}))
     spec = model_spec(
         config,
         SimpleNamespace(
-            a=Domain(channels=bands[0]), b=Domain(channels=bands[1]), names=None, enlargement=1
+            a=Domain(channels=bands[0]),
+            b=Domain(channels=bands[1]),
+            names=None,
+            treatment=Treatment(),
         ),
     )
     world = world or World(CPU)

@@ -11,6 +11,8 @@ from ponoms.data.domain import Domain
 from ponoms.media.image import ReadOptions, Region
 from ponoms.media.registry import open_image
 
+# Its linear start fits these simple tasks before the first step.
+LINEAR = {"method": "regression", "generator": "light", "steps": 1, "lr": 1e-9}
 OBLIQUE = nibabel.affines.from_matvec(
     nibabel.eulerangles.euler2mat(0.2, 0.1, -0.15) * [0.9, 1.1, 3], [-20, 11, 5]
 )

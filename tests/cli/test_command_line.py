@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tomllib
@@ -28,14 +29,15 @@ def test_help_imports_no_torch():
 
 def test_every_setting_has_a_topic_in_the_help_and_the_common_ones_come_first(cli):
     assert sorted(" ".join(TOPICS.values()).split()) == sorted(TrainConfig.model_fields)
-    text = cli("train", "--help").out
+    assert len(re.findall(r"(?m)^\W+--\w", cli("train", "--help").out)) <= 15
+    text = cli("train", "--help-all").out
     assert text.index("Common") < text.index("--no-twin") < text.index("Generator")
 
 
 def test_train_py_runs_the_default_recipe_on_the_sample_from_the_root(tmp_path, hub):
     hub(REPOSITORY)
     small = flags({"size": 32, "width": 4, "blocks": 1, "steps": 1, "out": tmp_path})
-    assert "Recipe: fast" in python("train.py", "sample", *small, cwd=ROOT).stdout
+    assert re.search("recipe +quick", python("train.py", "sample", *small, cwd=ROOT).stdout)
     assert ponoms.load(tmp_path).translate(photo()).shape == (40, 40, 3)
 
 

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 import tifffile
 import torch
-from helpers import photo, save
+from helpers import TINY, photo, planned, save
 
 from ponoms import PonomsError
 from ponoms.data.batches import Batches
 from ponoms.data.cache import ImageCache
-from ponoms.data.dataset import survey
 from ponoms.data.discovery import find_layout
 from ponoms.data.samples import Sample
-from ponoms.data.statistics import SideOptions
 
 
 def fill(root, folder, names=range(6), **shape):
@@ -23,9 +21,9 @@ def fill(root, folder, names=range(6), **shape):
         )
 
 
-def surveyed(root, paired=True, side=36, **options):
-    layout = find_layout(root)
-    return survey(layout.train, layout.held_out, ImageCache(side), paired, **options)
+def surveyed(root, paired=True, side=36, **settings):
+    method, crop = "pix2pix" if paired else "cut", "resize" if side else "native"
+    return planned(TINY | {"data": root, "method": method, "crop": crop} | settings).data
 
 
 @pytest.mark.parametrize(
@@ -86,7 +84,7 @@ def test_pairs_go_by_name_and_orphans_and_bad_files_are_named(tmp_path, caplog):
 def test_ambiguous_and_absent_partners_are_errors(tmp_path):
     fill(tmp_path, "A", ["a.png"])
     fill(tmp_path, "B", ["b.png"])
-    with pytest.raises(PonomsError, match=r"method=.cyclegan"):
+    with pytest.raises(PonomsError, match=r"method=.cut"):
         surveyed(tmp_path)
     fill(tmp_path, "A", ["a.jpg"])
     with pytest.raises(PonomsError, match=r"a\.jpg.*a\.png"):
@@ -115,7 +113,7 @@ def test_ranges_come_from_the_data_or_a_flag(tmp_path):
     assert (data.b.low, data.b.high) == ((-5,) * 4, (-4, 5, 95, 995))
     for side in Batches(data, 32, "all", 0, pin=False).take(0, 4)[:2]:
         assert -1 <= side.min() < -0.7 < 0.7 < side.max() <= 1
-    assert surveyed(tmp_path, sides=(SideOptions(range=(0, 4095)), SideOptions())).a.high == (4095,)
+    assert surveyed(tmp_path, range_a=(0, 4095)).a.high == (4095,)
 
 
 @pytest.mark.parametrize("side", [36, None])

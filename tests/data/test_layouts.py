@@ -1,22 +1,23 @@
+import itertools
 import shlex
 import shutil
 
+import nibabel
 import numpy as np
 import pytest
-from helpers import TINY, flags, joined_folder, photo, save, train
+from helpers import TINY, flags, joined_folder, photo, planned, read, refused, save, train
 from PIL import Image
+from scans import LINEAR, ct, head, nifti, series
 
 import ponoms
 from ponoms import PonomsError
+from ponoms.planning.completion import model_spec
 from ponoms.runs.held_out import HeldOut
-from ponoms.settings.training import TrainConfig
-from ponoms.training.completion import model_spec
-from ponoms.training.preparation import prepare
 from ponoms.training.previews import preview_images
 
 
 def prepared(data, **settings):
-    return prepare(TrainConfig.checked(TINY | {"data": data} | settings))
+    return planned(TINY | {"data": data} | settings)[:2]
 
 
 def fill(root, a, b, splits=("train", "val")):
@@ -35,6 +36,9 @@ def fill(root, a, b, splits=("train", "val")):
         ("Images/{split}/img_{n}", "Masks/{split}/mask_{n}"),
         ("{split}_raw/{n}", "{split}_gt/{n}"),
         ("{split}/x{n}_input", "{split}/x{n}_target"),
+        ("{split}/{n}_LR", "{split}/{n}_HR"),
+        ("DIV_{split}_LR/{n}x2", "DIV_{split}_HR/{n}"),
+        ("{split}/noisy/{n}", "{split}/clean/{n}"),
         ("{split}/{n}_A", "{split}/{n}_B"),
         ("{split}/img{n}", "{split}/label{n}"),
     ],
@@ -89,7 +93,7 @@ def test_images_are_halved_only_on_evidence(tmp_path):
         save(
             tmp_path / f"portraits/{number}.png", np.hstack([photo(n, 40, 30) for n in (number, 9)])
         )
-    with pytest.raises(PonomsError, match=r"do not look like joined.*joined=True"):
+    with pytest.raises(PonomsError, match=r"one set, and training needs two sides"):
         prepared(tmp_path / "photos")
     assert prepared(tmp_path / "photos", joined=True)[1].train.joined
     assert prepared(tmp_path / "portraits")[1].train.joined
@@ -147,3 +151,80 @@ def test_sides_are_named_by_their_folders_or_a_flag(tmp_path, data, a, b, settin
         save(tmp_path / data / folder / "1.png", photo())
     spec = model_spec(*prepared(tmp_path / data, **settings))
     assert (spec.way(), spec.way(reverse=True)) == (names, names[::-1])
+
+
+def test_named_sides_whose_files_do_not_pair_are_refused_with_two_names(tmp_path):
+    for n in range(3):
+        save(tmp_path / f"input/{'xyz'[n]}.png", photo(n))
+        save(tmp_path / f"target/{'uvw'[n]}.png", photo(n))
+    with refused("x.png and u.png are no partners"):
+        prepared(tmp_path)
+    assert prepared(tmp_path, method="cut")[0].method == "cut"
+    with refused("hold the same files"):
+        prepared(tmp_path, a="input", b="input/../input")
+
+
+@pytest.mark.parametrize(
+    ("shot", "target"),
+    [("noisy/f{n}_{k}", "clean/f{n}"), ("raw/{n}/s{k}", "gt/{n}/mean"), ("raw/{n}/{k}", "gt/{n}")],
+)
+def test_shots_share_their_target_and_are_held_out_together(tmp_path, shot, target):
+    for n, k in np.ndindex(12, 2):
+        save(tmp_path / f"{shot.format(n=n, k=k)}.png", photo(n) + np.uint8(k))
+        save(tmp_path / f"{target.format(n=n)}.png", photo(n) // 64 * 64)
+    _, data = prepared(tmp_path, crop="native")
+    assert (len(data.train.a), len(data.held_out.a), len({*data.held_out.b})) == (22, 2, 1)
+    for a, b in zip(data.train.a, data.train.b, strict=True):
+        assert np.mean(read(a.path).pixels // 64 * 64 == read(b.path).pixels) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "target", "sides"),
+    [
+        ("p{n}/t1", "p{n}/flair", "p{n}/t2", "--a */t1.nii --a */flair.nii --b */t2.nii"),
+        ("T1/p{n}", "FLAIR/p{n}", "T2/p{n}", "--a T1 --a FLAIR --b T2"),
+        ("T1/p{n}_t1", "F/p{n}_f", "T2/p{n}_t2", "--a T1/*_t1.nii --a F/*_f.nii --b T2"),
+        ("imagesTr/p_{n}_0000", "imagesTr/p_{n}_0001", "labelsTr/p_{n}", ""),
+    ],
+)
+def test_inputs_of_several_files_are_channels(first, second, target, sides, tmp_path, cli):
+    """The target is the difference of the two, which the linear start finds at once."""
+    data, run, out = (tmp_path / name for name in ("data", "run", "out"))
+    for n in range(3):
+        for name, values in (
+            (first, head(n)),
+            (second, head(n + 9)),
+            (target, head(n) - head(n + 9)),
+        ):
+            nifti(data / f"{name.format(n=n)}.nii", values)
+    linear = flags(TINY | LINEAR | {"normalise": "fixed"})
+    assert cli("train", data, *sides.split(), *linear, "--out", run).status == 0
+    assert "3 translated" in cli("translate", run, data, "--out", out).out
+    output = nibabel.load(out / f"{first.format(n=1)}.nii").get_fdata()
+    assert np.abs(output - (head(1) - head(10))).mean() < 2
+    assert ponoms.evaluate(run, data, ["psnr"])["psnr"] > 35
+    nifti(data / f"{second.format(n=0)}.nii", head(5))
+    (data / f"{second.format(n=2)}.nii").unlink()
+    errors = cli("translate", run, data, "--out", out).err
+    assert errors.count("its input has changed") == 2
+
+
+def test_a_pattern_finds_each_patients_series_and_can_be_translated(tmp_path, cli):
+    for n, side in itertools.product(range(3), ("MR", "CT")):
+        series(tmp_path / f"data/p{n}/{side}", ct(n), suffix=f"{side}.dcm")
+    run = train(
+        None, tmp_path / "run", a=tmp_path / "data/*/MR", b=tmp_path / "data/*/CT", **LINEAR
+    )
+    assert ponoms.load(run).model.spec.way() == ("MR", "CT")
+    report = ponoms.translate(run, tmp_path / "data/*/MR", out=tmp_path / "out")
+    assert [x.parent.relative_to(tmp_path).as_posix() for x in report.outputs] == [
+        f"out/p{n}/MR" for n in range(3)
+    ]
+
+
+def test_the_times_of_a_volume_are_channels_if_its_target_has_none(tmp_path):
+    for n in range(2):
+        nifti(tmp_path / f"input/{n}.nii", np.stack([head(n), head(n + 5)], 3))
+        nifti(tmp_path / f"target/{n}.nii", head(n))
+    _, data = prepared(tmp_path)
+    assert (data.a.channels, data.a.slices, data.b.channels) == (2, 1, 1)

@@ -11,20 +11,18 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
-from helpers import TINY, grey_levels_apart, model_file, photo, read, refused, save, train
+from helpers import TINY, grey_levels_apart, model_file, photo, planned, read, refused, save, train
 from PIL import Image
 
 import ponoms
 from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
-from ponoms.data.groups import mark_of
+from ponoms.data.groups import content_hash
 from ponoms.inference.network import Network
 from ponoms.media.hdr import HLG, PQ, in_sdr
 from ponoms.media.image import ReadOptions
 from ponoms.media.raster import Raster
 from ponoms.media.registry import open_image, read_image
-from ponoms.settings.training import TrainConfig
-from ponoms.training.preparation import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -71,7 +69,7 @@ def output_of(data, **settings):
 
 
 def prepared(data, **settings):
-    return prepare(TrainConfig.checked(TINY | {"data": data} | settings))[1]
+    return planned(TINY | {"data": data} | settings)[1]
 
 
 def counts(path, number):
@@ -334,11 +332,11 @@ def test_ome_gets_the_units_of_its_schema_and_a_random_uuid(tmp_path):
 def test_copies_have_one_mark_however_they_are_turned():
     image = photo(height=20, width=30)
     turned = [np.rot90(x, n) for x in (image, image[::-1]) for n in range(4)]
-    assert len({mark_of(Raster(x)) for x in turned}) == 1
+    assert len({content_hash(Raster(x)) for x in turned}) == 1
     squares = np.zeros((3, 20, 20, 1), np.uint8)
     for square, (top, left) in zip(squares, [(1, 2), (1, 3), (5, 2)], strict=True):
         square[top : top + 4, left : left + 4] = 1
-    assert len({mark_of(Raster(x)) for x in (*squares, image, image[..., ::-1])}) == 5
+    assert len({content_hash(Raster(x)) for x in (*squares, image, image[..., ::-1])}) == 5
 
 
 @pytest.mark.parametrize("name", ["{field}_{turn}", "patient{field}/{turn}"])

@@ -14,6 +14,7 @@ from helpers import (
     make_learner,
     model_file,
     photo,
+    planned,
     random_model,
     save,
     state,
@@ -26,13 +27,12 @@ import ponoms
 from ponoms import PonomsError
 from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
-from ponoms.data.statistics import SideOptions, domain_of, measure
+from ponoms.data.statistics import measure
 from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.inference.translator import Translator
 from ponoms.media.raster import Raster
 from ponoms.methods.adversary import Adversary
-from ponoms.settings.training import TrainConfig
-from ponoms.training.preparation import prepare
+from ponoms.planning.plan import domain_of
 from ponoms.training.step import Acceleration, Step
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -47,8 +47,8 @@ def translator(a, b):
     return Translator(random_model(spec={"a": a, "b": b}), CPU)
 
 
-def side(images, **options):
-    return domain_of([measure(Raster(np.atleast_3d(x))) for x in images], SideOptions(**options))
+def side(images, labels="auto"):
+    return domain_of([measure(Raster(np.atleast_3d(x))) for x in images], labels=labels)
 
 
 def test_outputs_have_the_targets_type_and_units():
@@ -102,10 +102,10 @@ def test_few_values_are_labels_only_in_patches_or_by_the_flag():
         np.random.default_rng(0).poisson(0.3, (40, 40)).astype(np.uint8),
     )
     assert side([patches]).labels == ((0,), (7,), (14,))
-    assert side([patches], labels=False).labels is side([photons]).labels is None
-    assert side([photons], labels=True).labels
+    assert side([patches], labels="none").labels is side([photons]).labels is None
+    assert side([photons], labels="a").labels
     with pytest.raises(PonomsError, match="over 64 distinct values"):
-        side([GREY], labels=True)
+        side([GREY], labels="a")
 
 
 def test_label_maps_get_no_new_class_in_training_or_in_outputs(tmp_path, cli):
@@ -116,7 +116,7 @@ def test_label_maps_get_no_new_class_in_training_or_in_outputs(tmp_path, cli):
             tmp_path / f"data/masks/{number}.png",
             colours[photo(number, 10, 10, 1)[..., 0].repeat(4, 0).repeat(4, 1) // 100],
         )
-    _, data = prepare(TrainConfig.checked(TINY | {"data": tmp_path / "data"}))
+    _, data = planned(TINY | {"data": tmp_path / "data"})[:2]
     targets = Batches(data, 32, "all", 0, pin=False).take(0, 4).b
     assert len(targets.movedim(1, 3).flatten(0, 2).unique(dim=0)) == 3
     model = model_file(tmp_path / "m", spec={"b": data.b})

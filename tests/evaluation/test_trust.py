@@ -6,7 +6,17 @@ from itertools import product
 import numpy as np
 import pytest
 import tifffile
-from helpers import SHARED, TINY, joined_folder, model_file, needs_shared, photo, save, train
+from helpers import (
+    SHARED,
+    TINY,
+    joined_folder,
+    model_file,
+    needs_shared,
+    photo,
+    planned,
+    save,
+    train,
+)
 from PIL import Image
 from scipy import ndimage
 
@@ -20,8 +30,6 @@ from ponoms.evaluation.finding_test_sets import find_test_set
 from ponoms.evaluation.outputs import InputAsOutput
 from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.evaluation.test_sets import Selection
-from ponoms.settings.training import TrainConfig
-from ponoms.training.preparation import prepare
 
 
 def spots(seed):
@@ -158,7 +166,7 @@ def test_files_that_are_numbered_alike_are_pairs_only_by_their_content(tmp_path,
     for number in range(14):
         save(tmp_path / f"A/{number}.png", spots(number))
         save(tmp_path / f"B/{number}.png", ~spots(number + 99 * (not same)))
-    assert (prepare(TrainConfig.checked(TINY | {"data": tmp_path}))[1].paired) == same
+    assert (planned(TINY | {"data": tmp_path})[1].train.in_step) == same
     run = train(tmp_path, tmp_path / "run", steps=1, method="cyclegan")
     train(tmp_path, tmp_path / "paired", steps=1, method="pix2pix")
     assert ("only numbered alike" in caplog.text) != same

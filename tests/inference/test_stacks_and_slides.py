@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
-from helpers import SHARED, grey_levels_apart, model_file, needs_shared, photo, train
+from helpers import SHARED, grey_levels_apart, model_file, needs_shared, photo, planned, train
 from rasterio.enums import Resampling
 
 import ponoms
@@ -16,8 +16,6 @@ from ponoms.data.batches import Batches
 from ponoms.data.domain import Domain
 from ponoms.inference.tiling.stream import Stream
 from ponoms.media.image import FIRST_PLANE, Image
-from ponoms.settings.training import TrainConfig
-from ponoms.training.preparation import prepare
 
 GREY = Domain(channels=1)
 SCENE = photo(height=610, width=700)
@@ -302,7 +300,7 @@ def test_the_shared_slide(translated):
 
 
 def prepared(data, **settings):
-    return prepare(TrainConfig.checked({"data": data, "recipe": "paper", "size": 16} | settings))
+    return planned({"data": data, "recipe": "paper", "size": 16} | settings)[:2]
 
 
 def test_planes_are_samples_and_a_stack_is_never_divided(tmp_path, cli, caplog):

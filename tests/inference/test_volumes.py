@@ -10,18 +10,25 @@ import pydicom
 import pytest
 import SimpleITK as itk
 import tifffile
-from helpers import TINY, model_file, photo, refused, save, train
+from helpers import TINY, model_file, photo, planned, refused, save, train
 from pydicom import uid
-from scans import HU, NAME, OBLIQUE, assert_same_grid, ct, head, nifti, planes, read_series, series
+from scans import (
+    HU,
+    LINEAR,
+    NAME,
+    OBLIQUE,
+    assert_same_grid,
+    ct,
+    head,
+    nifti,
+    planes,
+    read_series,
+    series,
+)
 
 import ponoms
 from ponoms.data.batches import Batches
 from ponoms.media.registry import find_images
-from ponoms.settings.training import TrainConfig
-from ponoms.training.preparation import prepare
-
-# Its linear start fits these simple tasks before the first step.
-LINEAR = {"method": "regression", "generator": "light", "steps": 1, "lr": 1e-9}
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +139,7 @@ def test_ct_keeps_its_units(tmp_path):
     for seed in range(3):
         for side in ("input", "target"):
             nifti(tmp_path / f"{side}/{seed}.nii", head(seed) * 2 - 1000)
-    assert prepare(TrainConfig.checked(TINY | {"data": tmp_path}))[0].normalise == "fixed"
+    assert planned(TINY | {"data": tmp_path})[0].normalise == "fixed"
 
 
 def test_patients_are_paired_held_out_whole_and_seldom_cropped_in_the_air(tmp_path):
@@ -141,7 +148,7 @@ def test_patients_are_paired_held_out_whole_and_seldom_cropped_in_the_air(tmp_pa
         nifti(tmp_path / f"T1/p{seed}.nii", wide)
         nifti(tmp_path / f"T2/p{seed}.nii", np.square(wide))
     settings = {"data": tmp_path, "a": "T1", "b": "T2", "recipe": "quick", "encoder": "scratch"}
-    config, data = prepare(TrainConfig.checked(settings))
+    config, data = planned(settings)[:2]
     assert (config.method, config.slices) == ("regression", 3)
     assert [{x.name for x in split.a} for split in (data.train, data.held_out)] == [
         {"p0", "p2"},
@@ -170,13 +177,13 @@ def test_a_partner_on_another_grid_is_resampled_as_itk_does_it(tmp_path):
         ("target", head(1, (50, 44, 14)), other),
     ):
         nifti(tmp_path / f"{side}/a.nii", values + 50, affine)
-    _, data = prepare(TrainConfig.checked(TINY | {"data": tmp_path}))
+    _, data = planned(TINY | {"data": tmp_path})[:2]
     images = [itk.ReadImage(tmp_path / f"{side}/a.nii") for side in ("target", "input")]
     expected = itk.Resample(*images, itk.Transform(), itk.sitkLinear, np.nan)
     expected = itk.GetArrayFromImage(expected)[:, ::-1, ::-1]
     assert 0.2 < np.isnan(expected).mean() < 0.8
     for a, b in zip(data.train.a, data.train.b, strict=True):
-        found = data.cache.pair(a, b, (data.a.reading, data.b.reading))[1]
+        found = data.cache.rasters((a, b), (data.a.reading, data.b.reading))[1]
         wanted = expected[a.plane]
         np.testing.assert_array_equal(found.full_mask, ~np.isnan(wanted))
         np.testing.assert_allclose(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 import torch
-from helpers import make_learner, photo, read, refused, save, train
+from helpers import make_learner, photo, planned, read, refused, save, train
 from PIL import Image
 from scipy import ndimage
 
@@ -15,9 +15,7 @@ from ponoms.layers.alignment import best_corners, correlations, windows_at
 from ponoms.methods.regression import matched
 from ponoms.networks.linear_filter import LinearFilter
 from ponoms.runs.models import read_model
-from ponoms.settings.training import TrainConfig
 from ponoms.training.calibration import fitted_interval
-from ponoms.training.preparation import prepare
 from ponoms.training.step import Acceleration, Step
 
 LIGHT = {"method": "regression", "generator": "light", "batch_size": 4, "lr": 2e-3}
@@ -45,7 +43,7 @@ def noisy(seed, spread=12):
 
 
 def prepared(data, **settings):
-    return prepare(TrainConfig.checked({"data": data, "recipe": "quick", "size": 32} | settings))
+    return planned({"data": data, "recipe": "quick", "size": 32} | settings)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +53,7 @@ def denoiser(tmp_path_factory):
     return train(data, folder / "run", **LIGHT, steps=60, labels="none"), data
 
 
-def test_the_default_method_and_scale_follow_the_data(tmp_path, pairs, caplog):
+def test_the_default_method_and_scale_follow_the_data(tmp_path, pairs):
     measured = pairs_of(tmp_path / "measured", noisy)
     photos = pairs_of(tmp_path / "photos", lambda n: (photo(n), ~photo(n)))
     for data, settings, expected in [
@@ -66,11 +64,10 @@ def test_the_default_method_and_scale_follow_the_data(tmp_path, pairs, caplog):
         (photos, {"method": "cut"}, ("cut", "resize", "horizontal")),
         (pairs, {}, ("pix2pix", "resize", "horizontal")),
     ]:
-        caplog.clear()
-        config, _ = prepared(data, **settings)
+        config, _, plan = prepared(data, **settings)
         assert (config.method, config.crop, config.flips) == expected
-        assert ("from 40×40 to 36×36" in caplog.text) == (config.crop == "resize")
-        assert ("price of inventing it" in caplog.text) == (config.method != "cut")
+        assert ("from 40×40 to 36×36" in plan["network"].evidence) == (config.crop == "resize")
+        assert ("invents texture" in plan["method"].evidence) == (config.method == "pix2pix")
 
 
 def test_pairs_are_known_by_their_content_in_training_and_in_scoring(tmp_path, cli):

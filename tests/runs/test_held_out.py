@@ -56,8 +56,8 @@ def test_other_images_that_are_numbered_alike_are_all_scored(grown, scored, tmp_
 
 
 def test_resuming_never_trains_on_them(grown, cli, tmp_path, monkeypatch):
-    seen, pair = set(), ImageCache.pair
-    monkeypatch.setattr(ImageCache, "pair", lambda c, a, *b: seen.add(a.name) or pair(c, a, *b))
+    seen, read = set(), ImageCache.rasters
+    monkeypatch.setattr(ImageCache, "rasters", lambda c, x, y: seen.add(x[0].name) or read(c, x, y))
     moved = shutil.move(tmp_path / "data", tmp_path / "moved")
     assert "If the data has moved, give --data" in cli("resume", grown, "--steps", 3).err
     assert cli("resume", grown, "--data", moved, "--steps", 76).status == 0

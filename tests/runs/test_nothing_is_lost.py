@@ -141,7 +141,7 @@ def test_resuming_on_other_data_prints_the_range_that_it_uses(tmp_path, cli):
     run = train(tmp_path / "dim", tmp_path / "run")
     trained = read_model(run / "model.safetensors").spec.a
     result = cli("resume", run, "--data", tmp_path / "bright", "--steps", 3)
-    assert f"Input: A ({trained})" in result.out
+    assert trained.range_text in result.out
     assert "keeps its own range" in result.err
     assert read_model(run / "model.safetensors").spec.a == trained
 

@@ -18,6 +18,7 @@ from helpers import (
     batch_for,
     make_learner,
     photo,
+    planned,
     random_model,
     refused,
     train,
@@ -30,10 +31,8 @@ from ponoms.basics import devices
 from ponoms.basics.files import write_atomically
 from ponoms.inference.network import Network
 from ponoms.networks import pretrained, resampling
-from ponoms.settings.training import TrainConfig
 from ponoms.training import cpu_check
 from ponoms.training.muon import NEWTON_SCHULZ, orthogonalised
-from ponoms.training.preparation import prepare
 from ponoms.training.step import Acceleration, Step
 
 
@@ -99,7 +98,7 @@ def test_a_fault_that_the_plain_step_shares_is_found(monkeypatch):
 def test_deep_data_is_not_trained_in_bfloat16(dtype, is_reduced, tmp_path):
     for side in ("input", "target"):
         write(tmp_path / f"{side}/a.png", photo().astype(dtype) * (np.iinfo(dtype).max // 255))
-    assert prepare(TrainConfig.checked(TINY | {"data": tmp_path}))[0].bf16 == is_reduced
+    assert planned(TINY | {"data": tmp_path})[0].bf16 == is_reduced
 
 
 def test_translating_turns_tf32_off_meanwhile():

@@ -14,6 +14,7 @@ from helpers import (
     make_learner,
     photo,
     photos_for,
+    planned,
     random_frozen_networks,
     refused,
     save,
@@ -25,12 +26,11 @@ import ponoms
 from ponoms.methods.content import changed_area
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino, light_encoder
+from ponoms.planning.completion import complete
 from ponoms.runs.models import read_model
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.completion import complete
 from ponoms.training.copying import in_palette
-from ponoms.training.preparation import prepare
 
 SMALL = {"recipe": "quick", "size": 32, "width": 8, "dino_size": 28, "device": "cpu", "steps": 2}
 
@@ -43,7 +43,7 @@ def quick(hub, pairs, tmp_path):
 
 
 def completed(method, **settings):
-    return complete(TrainConfig.checked(settings), method)
+    return complete(TrainConfig.checked(settings | {"method": method}))
 
 
 def test_quick_is_light_and_takes_ten_minutes_unless_told_otherwise():
@@ -64,7 +64,7 @@ def test_the_other_recipes_keep_their_generator_and_paper_downloads_nothing():
 def test_the_method_for_unpaired_folders(tmp_path, recipe, method):
     for name in ("trainA/a", "trainA/b", "trainB/c", "trainB/d"):
         save(tmp_path / f"{name}.png", photo(ord(name[-1])))
-    assert prepare(TrainConfig(data=tmp_path, recipe=recipe))[0].method == method
+    assert planned({"data": tmp_path, "recipe": recipe})[0].method == method
 
 
 @pytest.mark.parametrize(
@@ -204,20 +204,6 @@ def test_missing_and_wrong_encoder_weights_are_named(pairs, tmp_path, offline):
     with refused("--resnet18-weights does not hold"):
         ponoms.train(settings | {"encoder": "imagenet", "resnet18_weights": wrong})
     assert not (tmp_path / "run").exists()
-
-
-@pytest.mark.parametrize(
-    ("given", "recipe"),
-    [
-        ({}, "quick"),
-        ({"steps": 5}, "fast"),
-        ({"recipe": "fast"}, "fast"),
-        ({"method": "munit"}, "quick"),
-    ],
-)
-def test_without_a_gpu_an_open_ended_run_is_quick(given, recipe, pairs, caplog):
-    assert prepare(TrainConfig.checked({"data": pairs} | given))[0].recipe == recipe
-    assert ("Without a GPU, the recipe is quick" in caplog.text) == (recipe == "quick")
 
 
 def test_a_tint_everywhere_costs_more_than_a_bold_change_in_one_place():

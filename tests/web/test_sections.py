@@ -24,7 +24,7 @@ from ponoms.basics.errors import Message, Phrase
 from ponoms.runs.claims import claimed
 from ponoms.web.api import Api
 from ponoms.web.choice import Choice
-from ponoms.web.jobs import Stopped
+from ponoms.web.jobs import Cancelled
 from ponoms.web.offers import find_offers
 from ponoms.web.painting import Painting
 from ponoms.web.request import Request
@@ -197,7 +197,7 @@ def test_a_superseded_job_stops_at_its_next_layer(site_of, twin_run):
     def supersede(*_):
         layers.append(site.jobs.supersede("ada", 2))
 
-    with pytest.raises(Stopped), site.request("twins", False, True, job) as request:
+    with pytest.raises(Cancelled), site.request("twins", False, True, job) as request:
         for layer in request.networks[0].generator.modules():
             layer.register_forward_hook(supersede)
         request.compare(site.examples("twins", False)[0], "x")

@@ -17,7 +17,7 @@ from ponoms.data.domain import Domain
 
 COUNTS = Domain(channels=1, dtype="uint16", low=(100,), high=(4000,), metres_per_pixel=5e-7)
 OWN_RANGE = COUNTS.model_copy(update={"normalise": "file"})
-VOLUMES = OWN_RANGE.model_copy(update={"channels": 3, "slices": 3, "stack": True, "colour": False})
+VOLUMES = OWN_RANGE.model_copy(update={"channels": 3, "slices": 3, "has_planes": True})
 BELOW_WATER = Domain(channels=1, dtype="int16", low=(-1000,), high=(-200,))
 
 
@@ -47,7 +47,7 @@ def test_a_package_passes_its_test_and_gives_what_translate_gives(
     assert {x.version for x in graph.opset_import if not x.domain} == {18}
     assert {256, 512} <= {*range(size["min"], 513, size["step"])}
     assert 'Device = prim::Constant[value="cpu"]' not in str(script.inlined_graph)
-    axes = "ZYX" if source.stack else "YX"
+    axes = "ZYX" if source.has_planes else "YX"
     tifffile.imwrite(tmp_path / "in.tif", given[0, 0], imagej=True, metadata={"axes": axes})
     assert cli("translate", model, tmp_path / "in.tif", "--out", tmp_path / "out").status == 0
     expected = tifffile.imread(tmp_path / "out/in.tif")

@@ -1,7 +1,7 @@
 """Image-to-image translation with Positional Normalization and Moment Shortcuts.
 
-Public: `load`, `translate`, `train`, `evaluate`, `compare`, `PonomsError` and `ponoms.layers`.
-All else is internal.
+Public: `load`, `translate`, `train`, `plan`, `evaluate`, `compare`, `PonomsError` and
+`ponoms.layers`. All else is internal.
 """
 
 from __future__ import annotations
@@ -16,8 +16,10 @@ from ponoms.basics.errors import PonomsError
 if TYPE_CHECKING:
     from ponoms.inference.folders import Report
     from ponoms.inference.translator import Translator
+    from ponoms.runs.plan_file import Plan
+    from ponoms.settings.training import TrainConfig
 
-__all__ = ["PonomsError", "compare", "evaluate", "load", "train", "translate"]
+__all__ = ["PonomsError", "compare", "evaluate", "load", "plan", "train", "translate"]
 
 # These libraries call home unless told otherwise before their import.
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
@@ -59,11 +61,28 @@ def translate(
 
 def train(config: Mapping[str, Any] | str | os.PathLike[str]) -> Path:
     """Train from a mapping of settings or a TOML file of them, and return the run folder."""
-    from ponoms.settings.training import TrainConfig, read_settings
     from ponoms.training.launch import start
 
-    settings = config if isinstance(config, Mapping) else read_settings(Path(config))
-    return start(TrainConfig.checked(settings))
+    return start(_train_config(config))
+
+
+def plan(config: Mapping[str, Any] | str | os.PathLike[str]) -> Plan:
+    """Say what `train` would decide and how long it would take, and train nothing.
+
+    Print the result for its table. Each of its `decisions` has a `name`, a `value`, its `evidence`
+    and a `flag`, and `plan["method"]` gives one by its name.
+    """
+    from ponoms.training.launch import dry_run
+
+    return dry_run(_train_config(config))
+
+
+def _train_config(config: Mapping[str, Any] | str | os.PathLike[str]) -> TrainConfig:
+    from ponoms.settings.training import TrainConfig, read_settings
+
+    return TrainConfig.checked(
+        config if isinstance(config, Mapping) else read_settings(Path(config))
+    )
 
 
 def evaluate(

@@ -16,12 +16,12 @@ from ponoms.inference.translator import Translator
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino
 from ponoms.networks.pretrained import WeightsUnavailable, hub_weights
+from ponoms.planning.completion import model_spec
+from ponoms.planning.plan import make_plan
 from ponoms.settings.training import TrainConfig
 from ponoms.training import launch
-from ponoms.training.acceleration import PARTS, accelerated, choose_acceleration
-from ponoms.training.completion import model_spec
+from ponoms.training.acceleration import SPEEDUPS, accelerated, choose_acceleration
 from ponoms.training.learner import Learner
-from ponoms.training.preparation import prepare
 from ponoms.training.step import Acceleration, Step
 from ponoms.training.stopwatch import seconds_per_call
 from ponoms.training.world import joined_world
@@ -58,7 +58,8 @@ class Trials:
 
     def accelerations(self) -> Iterator[Finding]:
         with joined_world(self.config.device) as world:
-            config, data = prepare(self.config.changed(compile=world.device.type == "cuda"))
+            config = self.config.changed(compile=world.device.type == "cuda")
+            config, data, _ = make_plan(config, world.device)
             frozen = FrozenNetworks.for_recipe(config, world.device)
             learner = Learner(config, model_spec(config, data), frozen, world)
             source, count = Batches(data, config.size, config.flips, 0, False), config.batch_size
@@ -71,9 +72,9 @@ class Trials:
                 plain = seconds_per_call(lambda: plain_step(*batches[0]), world.device)
             with accelerated([learner], wanted, batches, check=True) as fast:
                 ours = seconds_per_call(lambda: fast.steps[0](*batches[0]), world.device)
-        for part in PARTS:
-            state = "agrees with the plain step" if vars(wanted)[part.name] else "not used here"
-            yield Finding(part.title, fast.faults.get(part, state), part in fast.faults)
+        for speedup in SPEEDUPS:
+            state = "agrees with the plain step" if vars(wanted)[speedup.name] else "not used here"
+            yield Finding(speedup.title, fast.faults.get(speedup, state), speedup in fast.faults)
         times = f"{ours * 1e3:.1f} ms against the plain {plain * 1e3:.1f} ms"
         yield Finding("A small step", f"{times}: {plain / ours:.1f}×")
 

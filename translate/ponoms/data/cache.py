@@ -6,6 +6,7 @@ import mmap
 import pickle
 import threading
 import weakref
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
 from io import BytesIO
@@ -16,20 +17,19 @@ import numpy as np
 
 from ponoms.basics.errors import FileError
 from ponoms.basics.files import writable_cache_folder, write_atomically
-from ponoms.data.brightness import percentiles
 from ponoms.data.cache_size import trim
-from ponoms.data.domain import Domain, Percentiles
-from ponoms.data.groups import mark_of
+from ponoms.data.domain import Domain
+from ponoms.data.groups import content_hash
 from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, halves, kept_open, opened_with_plane, read_sample
-from ponoms.data.statistics import ImageFacts, measure
+from ponoms.data.statistics import ImageFacts, measure, percentiles
+from ponoms.data.value_range import Percentiles
 from ponoms.media.damage import naming
 from ponoms.media.image import Header, Region
 from ponoms.media.raster import Raster, full_scale, spread_windows, stacked
-from ponoms.media.views import Ground, Voxels
-from ponoms.settings.choices import Crop
+from ponoms.media.views import ReferenceGrid, Voxels
 
-CACHE_VERSION = 6
+CACHE_VERSION = 7
 PLAIN = Reading()
 REMEMBERED_ENTRIES = 2**14
 MEASURED_SIDE, MEASURED_A_SIDE = 256, 12  # the windows that stand for a large image
@@ -46,11 +46,6 @@ class ImageCache:
         # Not before, since a run reads all its images again and again.
         weakref.finalize(self, trim, self.folder, self._used)
 
-    @staticmethod
-    def for_training(size: int, crop: Crop) -> "ImageCache":
-        """The papers resize to 286 and crop 256."""
-        return ImageCache(round(size * 286 / 256) if crop == "resize" else None)
-
     def facts(self, sample: Sample, reading: Reading = PLAIN) -> ImageFacts:
         entry = self._entry(sample, reading).with_suffix(".json")
         # All planes of a stack are stored at once, by the first thread to ask for one.
@@ -63,7 +58,7 @@ class ImageCache:
         return ImageFacts(**facts[sample.half or 0])
 
     def domain_for(self, sample: Sample, domain: Domain) -> Domain:
-        """In which to read its pixels."""
+        """Give the domain in which to read that sample."""
         if domain.normalise == "fixed":
             return domain
         facts = self.facts(sample, domain.reading)
@@ -76,14 +71,13 @@ class ImageCache:
                 return reading.chosen(image.raster, image.header)
         return _part(self._stored(sample, reading), sample)
 
-    def pair(
-        self, a: Sample, b: Sample, readings: tuple[Reading, Reading]
-    ) -> tuple[Raster, Raster]:
-        """The halves of a joined file are opened once."""
-        if a.half is None or (a.path, a.plane, readings[0]) != (b.path, b.plane, readings[1]):
-            return self.raster(a, readings[0]), self.raster(b, readings[1])
-        stored = self._stored(a, readings[0])
-        return _part(stored, a), _part(stored, b)
+    def rasters(self, samples: Sequence[Sample], readings: Sequence[Reading]) -> list[Raster]:
+        """Read partners. The halves of a joined file are opened once."""
+        sources = {(x.path, x.plane, y) for x, y in zip(samples, readings, strict=True)}
+        if samples[0].half is None or len(sources) > 1:
+            return [*map(self.raster, samples, readings)]
+        stored = self._stored(samples[0], readings[0])
+        return [_part(stored, sample) for sample in samples]
 
     def _stored(self, sample: Sample, reading: Reading) -> list[Raster]:
         """Mapped rather than read, so that a crop of a large scene costs only the crop."""
@@ -101,8 +95,15 @@ class ImageCache:
             raise FileError.of(sample.path, error) from error
         version = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, sample.others
         key = (CACHE_VERSION, sample.path.absolute(), *version, sample.half is None, sample.plane)
-        ground = sample.ground and _digest(sample.ground)
-        view = sample.image, sample.enlargement, ground, self.shorter_side, reading
+        grid = sample.reference_grid and _digest(sample.reference_grid)
+        view = (
+            sample.image,
+            sample.channel_words,
+            sample.enlargement,
+            grid,
+            self.shorter_side,
+            reading,
+        )
         entry = _entry_in(self.folder, (*key, *view))
         self._used.add(entry.stem)
         return entry
@@ -155,8 +156,9 @@ def _facts(
         file_bands=header.channels,
         metres_per_pixel=metres and metres / scale,
         percentiles=levels,
+        planes=header.planes,
         is_volume=header.grid.volume is not None,
-        mark=mark_of(raster),
+        content_hash=content_hash(raster),
         storage=_storage(header, reading),
         scan=header.scan and [*header.scan],
         alpha=None if raster.alpha is None else _kind_of(raster.alpha),
@@ -207,8 +209,8 @@ def _rasters(record: np.ndarray) -> list[Raster]:
 
 
 @lru_cache(REMEMBERED_ENTRIES)
-def _digest(ground: Ground | Voxels) -> str:
-    return hashlib.sha256(pickle.dumps(ground)).hexdigest()
+def _digest(grid: ReferenceGrid | Voxels) -> str:
+    return hashlib.sha256(pickle.dumps(grid)).hexdigest()
 
 
 # Naming an entry and parsing its header take longer than cropping it.

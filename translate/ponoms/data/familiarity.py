@@ -25,7 +25,7 @@ Traits = dict[str, float]
 
 
 def traits_of(raster: Raster, domain: Domain) -> Traits | None:
-    """From a grid of pixels and their neighbours, as the network sees them. None if too few."""
+    """Measure a grid of pixels and their neighbours, as the network sees them. None if too few."""
     step = max(int((raster.size[0] * raster.size[1] / POINTS) ** 0.5), 1)
     grids = [np.s_[:-1:step, :-1:step], np.s_[1::step, :-1:step], np.s_[:-1:step, 1::step]]
     known = np.all([raster.full_mask[grid] for grid in grids], 0)
@@ -61,7 +61,7 @@ def familiar_ranges(images: list[Traits]) -> tuple[tuple[str, float, float], ...
 
 
 def unfamiliar(raster: Raster, domain: Domain) -> list[str]:
-    """In which ways it is unlike the domain's training inputs."""
+    """Say in which ways an image is unlike the domain's training inputs."""
     traits = traits_of(raster, domain) if domain.familiar else None
     return [
         TRAITS[name][1] if traits[name] < low else TRAITS[name][2]

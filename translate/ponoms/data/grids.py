@@ -1,6 +1,5 @@
-"""A pair is the same ground: bringing partners onto one grid."""
+"""Bringing partners onto one grid."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,43 +8,39 @@ from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, open_sample
 from ponoms.data.splits import Readings, Split
 from ponoms.media.image import Header
-from ponoms.media.views import Ground, Voxels
+from ponoms.media.views import ReferenceGrid, Voxels
 
 PROBED = 5
 
 
 def header_of(sample: Sample, reading: Reading) -> Header | None:
-    """The survey names a file that cannot be read."""
+    """Read its header, if that can be done. The inventory names the files for which it cannot."""
     with suppress(FileError), open_sample(sample, reading) as image:
         return image.header
     return None
 
 
-def usual_enlargement(pairs: Split, readings: Readings) -> int:
-    """The whole multiple by which most targets are finer than their inputs."""
-    found = Counter(
-        _enlargement(*pair) for pair in _headers(pairs.thinned(PROBED), readings) if pair
-    )
-    times, count = found.most_common(1)[0] if found else (1, 0)
-    return times if 2 * count > found.total() else 1
+def enlargements(pairs: Split, readings: Readings) -> list[int]:
+    """Find the whole multiple by which the target is finer than its input, for a few pairs."""
+    return [_enlargement(*pair) for pair in _headers(pairs.thinned(PROBED), readings) if pair]
 
 
 def on_one_grid(pairs: Split, readings: Readings, enlargement: int) -> Split:
-    """That of the inputs, enlarged so many times."""
+    """Put each pair on the grid of its input, enlarged so many times."""
     inputs = [replace(sample, enlargement=enlargement) for sample in pairs.a]
-    if not any(pair and _grounds(*pair) for pair in _headers(pairs.thinned(PROBED), readings)):
+    if not any(pair and _grids(*pair) for pair in _headers(pairs.thinned(PROBED), readings)):
         return replace(pairs, a=inputs)
     targets = []
     for target, pair in zip(pairs.b, _headers(pairs, readings), strict=True):
-        grounds = pair and _grounds(*pair)
+        grids = pair and _grids(*pair)
         if volumes := pair and _volumes(*pair):
             target = (
                 target
                 if volumes[1].coincides_with(volumes[0])
-                else replace(target, ground=volumes[0])
+                else replace(target, reference_grid=volumes[0])
             )
-        elif grounds and not grounds[1].coincides_with(onto := grounds[0].enlarged(enlargement)):
-            target = replace(target, ground=onto)
+        elif grids and not grids[1].coincides_with(onto := grids[0].enlarged(enlargement)):
+            target = replace(target, reference_grid=onto)
         targets.append(target)
     return replace(pairs, a=inputs, b=targets)
 
@@ -60,8 +55,8 @@ def _headers(pairs: Split, readings: Readings) -> list[tuple[Header, Header] | N
     return [(a, b) if a and b else None for a, b in found]
 
 
-def _grounds(input: Header, target: Header) -> tuple[Ground, Ground] | None:
-    a, b = Ground.of(input), Ground.of(target)
+def _grids(input: Header, target: Header) -> tuple[ReferenceGrid, ReferenceGrid] | None:
+    a, b = ReferenceGrid.of(input), ReferenceGrid.of(target)
     return (a, b) if a and b and a.is_map == b.is_map else None
 
 
@@ -74,9 +69,7 @@ def _enlargement(input: Header, target: Header) -> int:
     if _volumes(input, target):  # an output stays on its input's voxels
         return 1
     ratios = [new / old for old, new in zip(input.size, target.size, strict=True)]
-    if grounds := _grounds(input, target):
-        ratios = [
-            grounds[0].step / grounds[1].step if grounds[0].shares_crs_with(grounds[1]) else 1
-        ]
+    if grids := _grids(input, target):
+        ratios = [grids[0].step / grids[1].step if grids[0].shares_crs_with(grids[1]) else 1]
     times = round(ratios[0])
     return times if times > 1 and all(abs(ratio / times - 1) < 0.002 for ratio in ratios) else 1

@@ -11,8 +11,8 @@ from ponoms.media.raster import Raster
 SCRAMBLER = np.uint32(0x9E3779B1)
 
 
-def mark_of(raster: Raster) -> str:
-    """The same for an image and its mirrored or turned copies. Empty for a flat one."""
+def content_hash(raster: Raster) -> str:
+    """Hash an image, so that its mirrored and turned copies agree. A flat one gets no hash."""
     if (raster.pixels == raster.pixels[0, 0]).all():
         return ""
     mixed = np.zeros(raster.size, np.uint32)
@@ -27,19 +27,19 @@ def mark_of(raster: Raster) -> str:
 
 
 def subfolders_of(names: Iterable[str]) -> dict[str, str]:
-    """For each name: the first folder in which names differ, or itself if it lies in none."""
+    """Give for each name the first folder in which names differ, or itself if it lies in none."""
     parts = {name: name.split("/") for name in names}
     shared = len(os.path.commonprefix([x[:-1] for x in parts.values()]))  # noqa: RUF071
     return {name: "/".join(x[: shared + 1]) for name, x in parts.items()}
 
 
-def groups_of(names: list[str], marks: Iterable[tuple[str, str]]) -> list[set[str]]:
-    """In the order of their first names. `marks` has a name and a mark for each image."""
+def groups_of(names: list[str], hashes: Iterable[tuple[str, str]]) -> list[set[str]]:
+    """Group names, in the order of each group's first. Names with an equal hash go together."""
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
     joined, first = DisjointSet(names), dict[tuple[str, str], str]()
     links = [(name, ("folder", x)) for name, x in subfolders_of(names).items()]
-    for name, link in links + [(name, ("mark", mark)) for name, mark in marks if mark]:
+    for name, link in links + [(name, ("key", key)) for name, key in hashes if key]:
         joined.merge(name, first.setdefault(link, name))
     groups: dict[str, set[str]] = {}
     for name in names:

@@ -28,8 +28,7 @@ def is_twice_as_wide(raster: Raster) -> bool:
 
 
 def look_joined(files: list[Path]) -> bool:
-    """By the usual shape, a seam in the middle, or halves that show the same. Files that cannot
-    be read are for the survey to name."""
+    """Judge by the usual shape, a seam in the middle, or halves that show the same."""
     votes = []
     for path in files[:: len(files) // SAMPLES + 1]:
         with suppress(FileError), open_image(path) as image:

@@ -20,15 +20,8 @@ SURE, DOUBTFUL = 4.0, 2.5  # standard errors by which partners are more alike th
 PLAIN_LIKENESS = 0.3  # a correlation that needs no test
 
 
-def is_paired(split: Split) -> bool:
-    """By its layout, or by its content: unpaired sets are often numbered alike."""
-    if split.looks_paired():
-        return True
-    return split.names_match(affixes=True) and shows_same_scenes(split) is True
-
-
 def shows_same_scenes(split: Split) -> bool | None:
-    """Whether partners' edges agree more than strangers' do; None if there is no telling."""
+    """Tell if partners' edges agree more than strangers' do; None if there is no telling."""
     edges = _edges_of_partners(split)
     if not edges:
         return None
@@ -43,7 +36,7 @@ def shows_same_scenes(split: Split) -> bool | None:
 
 
 def _lead(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
-    """Of partners' likeness over strangers', and its standard error."""
+    """Give the lead of partners' likeness over strangers', and its standard error."""
     likeness, own = a @ b.T, np.eye(len(a), dtype=bool)
     strangers = likeness[~own] if len(a) > 1 else np.zeros(1)
     return likeness[own].mean() - strangers.mean(), strangers.std() / len(a) ** 0.5
@@ -59,18 +52,20 @@ def _edges_of_partners(split: Split) -> list[tuple[np.ndarray, np.ndarray]]:
         pairs, _ = split.paired()
     except PonomsError:  # of files that differ only in their suffix
         return []
+    firsts = {target: sample for sample, target in zip(pairs.a, pairs.b, strict=True)}
+    pairs = replace(pairs, a=[*firsts.values()], b=[*firsts])  # shots of one scene are no strangers
     pairs, found = on_one_grid(pairs.thinned(MOST_COMPARED), (PLAIN, PLAIN), 1), []
     for a, b in zip(pairs.a, pairs.b, strict=True):
         of_a, of_b = planes_of(a, PLAIN), planes_of(b, PLAIN)
         middle = replace(pairs, a=[of_a[len(of_a) // 2]], b=[of_b[len(of_b) // 2]])
         windows = middle.in_windows((PLAIN, PLAIN))
-        with suppress(PonomsError, ValueError):  # the survey names a bad file
+        with suppress(PonomsError, ValueError):  # the inventory names a bad file
             found.append((_edges(windows.a[0]), _edges(windows.b[0])))
     return found
 
 
 def _edges(sample: Sample) -> np.ndarray:
-    """Their strength, which is the same for a negative, less its slow changes; of length 1."""
+    """Give the edges' strength, which a negative shares, less its slow changes, with length 1."""
     pixels = read_sample(sample, PLAIN).raster.pixels
     small = np.nan_to_num(
         resize(pixels[..., :8].astype(np.float32), SIDE, SIDE), posinf=0, neginf=0

@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     calibrated: bool = True
     ignored: float | None = None  # the label that counts as no-data
     slices: int = 1  # each comes with its neighbours, as channels
+    channel_words: tuple[str, ...] = ()  # in which the paths of its channels' files differ
 
     def options(self, limit: Limit = USUAL_LIMIT) -> ReadOptions:
         return ReadOptions(
@@ -33,10 +34,11 @@ class Reading(NamedTuple):
             codes=self.codes,
             calibrated=self.calibrated,
             slices=self.slices,
+            channel_words=self.channel_words,
         )
 
     def channels_of(self, header: Header) -> list[int] | None:
-        """By name if both have names, else by number. None is all, in their order."""
+        """Choose channels by name if both have names, else by number. None is all of them."""
         stated = header.channel_names
         if self.names and set(self.names) <= set(stated) and len(set(stated)) == len(stated):
             return None if self.names == stated else [*map(stated.index, self.names)]

@@ -17,7 +17,7 @@ from ponoms.media.damage import naming
 from ponoms.media.image import HeldImage, Image, Limit, Region
 from ponoms.media.raster import Raster, Size, Window, spread_windows
 from ponoms.media.registry import files_of, format_of, images_in, open_image, split_name
-from ponoms.media.views import Enlarged, Ground, Regridded, Resliced, Voxels
+from ponoms.media.views import Enlarged, ReferenceGrid, Regridded, Resliced, Voxels
 
 MOST_OPEN_SLIDES, MOST_OPEN_STACKS = 64, 4
 HELD_OUT_SIDE, HELD_OUT_WINDOWS, CANDIDATES_A_SIDE = 512, 8, 6
@@ -36,8 +36,11 @@ class Sample:
     large_size: Size | None = None  # of a slide or a map that is never decoded whole
     window: Window | None = None  # which lies in the portion
     enlargement: int = 1  # of an input, to the size of its target
-    ground: Ground | Voxels | None = None  # of a target's input, if its own is another
+    reference_grid: ReferenceGrid | Voxels | None = (
+        None  # of a target's input, if its own is another
+    )
     image: int | None = None  # of a file that holds several
+    channel_words: tuple[str, ...] = ()  # as in `Reading`
     others: int = 0  # changes with the other files of a series or a folder
 
     @property
@@ -57,7 +60,7 @@ class Sample:
 
 
 def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = None) -> HeldImage:
-    """At its own size, and with all its bands. `shorter_side` is what it will be resized to."""
+    """Read it at its own size, with all its bands. It will be resized to `shorter_side`."""
     if sample.large_size:
         image = kept_open(sample, reading)
         raster = image.read(Region(sample.plane or 0, sample.window_in(sample.large_size)))
@@ -73,13 +76,13 @@ def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
 
 
 def sample_of_file(sample: Sample, reading: Reading) -> Raster:
-    """What `translate` decides a whole file by."""
+    """Read the pixels by which `translate` decides for the whole file."""
     with open_sample(sample, reading) as image:
         return halves(image.sample(), sample)[sample.half or 0]
 
 
 def samples_in(folder: Path, paths: list[Path]) -> list[Sample]:
-    """One for each image. A series that is alone in its folder goes by the folder's name."""
+    """Make a sample of each image. A series that is alone in its folder takes that name."""
     samples, neighbours = [], Counter(path.parent for path in paths)
     for path in paths:
         is_alone = neighbours[path.parent] == 1 and path.is_file() and len(files_of(path)) > 1
@@ -97,11 +100,13 @@ def name_in(folder: Path, path: Path) -> str:
 
 
 def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None) -> list[Sample]:
-    """From a stack's header. Any other file, readable or not, counts as one plain image."""
+    """List a stack's planes. Any other file, readable or not, counts as one plain image."""
     with suppress(FileError):
-        if sample.plane is None and format_of(sample.path).holds_stacks:
-            if len(files := files_of(sample.path, sample.image)) > 1:
-                sample = replace(sample, others=sum(x.stat().st_ctime_ns for x in files))
+        if sample.plane is not None:
+            return [sample]
+        if len(files := files_of(sample.path, sample.image, sample.channel_words)) > 1:
+            sample = replace(sample, others=sum(x.stat().st_ctime_ns for x in files))
+        if format_of(sample.path).holds_stacks:
             with open_sample(sample, reading, shorter_side) as image:
                 by_window = image.is_large and sample.half is None and shorter_side is None
                 sample = replace(sample, large_size=image.header.size if by_window else None)
@@ -111,7 +116,7 @@ def planes_of(sample: Sample, reading: Reading, shorter_side: int | None = None)
 
 
 def fullest_windows(sample: Sample, reading: Reading) -> list[Window]:
-    """Of a large image; none for any other."""
+    """Choose the windows of a large image that show most. Any other image has none."""
     if sample.large_size is None:
         return []
     rows, columns = sample.window_in(sample.large_size)
@@ -127,7 +132,7 @@ def fullest_windows(sample: Sample, reading: Reading) -> list[Window]:
 
 
 def by_content(windows: list[Window], read: Callable[[Window], Raster]) -> list[Window]:
-    """Those first in which there is most to see."""
+    """Sort windows by how much there is to see in them."""
 
     def content(window: Window) -> float:
         raster = read(window)
@@ -138,7 +143,7 @@ def by_content(windows: list[Window], read: Callable[[Window], Raster]) -> list[
 
 
 def halves(raster: Raster, sample: Sample) -> list[Raster]:
-    """Two if it is joined, else itself."""
+    """Split a joined image into its halves. Any other stays whole."""
     if sample.half is None:
         return [raster]
     if raster.size[1] < 2:
@@ -157,13 +162,14 @@ def opened_with_plane(sample: Sample, reading: Reading, shorter_side: int | None
 
 
 def open_sample(sample: Sample, reading: Reading, shorter_side: int | None = None) -> Image:
-    """Its whole file, on the grid that it shares with its partner."""
+    """Open its whole file, on the grid that it shares with its partner."""
     options = replace(reading.options(Limit(shorter_side=shorter_side)), image=sample.image)
-    image = open_image(sample.path, options)
-    if isinstance(sample.ground, Voxels):
-        return Resliced(image, sample.ground)
-    if sample.ground is not None:
-        return Regridded(image, sample.ground)
+    words = sample.channel_words or options.channel_words
+    image = open_image(sample.path, replace(options, channel_words=words))
+    if isinstance(sample.reference_grid, Voxels):
+        return Resliced(image, sample.reference_grid)
+    if sample.reference_grid is not None:
+        return Regridded(image, sample.reference_grid)
     return Enlarged(image, sample.enlargement, reading.labels) if sample.enlargement > 1 else image
 
 

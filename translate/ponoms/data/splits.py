@@ -1,16 +1,17 @@
-"""The two sides of a split: pairing their files by name, and dividing them for holding out."""
+"""The two sides of a split, and their pairs."""
 
+import hashlib
 import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, takewhile
+from itertools import chain, compress
 from pathlib import Path
 from typing import Literal
 
-from ponoms.basics.errors import PonomsError, abridged
-from ponoms.data.groups import groups_of
+from ponoms.basics.errors import Phrase, PonomsError, abridged
+from ponoms.data.partners import ENOUGH_MATCHED, partner_keys, share_matched
 from ponoms.data.reading import Reading
 from ponoms.data.samples import Portion, Sample, fullest_windows, planes_of
 from ponoms.media.formats.foreign import has_foreign_name
@@ -19,10 +20,9 @@ from ponoms.settings.choices import Direction, Names
 
 log = logging.getLogger(__name__)
 
-MOST_SET_ASIDE = 8
-FEWEST_TO_DIVIDE = 5
+NUMBERED_CHANNEL = r"_(000\d)$"  # as nnU-Net names them
 
-Marks = dict[Sample, str]  # equal for copies
+ContentHashes = dict[Sample, str]  # equal for copies
 Readings = tuple[Reading, Reading]
 # The data's val or test split; some of its training images; a part of each; or all of a tiny set.
 Origin = Literal["offered", "set aside", "regions", "trained on"]
@@ -37,15 +37,16 @@ class Split:
     named_as_pairs: bool = False  # as input and target are
     in_step: bool = False  # paired already
     names: Names | None = None
+    has_same_files: bool = False  # on both sides
 
     def directed(self, direction: Direction) -> "Split":
-        """With the input side as `a`."""
+        """Put the input side first, as `a`."""
         if direction == "AtoB":
             return self
         return replace(self, a=self.b, b=self.a, names=self.names and self.names[::-1])
 
     def thinned(self, most: int) -> "Split":
-        """At most that many of each side, evenly spread. Pairs stay in step."""
+        """Keep at most that many of each side, evenly spread. Pairs stay in step."""
         a, b = (side[:: max(-(-len(side) // most), 1)] for side in (self.a, self.b))
         return replace(self, a=a, b=b)
 
@@ -53,7 +54,7 @@ class Split:
         return replace(self, a=[*compress(self.a, of_a)], b=[*compress(self.b, of_b)])
 
     def without(self, paths: Collection[Path]) -> "Split":
-        """A pair goes if either of its files does."""
+        """Leave out those files. A pair goes if either of its files does."""
         a, b = ([sample.path not in paths for sample in side] for side in (self.a, self.b))
         if self.in_step:
             a = b = [x and y for x, y in zip(a, b, strict=True)]
@@ -64,7 +65,7 @@ class Split:
         return replace(self, a=a, b=b)
 
     def in_planes(self, readings: Readings, shorter_side: int | None) -> "Split":
-        """Planes keep their file's name, so no division parts them. Pairs stay in step."""
+        """Make each plane a sample. They keep their file's name, so no division parts them."""
         a = [planes_of(sample, readings[0], shorter_side) for sample in self.a]
         b = [planes_of(sample, readings[1], shorter_side) for sample in self.b]
         for of_a, of_b in zip(a, b, strict=True) if self.in_step else ():
@@ -77,7 +78,7 @@ class Split:
         return replace(self, a=[*chain(*a)], b=[*chain(*b)])
 
     def in_windows(self, readings: Readings) -> "Split":
-        """For scores and previews, an image that is read by window gives its fullest few."""
+        """Cut each slide or large map down to its fullest windows, for scores and previews."""
         of_b = [fullest_windows(sample, readings[1]) for sample in self.b]
         if self.in_step:
             pairs = zip(self.a, of_b, strict=True)
@@ -90,24 +91,54 @@ class Split:
         )
         return replace(self, a=a, b=b)
 
-    def names_match(self, affixes: bool = False) -> bool:
-        """Whether at least half of the larger side has a partner of the same name, or with
-        `affixes` of the same name but for its side's constant prefix and suffix."""
-        a, b = self._keys() if affixes else ([s.name for s in side] for side in (self.a, self.b))
-        return len({*a} & {*b}) / max(len(self.a), len(self.b), 1) >= 0.5
+    def with_numbered_channels(self) -> "Split":
+        """Take case_0000, case_0001 and so on for the channels of the input of case."""
+        found = {x: match for x in self.a if (match := re.search(NUMBERED_CHANNEL, x.name))}
+        numbers = tuple(sorted({match[1] for match in found.values()}))
+        if len(found) < len(self.a) or len(numbers) < 2 or numbers[0] != "0000":
+            return self
+        firsts = [
+            replace(sample, name=sample.name[: match.start()], channel_words=numbers)
+            for sample, match in found.items()
+            if match[1] == numbers[0]
+        ]
+        joined = replace(self, a=firsts)
+        return joined if joined.names_match() else self
 
-    def looks_paired(self) -> bool:
-        return self.joined or (self.named_as_pairs and self.names_match(affixes=True))
+    def names_match(self, affixes: bool = False) -> bool:
+        """Tell if half of each side has a partner: of the same name, or with `affixes` of any."""
+        a, b = ([sample.name for sample in side] for side in (self.a, self.b))
+        return share_matched(partner_keys(a, b) if affixes else (a, b)) >= ENOUGH_MATCHED
+
+    def mismatch(self) -> tuple[str, Phrase]:
+        """Word the error that its files do not pair up, with a name from each side."""
+        pairs, _ = self.paired()
+        a, b = (
+            next((x for x in side if x not in paired), side[0]).path.name
+            for side, paired in ((self.a, {*pairs.a}), (self.b, {*pairs.b}))
+        )
+        count = "Too few" if pairs.a else "No"
+        return (
+            f"{count} file names match between {self.place}: {a} and {b} are no partners.",
+            Phrase("Give partners the same name, or for unpaired data {method}.", method="cut"),
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest that changes when files come, go or change their size."""
+        files = [(sample.name, sample.path.stat().st_size) for sample in self.a + self.b]
+        return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
 
     def paired(self) -> tuple["Split", list[Path]]:
-        """The pairs, in step on both sides, and the files without a partner."""
+        """Give the pairs, in step on both sides, and the files without a partner."""
         if self.joined or self.in_step:
             return replace(self, in_step=True), []
-        a, b = map(_by_key, self._keys(), (self.a, self.b))
-        names = sorted(a.keys() & b.keys())
-        pairs = replace(
-            self, a=[a[name] for name in names], b=[b[name] for name in names], in_step=True
-        )
+        inputs, targets = map(_without_namesakes, (self.a, self.b))
+        keys = partner_keys([x.name for x in inputs], [x.name for x in targets])
+        by_key = dict(zip(keys[1], targets, strict=True))
+        rows = sorted(zip(keys[0], inputs, strict=True), key=lambda row: row[0])
+        rows = [(key, sample) for key, sample in rows if key in by_key]
+        pairs = replace(self, a=[x for _, x in rows], b=[by_key[x] for x, _ in rows], in_step=True)
         taken = {*pairs.a, *pairs.b}
         return pairs, [sample.path for sample in self.a + self.b if sample not in taken]
 
@@ -117,10 +148,16 @@ class Split:
             log.warning("Left out %d without a partner: %s", len(orphans), abridged(orphans, 50))
         return pairs
 
-    def _keys(self) -> tuple[list[str], list[str]]:
-        whole = [sample.name for sample in self.a], [sample.name for sample in self.b]
-        bare = _without_affixes(whole[0]), _without_affixes(whole[1])
-        return max(whole, bare, key=lambda keys: len({*keys[0]} & {*keys[1]} - {""}))
+
+@dataclass(frozen=True)
+class Layout:
+    train: Split | None
+    held_out: Split | None
+
+    def training_split(self, root: Path) -> Split:
+        if self.train is None:
+            raise PonomsError(f"{root} holds a val or test split but no train split.")
+        return self.train
 
 
 @dataclass(frozen=True)
@@ -134,44 +171,17 @@ class Division:
             self.train.directed(direction), self.held_out.directed(direction), self.origin
         )
 
-    def in_regions(self) -> "Division":
-        """For a few large images."""
-        held = replace(
-            self.train.in_portion("last quarter"), place="regions set aside from training"
-        )
-        return Division(self.train.in_portion("rest"), held, "regions")
+    @staticmethod
+    def setting_aside(train: Split, of_a: Sequence[bool], of_b: Sequence[bool]) -> "Division":
+        kept = train.where([not held for held in of_a], [not held for held in of_b])
+        held = replace(train.where(of_a, of_b), place="images set aside from training")
+        return Division(kept, held, "set aside")
 
 
-def divide(train: Split, offered: Split | None, marks: Marks | None = None) -> Division:
-    """Without a split of its own, a few groups of files are set aside, the same for every seed.
-    Without marks, each file is a group."""
-    if offered is not None and marks is not None:
-        offered = without_copies(offered, train, marks)
-    if offered is not None and offered.a and offered.b:
-        return Division(train, offered, "offered")
-    sides: list[list[tuple[Sample, ...]]] = (
-        [[*zip(train.a, train.b, strict=True)]]
-        if train.in_step
-        else [[*zip(train.a)], [*zip(train.b)]]
-    )
-    groups = [_groups(side, marks) for side in sides]
-    if min(len(train.a), len(train.b)) < FEWEST_TO_DIVIDE or min(map(len, groups)) < 2:
-        place = "the training images (too few to hold any out)"
-        return Division(train, replace(train, place=place), "trained on")
-    is_held = []
-    for side, found in zip(sides, groups, strict=True):
-        count = min(MOST_SET_ASIDE, max(len(found) // 10, 1))
-        names = {x for n in range(count) for x in found[(2 * n + 1) * len(found) // (2 * count)]}
-        is_held.append([row[0].name in names for row in side])
-    kept = train.where(*([not held for held in x] for x in (is_held[0], is_held[-1])))
-    held = replace(train.where(is_held[0], is_held[-1]), place="images set aside from training")
-    return Division(kept, held, "set aside")
-
-
-def without_copies(held_out: Split, train: Split, marks: Marks) -> Split:
-    """Names those that it leaves out."""
-    seen = {marks.get(sample) for sample in train.a + train.b} - {None, ""}
-    copies = {sample.path for sample in held_out.a + held_out.b if marks.get(sample) in seen}
+def without_copies(held_out: Split, train: Split, hashes: ContentHashes) -> Split:
+    """Leave out, and name, the held-out images that are copies of training images."""
+    seen = {hashes.get(sample) for sample in train.a + train.b} - {None, ""}
+    copies = {sample.path for sample in held_out.a + held_out.b if hashes.get(sample) in seen}
     if copies:
         log.warning(
             "Left out of the held-out images, as copies of training images (perhaps mirrored or "
@@ -181,49 +191,16 @@ def without_copies(held_out: Split, train: Split, marks: Marks) -> Split:
     return held_out.without(copies)
 
 
-def _groups(rows: Sequence[tuple[Sample, ...]], marks: Marks | None) -> list[set[str]]:
-    names = [*dict.fromkeys(row[0].name for row in rows)]
-    if marks is None:
-        return [{name} for name in names]
-    return groups_of(names, ((row[0].name, marks.get(x, "")) for row in rows for x in row))
-
-
 def _in_windows(sample: Sample, windows: list[Window]) -> list[Sample]:
     return [replace(sample, window=window) for window in windows] or [sample]
 
 
-def _by_key(keys: list[str], side: list[Sample]) -> dict[str, Sample]:
-    counts = Counter(
-        key for key, sample in zip(keys, side, strict=True) if not has_foreign_name(sample.path)
-    )
-    if rivals := [sample.path for key, sample in zip(keys, side, strict=True) if counts[key] > 1]:
+def _without_namesakes(side: list[Sample]) -> list[Sample]:
+    """Refuse two files of one name. One that cannot be read gives way to one that can."""
+    counts = Counter(sample.name for sample in side if not has_foreign_name(sample.path))
+    if rivals := [sample.path for sample in side if counts[sample.name] > 1]:
         raise PonomsError(
             f"These files differ only in their suffix, so they cannot be paired: "
             f"{abridged(rivals)}. Rename or remove one of each."
         )
-    # A file that cannot be read gives way to a namesake that can.
-    return dict(
-        sorted(zip(keys, side, strict=True), key=lambda pair: not has_foreign_name(pair[1].path))
-    )
-
-
-def _without_affixes(names: list[str]) -> list[str]:
-    """Whole words and whole numbers only: 101, 102 and 201, 202 are not the same files."""
-    folders = [name.rpartition("/")[0] for name in names]
-    stems = [name.rpartition("/")[2] for name in names]
-    parts = [re.findall(r"\d+|[^\W\d_]+|[\W_]", stem) for stem in stems]
-    if len(set(stems)) == 1:  # nothing varies, so the number is all there is to go by
-        return [
-            folder + "".join(filter(str.isdecimal, x))
-            for folder, x in zip(folders, parts, strict=True)
-        ]
-    start = _shared_length(parts)
-    end = _shared_length([part[start:][::-1] for part in parts])
-    return [
-        f"{folder}/{''.join(part[start : len(part) - end])}"
-        for folder, part in zip(folders, parts, strict=True)
-    ]
-
-
-def _shared_length(parts: list[list[str]]) -> int:
-    return len([*takewhile(lambda column: len(set(column)) == 1, zip(*parts, strict=False))])
+    return [x for x in side if not (counts[x.name] and has_foreign_name(x.path))]

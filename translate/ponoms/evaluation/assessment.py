@@ -7,11 +7,9 @@ from pathlib import Path
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.data.builtin import data_folder
-from ponoms.data.cache import ImageCache
-from ponoms.data.dataset import fingerprint, survey
-from ponoms.data.discovery import NamedSides, find_layout
-from ponoms.data.pairing import is_paired
-from ponoms.data.splits import Division
+from ponoms.data.discovery import find_layout
+from ponoms.data.named_sides import NamedSides
+from ponoms.data.splits import Layout
 from ponoms.evaluation import summary
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Example, Examples, in_order
@@ -23,6 +21,7 @@ from ponoms.evaluation.tables import as_csv
 from ponoms.evaluation.test_sets import Selection
 from ponoms.inference.network import Network
 from ponoms.networks.architecture import Architecture
+from ponoms.planning.plan import treatment_of
 from ponoms.runs.models import SavedModel
 from ponoms.settings.metrics import METRICS, flattered, metric_names
 from ponoms.settings.scoring import EvaluationSettings
@@ -38,7 +37,7 @@ class Assessment:
         """With `settings.outputs`, a model gives only the footing: sides, ranges and split."""
         if (settings.a is None) != (settings.b is None):
             raise PonomsError(Phrase("{a} and {b} go together."))
-        sides = NamedSides(settings.a, settings.b) if settings.a and settings.b else None
+        sides = NamedSides((settings.a,), settings.b) if settings.a and settings.b else None
         spec = saved.model.spec if saved else _spec_from_data(data, sides, settings)
         self.spec = spec.model_copy(update={"direction": settings.direction or spec.direction})
         self.settings, device = settings, choose_device(settings.device)
@@ -99,7 +98,7 @@ class Assessment:
             yield from self.scores.coverage.notes()
             if spec.interval is None:
                 yield "They are not calibrated, since this is not a finished run's model."
-            elif spec.interval.images == fingerprint(self.test_set.split):
+            elif spec.interval.images == self.test_set.split.fingerprint:
                 yield "They were calibrated on these same images, so others test them better."
         if self.outputs.styled:
             yield summary.style_note(settings.style == "fixed")
@@ -146,17 +145,12 @@ def _spec_from_data(
 ) -> ModelSpec:
     """The ranges that a model trained on it would have."""
     layout, direction = find_layout(data_folder(data), sides), settings.direction or "AtoB"
-    split = layout.train or layout.held_out
-    assert split is not None
-    paired, split = is_paired(split), split.directed(direction)
-    found = survey(
-        split, None, ImageCache(64), paired, divided=lambda x, *_: Division(x, x, "trained on")
-    )
+    found, paired = treatment_of(Layout(layout.train or layout.held_out, None), data, direction)
     return ModelSpec(
         method="",
         architecture=Architecture(),
-        a=found.a,
-        b=found.b,
+        a=found.input,
+        b=found.target,
         paired=paired,
         enlargement=found.enlargement,
         direction=direction,

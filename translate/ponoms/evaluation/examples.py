@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from matplotlib import colormaps
 
-from ponoms.data.domain import displayable
+from ponoms.data.value_range import displayable
 from ponoms.evaluation.outputs import Outputs
 from ponoms.evaluation.pixel_scores import similarity_map
 from ponoms.evaluation.test_sets import Case, TestSet

@@ -8,11 +8,14 @@ from pathlib import Path
 from ponoms.basics.errors import FileError, Phrase, PonomsError
 from ponoms.data.builtin import data_folder
 from ponoms.data.cache import ImageCache
-from ponoms.data.dataset import UnusableData, marks_of
-from ponoms.data.discovery import HELD_OUT_SPLITS, Layout, NamedSides, find_layout
-from ponoms.data.splits import Split, without_copies
+from ponoms.data.discovery import find_layout
+from ponoms.data.folder_names import HELD_OUT_SPLITS
+from ponoms.data.inventory import UnusableData, content_hashes
+from ponoms.data.named_sides import NamedSides
+from ponoms.data.splits import Layout, Split, without_copies
 from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.runs.run import Run, named_sides
+from ponoms.settings.choices import resized_side
 from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
@@ -82,7 +85,7 @@ def _without_copies(layout: Layout, spec: ModelSpec) -> Layout:
     if layout.train is None or layout.held_out is None:
         return layout
     cache, readings = (
-        ImageCache.for_training(spec.size, spec.crop),
+        ImageCache(resized_side(spec.size, spec.crop)),
         (spec.a.reading, spec.b.reading),
     )
     splits, facts = [], {}
@@ -96,7 +99,7 @@ def _without_copies(layout: Layout, spec: ModelSpec) -> Layout:
             for sample in side:
                 with suppress(FileError):  # scoring names it, if it is one to score
                     facts[sample] = cache.facts(sample, reading._replace(labels=False))
-    kept = without_copies(splits[1], splits[0], marks_of(splits, facts))
+    kept = without_copies(splits[1], splits[0], content_hashes(splits, facts))
     gone = {x.path for x in splits[1].a + splits[1].b} - {x.path for x in kept.a + kept.b}
     held_out = layout.held_out.without(gone)
     return Layout(layout.train, held_out if held_out.a and held_out.b else None)

@@ -13,14 +13,16 @@ from matplotlib.ticker import MaxNLocator
 from torch import Tensor, nn
 
 from ponoms.basics.errors import Phrase, PonomsError
-from ponoms.data.domain import Domain, displayable
-from ponoms.data.statistics import domain_of, measure
+from ponoms.data.domain import Domain
+from ponoms.data.statistics import measure
+from ponoms.data.value_range import displayable
 from ponoms.inference.network import Network
 from ponoms.layers import pono
 from ponoms.media.raster import Raster
 from ponoms.networks.colour import as_three_channels
 from ponoms.networks.generators import padded
 from ponoms.networks.pretrained import unavailable
+from ponoms.planning.plan import domain_of
 
 # The PONO supplement's three, with torchvision's ImageNet weights as there.
 PAPER_BACKBONES = {

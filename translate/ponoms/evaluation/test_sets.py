@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
-from ponoms.data.brightness import percentiles
 from ponoms.data.domain import Domain
 from ponoms.data.foreground import foreground
 from ponoms.data.grids import on_one_grid
-from ponoms.data.groups import groups_of, mark_of
+from ponoms.data.groups import content_hash, groups_of
 from ponoms.data.pairing import shows_same_scenes
 from ponoms.data.samples import Sample, read_sample, sample_of_file
 from ponoms.data.splits import Split
+from ponoms.data.statistics import percentiles
 from ponoms.evaluation.pixel_scores import SMALLEST_SIDE
 from ponoms.layers.alignment import moved_to_fit
 from ponoms.media.image import HeldImage
@@ -81,7 +81,7 @@ class TestSet:
     max_shift: int = 0
     training: Split | None = None  # of the same data, with the model's own input side as `a`
     blank: set[int] = field(default_factory=set)  # the rows that were left out as such
-    _marks: dict[int, str] = field(default_factory=dict)  # by row, to tell copies
+    _hashes: dict[int, str] = field(default_factory=dict)  # by row, to tell copies
     _named: set[str] = field(default_factory=set)
     _last_file: dict[Path, Raster] = field(default_factory=dict)
 
@@ -122,8 +122,8 @@ class TestSet:
         others = (
             self.training.directed("BtoA" if self.reverse else "AtoB").a if self.training else []
         )
-        marks = ((self.split.a[row].name, self._marks[row]) for row in rows)
-        found = groups_of([*names, *(sample.name for sample in others)], marks)
+        hashes = ((self.split.a[row].name, self._hashes[row]) for row in rows)
+        found = groups_of([*names, *(sample.name for sample in others)], hashes)
         groups = [group for group in found if group & names]
         return f"Files: {len(names)}; groups of files: {len(groups)}."
 
@@ -141,7 +141,7 @@ class TestSet:
         elif self.split.a[0].portion:
             pairs = pairs.in_portion("rest")
         few = self._in_samples(pairs.thinned(MOST_FITTED_ON)).thinned(MOST_FITTED_ON)
-        return replace(self, split=few, blank=set(), _marks={})
+        return replace(self, split=few, blank=set(), _hashes={})
 
     def aligned(self, case: Case, output: np.ndarray) -> Case:
         """With its target moved to fit the output, crop by crop as in training."""
@@ -181,8 +181,8 @@ class TestSet:
         if is_blank:
             self.blank.add(row)
             return None
-        if row not in self._marks:
-            self._marks[row] = mark_of(sized)
+        if row not in self._hashes:
+            self._hashes[row] = content_hash(sized)
         source = source.model_copy(update={"normalise": "fixed"})  # doing nothing scales nothing
         wanted = target.encode(real.pixels, mask) if self.paired else None
         return Case(

@@ -61,7 +61,10 @@ def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Pa
         tasks = [left for task in tasks if (left := _left_to_do(task, record, report))]
     if tasks:
         require_writable(out, Phrase("Choose another {out}."))
-    journals, outputs = Journals(out, record.maker), [x for y in own for x in y.outputs.values()]
+    journals, outputs = (
+        Journals(out, record.model_digest),
+        [x for y in own for x in y.outputs.values()],
+    )
     remove_abandoned(outputs)  # their space may be needed
     with (
         closing(record),
@@ -92,7 +95,7 @@ def _account_for(outcome: Outcome, record: Record, report: Report) -> None:
     report.outputs += written
     if outcome.by_others:
         record.forget_entries()
-        if not _are_up_to_date(task.input, outcome.by_others, record, report):
+        if not _are_up_to_date(task, outcome.by_others, record, report):
             return
     (report.translated if written else report.skipped).append(task.input)
 
@@ -120,7 +123,7 @@ def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:
     missing = {key: x for key, x in task.outputs.items() if not os.path.exists(x)}  # noqa: PTH110
     present = [path for key, path in task.outputs.items() if key not in missing]
     try:
-        if not _are_up_to_date(task.input, present, record, report):
+        if not _are_up_to_date(task, present, record, report):
             return None
     except OSError:  # reading the input will name the cause
         return replace(task, outputs=missing)
@@ -129,13 +132,13 @@ def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:
     return replace(task, outputs=missing) if missing else None
 
 
-def _are_up_to_date(input: Path, outputs: Sequence[Path], record: Record, report: Report) -> bool:
+def _are_up_to_date(task: Task, outputs: Sequence[Path], record: Record, report: Report) -> bool:
     """Check outputs that exist, and enter them in the report as outputs or as stale."""
-    stale = {path: why for path in outputs if (why := record.why_stale(input, path))}
+    stale = {path: why for path in outputs if (why := record.why_stale(task, path))}
     for path, why in stale.items():
         log.warning("%s is stale: %s.", path, why)
     if stale:
-        report.stale.append(input)
+        report.stale.append(task.input)
     else:
         report.outputs += outputs
     return not stale

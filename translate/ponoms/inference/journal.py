@@ -68,14 +68,14 @@ class Journals:
     """Of one output folder. It is plain data, and pickles."""
 
     out: Path
-    maker: str  # a digest of the model and the options
+    model_digest: str  # a digest of the model and the options
 
     def of(self, task: Task, digest: str, plan: FilePlan) -> Journal | None:
         """A clip has none, since its frames would be far larger than its file."""
         header = plan.input
         if header.timeline or not (plan.by_window or header.planes > 1):
             return None
-        made = _digest(self.maker, digest, sorted(task.outputs))
+        made = _digest(self.model_digest, digest, sorted(task.outputs))
         folder = self.out / FOLDER / f"parts-{self._name(task)}-{made}"
         depth = sum(x.channels * np.dtype(x.dtype).itemsize for x in plan.targets.values())
         needed = ROOM * depth * len(task.outputs) * header.planes * math.prod(header.size)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ponoms.data.domain import Domain
 from ponoms.data.foreground import AIR_IN_CT
+from ponoms.data.number_types import share_units
 from ponoms.media.format import Format
 from ponoms.media.image import Calibration, Header, Scan
 from ponoms.media.no_data import marker_for
@@ -37,7 +38,7 @@ def output_dtype(format: Format, sample: Raster, source: Domain, target: Domain)
     own = sample.pixels.dtype
     # An input that holds the source's counts in another type gives what the source's type would.
     both_floats = own.kind == np.dtype(source.dtype).kind == "f"
-    if not both_floats and source.shares_units_with(sample.pixels):
+    if not both_floats and share_units(source, sample.pixels):
         own = np.dtype(source.dtype)
     is_shades = own.kind == "f" or own.name in ("uint8", "uint16")
     wanted = own.name if is_shades and not target.has_units else target.dtype

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ponoms.basics.errors import Phrase, PonomsError
-from ponoms.data.brightness import percentiles
 from ponoms.data.domain import Domain
+from ponoms.data.number_types import holds_units
+from ponoms.data.statistics import percentiles
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
 from ponoms.inference.output_header import (
@@ -127,7 +128,7 @@ class Planner:
     def _target_for(self, sample: Raster, format: Format) -> Domain:
         depth, target = self.settings.depth, self.network.target
         dtype = depth or output_dtype(format, sample, self.network.source, target)
-        same_units = target.can_keep_units_in(dtype)
+        same_units = holds_units(dtype, target, target.has_units)
         if target.has_units and not (same_units or depth):
             self.notices.units_are_lost(dtype, target)
         if target.labels and not format.lossless:

@@ -5,10 +5,13 @@ import json
 import os
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TextIO
+
+from pydantic_core import to_json
 
 from ponoms.inference.tasks import Task
 from ponoms.media.listings import file_version
@@ -23,6 +26,12 @@ INCIDENTAL = {
     *("tile", "scratch", "styles", "style_image", "uncertainty"),
     *("overwrite", "max_megapixels", "device", "shard", "cluster"),
 }
+# The order of a domain's fields in a model's digest is part of the record's format.
+DIGESTED = (
+    *("channels", "depth", "low", "high", "colour", "labels", "stack", "bands", "file_bands"),
+    *("level", "metres_per_pixel", "normalise", "familiar", "has_tail", "storage", "palette"),
+    *("axes", "names", "calibrated", "ignored", "slices"),
+)
 
 
 class Record:
@@ -31,14 +40,14 @@ class Record:
 
     def __init__(self, out: Path, saved: SavedModel, settings: TranslationSettings) -> None:
         self.out, self.model_changed = out, saved.path.stat().st_mtime_ns
-        self.maker = _digest_of_maker(saved.model, settings)
+        self.model_digest = _model_digest(saved.model, settings)
         self.file = out / FOLDER / f"record-{uuid.uuid4().hex}.jsonl"
         options = settings.model_dump(mode="json", exclude_defaults=True, exclude=INCIDENTAL)
         self.facts = {
             "model": "/".join(saved.path.absolute().parts[-3:]),
             "step": saved.model.spec.step,
             "options": options,
-            "maker": self.maker,
+            "maker": self.model_digest,
             "ponoms": version("pono-ms"),
             "format_version": FORMAT_VERSION,
         }
@@ -59,16 +68,17 @@ class Record:
         if "_open_file" in vars(self):
             self._open_file.close()
 
-    def why_stale(self, source: Path, output: Path) -> str | None:
+    def why_stale(self, task: Task, output: Path) -> str | None:
         if entry := self._entries.get((self._name(output), _version(output))):
-            maker, digest, image = entry
-            if maker != self.maker:
+            model_digest, digest, image = entry
+            if model_digest != self.model_digest:
                 return "it was made by another model or with other options"
-            return None if digest == digest_of(source, image) else "its input has changed"
+            files = replace(task, image=image).files()
+            return None if digest == digest_of(files) else "its input has changed"
         made = output.stat().st_mtime_ns
         if made < self.model_changed:
             return "it is older than the model"
-        return "it is older than its input" if made < source.stat().st_mtime_ns else None
+        return "it is older than its input" if made < task.input.stat().st_mtime_ns else None
 
     @cached_property
     def _open_file(self) -> TextIO:
@@ -93,13 +103,13 @@ class Record:
         return output.relative_to(self.out).as_posix()
 
 
-def version_of(path: Path, image: int | None = None) -> tuple[tuple[Path, object], ...]:
-    """Give something that changes whenever any file of that image does."""
-    return tuple((file, file_version(file)) for file in files_of(path, image))
+def version_of(files: list[Path]) -> tuple[tuple[Path, object], ...]:
+    """Give something that changes whenever any of these files does."""
+    return tuple((file, file_version(file)) for file in files)
 
 
-def digest_of(path: Path, image: int | None = None) -> str:
-    return digest_of_version(version_of(path, image))
+def digest_of(files: list[Path]) -> str:
+    return digest_of_version(version_of(files))
 
 
 @lru_cache(8)  # a file of several images is a task for each
@@ -116,14 +126,16 @@ def _version(path: Path) -> str:
     return f"{stat.st_size} {stat.st_mtime_ns}"
 
 
-def _digest_of_maker(model: Model, settings: TranslationSettings) -> str:
-    """Of all that decides a result. More styles leave the first ones as they are."""
+def _model_digest(model: Model, settings: TranslationSettings) -> str:
+    """Digest all that decides a result. More styles leave the first ones as they are."""
     deciding = settings.model_dump(exclude_defaults=True, exclude=INCIDENTAL)
     digest = hashlib.sha256(json.dumps(deciding).encode())
-    for facts in (*model.domains(settings.reverse), model.spec.architecture):
-        digest.update(facts.model_dump_json(exclude_defaults=True).encode())
+    for domain in model.domains(settings.reverse):
+        facts = domain.model_dump(mode="json", exclude_defaults=True)
+        digest.update(to_json({name: facts[name] for name in DIGESTED if name in facts} | facts))
+    digest.update(model.spec.architecture.model_dump_json(exclude_defaults=True).encode())
     for _, tensor in sorted(model.of_way(settings.reverse).items()):
         digest.update(tensor.float().numpy().tobytes())
     if settings.style_image is not None:
-        digest.update(digest_of(settings.style_image).encode())
+        digest.update(digest_of(files_of(settings.style_image)).encode())
     return digest.hexdigest()[:32]

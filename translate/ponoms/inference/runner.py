@@ -64,7 +64,7 @@ class Job:
                 return
 
     def require_same_input(self) -> None:
-        if version_of(self.task.input, self.task.image) != self.version:
+        if version_of(self.task.files()) != self.version:
             raise PonomsError("it changed while it was read")
 
     def outcome(self) -> Outcome:
@@ -127,7 +127,7 @@ class Runner:
         if not alone:
             limit = replace(limit, megapixels=min(limit.megapixels, MOST_MEGAPIXELS_QUEUED))
         try:
-            job.version = version = version_of(task.input, task.image)
+            job.version = version = version_of(task.files())
             job.digest = digest_of_version(version)
             image = open_image(task.input, replace(self.options, limit=limit, image=task.image))
             image.limit = self.options.limit  # for what is read when its turn has come

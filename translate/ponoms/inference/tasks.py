@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError
+from ponoms.data.named_sides import folder_of, matches_anything, samples_at
 from ponoms.inference.output_header import output_format
 from ponoms.inference.output_names import ending_for, output_name
 from ponoms.inference.overwriting import refuse_collisions, refuse_replacing_inputs
 from ponoms.inference.pipeline import Pipeline
 from ponoms.inference.plan import Output
+from ponoms.media.channel_files import paths_of_channel
 from ponoms.media.listings import forget_listings
 from ponoms.media.registry import (
     files_of,
@@ -34,6 +36,10 @@ class Task:
     outputs: dict[Output, Path]
     image: int | None = None  # of a file that holds several
     format: str | None = None  # of the outputs, if their names imply it
+    channel_words: tuple[str, ...] = ()  # by which the files of its other channels are found
+
+    def files(self) -> list[Path]:
+        return files_of(self.input, self.image, self.channel_words)
 
 
 def plan_tasks(
@@ -41,26 +47,45 @@ def plan_tasks(
 ) -> list[Task]:
     """List each input with its outputs, none of which may replace an input or a `spared` file."""
     forget_listings()
-    if not input.exists():
-        raise PonomsError(f"{input} does not exist. INPUT is an image file or a folder of them.")
+    if not matches_anything(input):
+        raise PonomsError(f"{input} does not exist. INPUT is an image, a folder or a pattern.")
     if out.exists() and not out.is_dir():
         raise PonomsError(Phrase("{out} is a file; it has to be a folder.", out=str(out)))
     if input.resolve() == out.resolve():
         cause = Phrase("{out} is the input folder.", out=str(out))
         raise PonomsError(cause, "Choose another: inputs stay as they are.")
-    is_folder = input.is_dir() and not is_image_folder(input)
-    files = find_images(input, skip=[out]) if is_folder else [input]
+    root, found = _inputs_at(input, out)
+    words = pipeline.network.source.channel_words
+    files = _first_channels(found, words)
     if not files:
         raise PonomsError(f"{input} holds no image files.")
     tasks: list[Task] = []
     for file in files:
-        folder = out / file.parent.relative_to(input) if is_folder else out
-        tasks += _tasks_for(file, folder, pipeline)
+        tasks += _tasks_for(file, out / file.parent.relative_to(root), pipeline)
     pairs = [(task.input, output) for task in tasks for output in task.outputs.values()]
-    parts = [part for file in files if not file.is_dir() for part in files_of(file)]
-    refuse_replacing_inputs([*files, *parts, *spared], [output for _, output in pairs])
+    parts = [x for file in files if not file.is_dir() for x in files_of(file, None, words)]
+    refuse_replacing_inputs([*found, *parts, *spared], [output for _, output in pairs])
     refuse_collisions(pairs)
     return tasks
+
+
+def _inputs_at(input: Path, out: Path) -> tuple[Path, list[Path]]:
+    """List the images of a file, a folder or a pattern, after the folder that outputs mirror."""
+    if input.is_dir() and not is_image_folder(input):
+        return input, find_images(input, skip=[out])
+    if input.exists():
+        return input.parent, [input]
+    files = dict.fromkeys(sample.path for sample in samples_at(input))
+    return folder_of(input), [x for x in files if not x.resolve().is_relative_to(out.resolve())]
+
+
+def _first_channels(files: list[Path], words: tuple[str, ...]) -> list[Path]:
+    """Keep the files of the first channel, where a model takes its channels from several."""
+    others = {
+        x: [y for word in words[1:] for y in paths_of_channel(x, words[0], word)] for x in files
+    }
+    named = {other for found in others.values() for other in found}
+    return [x for x in files if others[x] and x.absolute() not in named] or files
 
 
 def _tasks_for(file: Path, folder: Path, pipeline: Pipeline) -> Iterator[Task]:
@@ -77,7 +102,7 @@ def _tasks_for(file: Path, folder: Path, pipeline: Pipeline) -> Iterator[Task]:
             outputs[output] = folder / output_name(
                 file, ending, output, own, written, settings.suffix
             )
-        yield Task(file, outputs, image, written.name)
+        yield Task(file, outputs, image, written.name, pipeline.network.source.channel_words)
 
 
 def shard_of(tasks: list[Task], number: int, count: int) -> list[Task]:
@@ -94,5 +119,5 @@ def shard_of(tasks: list[Task], number: int, count: int) -> list[Task]:
 
 def bytes_of(task: Task) -> int:
     with suppress(OSError):  # reading it will name the cause
-        return sum(file.stat().st_size for file in files_of(task.input, task.image))
+        return sum(file.stat().st_size for file in task.files())
     return 0

@@ -112,7 +112,7 @@ class Translating(WorkerPlugin):
                 if pixels <= self.pixels_in_a_share:
                     return []
                 parts = Parts(pipeline, image, pipeline.plan(image, task.format))
-            journal = self.journals.of(task, digest_of(task.input, task.image), parts.plan)
+            journal = self.journals.of(task, digest_of(task.files()), parts.plan)
             if journal and len(parts.all) > 1:
                 count = max(int(self.pixels_in_a_share / parts.all[0].pixels + 0.5), 1)
                 starts = range(0, len(parts.all), count)

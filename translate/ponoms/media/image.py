@@ -176,6 +176,7 @@ class ReadOptions:
     calibrated: bool = True
     image: int | None = None  # of a file that holds several
     slices: int = 1  # each comes with its neighbours, as channels
+    channel_words: tuple[str, ...] = ()  # in which the paths of its channels' files differ
 
     def image_among(self, count: int) -> int:
         if count == 0 or (self.image or 0) >= count:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ponoms.basics.errors import FileError, PonomsError
 from ponoms.basics.staging import staged
+from ponoms.media.channel_files import Joined, paths_of_channel
 from ponoms.media.damage import naming
 from ponoms.media.format import Format
 from ponoms.media.formats import (
@@ -93,9 +94,36 @@ def _recognised(path: Path, formats: list[Format]) -> Format | None:
 def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
     with naming(path):
         image = format_of(path).open(path, options)
+    if others := other_channels(path, options.channel_words):
+        alone = replace(options, channel_words=(), slices=1)
+        image = Joined([image, *(open_image(other, alone) for other in others)])
     if not options.calibrated:
         image.header = replace(image.header, calibration=None)
     return WithNeighbours(image, options.slices) if options.slices > 1 else image
+
+
+def other_channels(path: Path, words: tuple[str, ...]) -> list[Path]:
+    """Find the files of its other channels. A file whose path lacks the first word has none."""
+    found = []
+    for word in words[1:]:
+        places = [*paths_of_channel(path, words[0], word)]
+        if not places:
+            return []
+        if not (other := next(filter(None, (_image_at(x, path) for x in places)), None)):
+            raise FileError(path, f"its channel {word} is missing, which would be {places[0]}")
+        found.append(other)
+    return found
+
+
+def _image_at(place: Path, like: Path) -> Path | None:
+    """Find the image of that name under any suffix, or for a series its folder's only one."""
+    if place.exists() or not place.parent.is_dir():
+        return place if place.exists() else None
+    images = find_images(place.parent, recursive=False)
+    is_series = (
+        len(images) == 1 and place.parent != like.absolute().parent and len(files_of(like)) > 1
+    )
+    return next((x for x in images if is_series or split_name(x)[0] == split_name(place)[0]), None)
 
 
 def images_in(path: Path) -> list[int | None]:
@@ -165,9 +193,13 @@ def is_image_folder(path: Path) -> bool:
     return any(x.is_folder and path.is_dir() and x.recognises(path, b"") for x in FORMATS)
 
 
-def files_of(path: Path, image: int | None = None) -> list[Path]:
+def files_of(
+    path: Path, image: int | None = None, channel_words: tuple[str, ...] = ()
+) -> list[Path]:
     """List the files that hold an image. One that cannot be read stands for itself."""
     with suppress(FileError), naming(path):
+        if others := other_channels(path, channel_words):
+            return [file for channel in (path, *others) for file in files_of(channel, image)]
         if format := _recognised(path, [x for x in FORMATS if x.spans_files or x.is_folder]):
             return format.files_of(path, image)
     return [path]

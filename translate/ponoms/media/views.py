@@ -19,7 +19,7 @@ SAME_PLACE = 0.05  # pixels
 
 
 @dataclass(frozen=True)
-class Ground:
+class ReferenceGrid:
     """Where an image's pixels lie. With only a pixel size, its top left corner is the origin."""
 
     size: Size
@@ -28,30 +28,32 @@ class Ground:
     is_map: bool
 
     @staticmethod
-    def of(header: Header) -> "Ground | None":
+    def of(header: Header) -> "ReferenceGrid | None":
         position, size = header.grid.position, header.grid.pixel_size
         if position and position.transform:
-            return Ground(header.size, position.transform, position.crs, True)
+            return ReferenceGrid(header.size, position.transform, position.crs, True)
         if size and size.is_measured and (counts := size.pixels_per("um")):
-            return Ground(header.size, Affine.scale(1 / counts[0], -1 / counts[1]), None, False)
+            return ReferenceGrid(
+                header.size, Affine.scale(1 / counts[0], -1 / counts[1]), None, False
+            )
         return None
 
     @property
     def step(self) -> float:
         return math.sqrt(abs(self.transform.determinant))
 
-    def enlarged(self, times: int) -> "Ground":
+    def enlarged(self, times: int) -> "ReferenceGrid":
         size = self.size[0] * times, self.size[1] * times
         return replace(self, size=size, transform=self.transform @ Affine.scale(1 / times))
 
-    def shares_crs_with(self, other: "Ground") -> bool:
+    def shares_crs_with(self, other: "ReferenceGrid") -> bool:
         from rasterio.crs import CRS  # slow to import
 
         if self.crs is None or other.crs is None or self.crs == other.crs:
             return True
         return bool(CRS.from_user_input(self.crs) == CRS.from_user_input(other.crs))
 
-    def coincides_with(self, other: "Ground") -> bool:
+    def coincides_with(self, other: "ReferenceGrid") -> bool:
         onto, (height, width) = ~other.transform @ self.transform, self.size
         corners = [(0, 0), (width, 0), (0, height)]
         apart = max(math.dist(onto @ corner, corner) for corner in corners)
@@ -203,10 +205,10 @@ class Resliced(View):
 
 
 class Regridded(View):
-    """What it does not cover of the other ground is no-data."""
+    """What it does not cover of the other grid is no-data."""
 
-    def __init__(self, image: Image, onto: Ground) -> None:
-        own = Ground.of(image.header)
+    def __init__(self, image: Image, onto: ReferenceGrid) -> None:
+        own = ReferenceGrid.of(image.header)
         assert own is not None
         self.own, self.onto = own, onto
         is_same = own.shares_crs_with(onto)

@@ -10,6 +10,7 @@ from ponoms.methods.content import self_similarity_losses
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses
 from ponoms.networks.by_name import ByName
+from ponoms.settings.choices import Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
@@ -45,7 +46,7 @@ class AdversarialMethod(Method):
         settings = super().defaults(given)
         is_stated = "generator" in given.model_fields_set and cls.generator is None
         if given.recipe == "quick" and is_stated and given.generator == "resnet":
-            settings |= QUICK_RESNET | ({} if cls.paired else COPYING)
+            settings |= QUICK_RESNET | ({} if cls.sides is Sides.PAIRS else COPYING)
         return settings
 
     def judging_networks(self) -> dict[str, nn.Module]:

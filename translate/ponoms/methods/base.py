@@ -16,7 +16,7 @@ from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.generators import GENERATORS
 from ponoms.networks.initialise import draw_weights
-from ponoms.settings.choices import PredictionName
+from ponoms.settings.choices import PredictionName, Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
@@ -41,7 +41,7 @@ class Method(nn.Module):
 
     progress: Tensor
 
-    paired: ClassVar[bool]  # whether it trains on partners that show the same scene
+    sides: ClassVar[Sides]
     two_way: ClassVar[bool]  # whether it also learns to go back
     generator: ClassVar[str | None] = None  # where the method has networks of its own
     contents: ClassVar[tuple[str, ...]] = ("none",)  # the values of --content that it takes
@@ -70,7 +70,7 @@ class Method(nn.Module):
     @classmethod
     def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
         """Why it cannot train with these settings, each as the end of a sentence."""
-        if recipe.perceptual != "none" and not cls.paired:
+        if recipe.perceptual != "none" and cls.sides is not Sides.PAIRS:
             yield Phrase("does not use paired data, which {perceptual} needs")
         if recipe.content not in cls.contents:
             yield Phrase("takes {content} {}", " or ".join(cls.contents))
@@ -78,6 +78,26 @@ class Method(nn.Module):
             yield Phrase(
                 "takes {encoder} only with {generator}", encoder="imagenet", generator="light"
             )
+
+    @classmethod
+    def unused_settings(cls, recipe: Recipe) -> set[str]:
+        """Name the settings that change nothing, given the others."""
+        is_unused = {
+            ("perceptual",): cls.sides is not Sides.PAIRS,
+            ("content",): cls.contents == ("none",),
+            ("generator",): cls.generator is not None,
+            ("encoder",): recipe.generator != "light",
+            ("blocks",): recipe.generator == "unet",
+            ("head_rate", "muon_discriminators"): recipe.optimizer != "muon",
+            ("critic_taps",): not recipe.critic,
+            ("dino_size", "dino_blocks"): "dino" not in recipe.trained_against,
+        }
+        return {name for names, unused in is_unused.items() if unused for name in names}
+
+    @classmethod
+    def idle_terms(cls, recipe: Recipe, target: Domain) -> set[str]:
+        """Name those of the default weights' terms that a step will not have."""
+        return set() if recipe.critic else {"critic"}
 
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
@@ -91,7 +111,7 @@ class Method(nn.Module):
             levels=int(math.log2(math.gcd(recipe.size, 256))),
             dropout=recipe.dropout,
             encoder=recipe.encoder,
-            adds_input=GENERATORS[generator].can_add_input and not cls.paired,
+            adds_input=GENERATORS[generator].can_add_input and cls.sides is Sides.TWO_SETS,
         )
 
     @classmethod
@@ -141,6 +161,6 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def weighted(self, terms: Losses) -> Tensor:
-        """A run that is older than a term has no weight for it."""
+        """Sum the terms that the run lists, each by its weight."""
         weights = self.recipe.loss_weights
         return total({name: weights.get(name, 0) * term for name, term in terms.items()})

@@ -13,12 +13,13 @@ from ponoms.methods.patch_nce import PatchNCE
 from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.networks.colour import with_bands
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.settings.choices import Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 
 class Cut(AdversarialMethod):
-    paired = False
+    sides = Sides.TWO_SETS
     two_way = False
     contents = ("nce", "self_similarity")
     recipes: ClassVar[dict[str, dict[str, Any]]] = {

@@ -13,12 +13,13 @@ from ponoms.methods.pool import ImagePool
 from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.methods.two_way import TwoWayMethod
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.settings.choices import Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
 
 class CycleGAN(TwoWayMethod):
-    paired = False
+    sides = Sides.TWO_SETS
     contents = ("none", "self_similarity")
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},

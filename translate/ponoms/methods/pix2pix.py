@@ -13,6 +13,7 @@ from ponoms.methods.step_tools import Losses, StepTools, total
 from ponoms.methods.tint import tint_energy
 from ponoms.networks.dino import token_distance
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.settings.choices import Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
@@ -24,7 +25,7 @@ RECONSTRUCTION_WEIGHTS = {
 
 
 class Pix2Pix(AdversarialMethod):
-    paired = True
+    sides = Sides.PAIRS
     two_way = False
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},

@@ -19,7 +19,7 @@ from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.networks import predictions
 from ponoms.networks.architecture import Architecture
 from ponoms.networks.linear_filter import FILTER_SIZE, LinearFilter
-from ponoms.settings.choices import PredictionName
+from ponoms.settings.choices import PredictionName, Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
@@ -30,7 +30,7 @@ LIGHT = {"generator": "light", "optimizer": "muon", "lr": 1e-3, "flips": "all"}
 
 
 class Regression(Method):
-    paired = True
+    sides = Sides.PAIRS
     two_way = False
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 200},
@@ -54,6 +54,19 @@ class Regression(Method):
             yield Phrase("has no perceptual loss; drop {perceptual}")
         if recipe.copying_steps:
             yield Phrase("predicts errors or labels, which no input shows; drop {copying_steps}")
+
+    @classmethod
+    def unused_settings(cls, recipe: Recipe) -> set[str]:
+        unused = {"critic", "diff_augment", "muon_discriminators", "discriminator_rate"}
+        unused |= {"perceptual", "copying_steps"} | (
+            {"norm"} if recipe.generator == "light" else set()
+        )
+        return super().unused_settings(recipe) | unused
+
+    @classmethod
+    def idle_terms(cls, recipe: Recipe, target: Domain) -> set[str]:
+        of_classes = {"cross_entropy", "dice"}
+        return cls.default_weights(recipe).keys() - of_classes if target.labels else of_classes
 
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
@@ -107,14 +120,18 @@ class Regression(Method):
 
     def _of_classes(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
         assert self.classes is not None
-        log_chances = functional.log_softmax(predictions.logits(values), 1)
-        chances = log_chances.exp()
-        target = aligned(target, predictions.mixed(chances, self.classes), mask, self._is_early())
+        log_probabilities = functional.log_softmax(predictions.logits(values), 1)
+        probabilities = log_probabilities.exp()
+        target = aligned(
+            target, predictions.mixed(probabilities, self.classes), mask, self._is_early()
+        )
         truth = predictions.one_hot(target, self.classes)
-        overlap, sizes = ((x * mask).sum((0, 2, 3)) for x in (chances * truth, chances + truth))
+        overlap, sizes = (
+            (x * mask).sum((0, 2, 3)) for x in (probabilities * truth, probabilities + truth)
+        )
         # Outputs are clamped after training, which must not make two classes tie.
         overshoot = (values.abs() - 1).relu().square().mean(1, keepdim=True)
-        surprise = -(truth * log_chances).sum(1, keepdim=True)
+        surprise = -(truth * log_probabilities).sum(1, keepdim=True)
         return {
             "cross_entropy": _mean(surprise + overshoot, mask).mean(),
             "dice": 1 - ((2 * overlap + 1) / (sizes + 1)).mean(),  # so that a rare class counts

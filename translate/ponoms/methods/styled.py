@@ -12,6 +12,7 @@ from ponoms.networks.by_name import ByName
 from ponoms.networks.discriminators import MultiScaleDiscriminator, PatchGAN
 from ponoms.networks.resampling import block_means
 from ponoms.networks.styled import StyledGenerator
+from ponoms.settings.choices import Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
@@ -28,7 +29,7 @@ def sameness(first: Tensor, second: Tensor, style_step: Tensor) -> Tensor:
 
 class StyledMethod(AdversarialMethod):
     generators: ByName[StyledGenerator]
-    paired = False
+    sides = Sides.TWO_SETS
     two_way = True
     contents = ("none", "self_similarity")
     weight_decay = 1e-4

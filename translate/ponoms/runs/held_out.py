@@ -56,7 +56,13 @@ class HeldOut(BaseModel):
         return 2 * len(same) >= len(self.a) and not self.is_in_doubt
 
     def among(self, split: Split) -> Split:
+        """Find its images in that split."""
         held = replace(self._sides(split, held=True), place=self.place)
+        if split.names_match(affixes=True) and not held.names_match(affixes=True):
+            pairs = self._sides(split.paired()[0], held=True)  # a few names show no shared affix
+            held = (
+                replace(pairs, place=self.place) if (pairs.a, pairs.b) == (held.a, held.b) else held
+            )
         return held.in_portion("last quarter") if self.origin == "regions" else held
 
     @property

@@ -4,13 +4,20 @@ Each function takes what a file holds and gives what today's would. No other mod
 older version.
 """
 
+from dataclasses import replace
 from typing import Any
 
-from ponoms.data.discovery import Layout, names_in_title
-from ponoms.data.splits import divide
+from ponoms.data.cache import ImageCache
+from ponoms.data.dataset import Treatment
+from ponoms.data.folder_names import names_in_title
+from ponoms.data.grids import header_of
+from ponoms.data.inventory import take_inventory
+from ponoms.data.splits import Division, Layout, Split
 from ponoms.runs.held_out import HeldOut
-from ponoms.settings.choices import directed
+from ponoms.runs.plan_file import Plan, Row
+from ponoms.settings.choices import Sides, directed
 from ponoms.settings.training import TrainConfig
+from ponoms.weights.model_file import ModelSpec
 
 Facts = dict[str, Any]
 
@@ -42,22 +49,64 @@ def score_facts(facts: Facts, direction: str) -> Facts:
     return facts
 
 
-def guessed_held_out(config: TrainConfig, layout: Layout, fingerprints: set[str]) -> HeldOut:
-    """A run of version 1 kept no list. The same rule finds its images again, unless the training
-    files no longer have the fingerprint of its saves."""
-    from ponoms.data.cache import ImageCache  # slow to import
-    from ponoms.data.dataset import survey
+def run_settings(settings: Facts, has_plan: bool) -> Facts:
+    """Keep out of an older run what its recipe has gained since."""
+    return settings if has_plan else {"copying_steps": 0, "head_rate": 1.0} | settings
 
+
+def plan_of_saved(config: TrainConfig, spec: ModelSpec, layout: Layout) -> Plan:
+    """Make the plan of a run from before plans, from its settings and its model's description."""
+    inputs = layout.train.directed(config.direction).a if layout.train else []
+    header = next(filter(None, (header_of(sample, spec.a.reading) for sample in inputs)), None)
+    is_volumes = bool(header and header.grid.volume)
+    treatment = Treatment(
+        input=spec.a,
+        target=spec.b,
+        enlargement=spec.enlargement,
+        seeks_foreground=is_volumes,
+        varies_contrast=is_volumes and spec.a.normalise == "file",
+    )
+    why, stated = "As the run began, in an earlier release.", config.given()
+    names = ("recipe", "method", "crop", "flips", "slices", "normalise", "max_shift")
+    rows = [
+        Row(name.replace("_", " "), str(stated[name]), why, name)
+        for name in names
+        if name in stated
+    ]
+    rows += [Row("input", str(spec.a), why), Row("target", str(spec.b), why)]
+    return Plan(decisions=rows, treatment=treatment)
+
+
+def guessed_held_out(config: TrainConfig, layout: Layout, fingerprints: set[str]) -> HeldOut:
+    """Find the held-out images of a run of version 1, which kept no list, by the rule of that time.
+
+    They are in doubt if the training files no longer have the fingerprint of its saves.
+    """
     assert layout.train is not None
-    data = survey(
+    inventory = take_inventory(
         layout.train.directed(config.direction),
         layout.held_out and layout.held_out.directed(config.direction),
-        ImageCache.for_training(config.size, config.crop),
-        paired=config.method in ("pix2pix", "regression"),
-        divided=lambda train, offered, _: divide(train, offered),  # it knew no groups
+        ImageCache(config.resized_side),
+        Sides.PAIRS if config.method in ("pix2pix", "regression") else Sides.TWO_SETS,
     )
-    guess = HeldOut.of(data.division, config.direction)
-    if fingerprints <= {data.fingerprint} or guess.origin != "set aside":
+    division = _divided_as_in_version_1(inventory.train, inventory.offered)
+    guess = HeldOut.of(division, config.direction)
+    if fingerprints <= {division.train.fingerprint} or guess.origin != "set aside":
         return guess
     place = "images that the run may have trained on"
     return guess.model_copy(update={"place": place, "is_in_doubt": True})
+
+
+def _divided_as_in_version_1(train: Split, offered: Split) -> Division:
+    if offered.a and offered.b:
+        return Division(train, offered, "offered")
+    if min(len(train.a), len(train.b)) < 5:
+        place = "the training images (too few to hold any out)"
+        return Division(train, replace(train, place=place), "trained on")
+
+    def is_held(length: int) -> list[bool]:
+        count = min(8, max(length // 10, 1))
+        rows = {(2 * n + 1) * length // (2 * count) for n in range(count)}
+        return [row in rows for row in range(length)]
+
+    return Division.setting_aside(train, is_held(len(train.a)), is_held(len(train.b)))

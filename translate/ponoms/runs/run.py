@@ -7,18 +7,21 @@ from pathlib import Path
 from typing import Literal
 
 from ponoms.basics.errors import PonomsError
-from ponoms.data.discovery import Layout, NamedSides
+from ponoms.data.named_sides import NamedSides
+from ponoms.data.splits import Layout
 from ponoms.runs.claims import CONFIG_FILE, is_claimed
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.log import LOG_FILE, Rows, has_diverged, read_log
-from ponoms.runs.migrations import guessed_held_out
+from ponoms.runs.migrations import guessed_held_out, plan_of_saved, run_settings
+from ponoms.runs.plan_file import Plan
 from ponoms.runs.state import Progress, SavedState
 from ponoms.settings.toml_file import write_toml
 from ponoms.settings.training import TrainConfig, read_settings
-from ponoms.weights.model_file import MODEL_FILE
+from ponoms.weights.model_file import MODEL_FILE, ModelSpec
 
 STATE_FILE = "state.safetensors"
 HELD_OUT_FILE = "held_out.json"
+PLAN_FILE = "plan.json"
 CHECKPOINTS = "checkpoints"
 PREVIEWS = "previews"
 
@@ -44,7 +47,8 @@ class Run:
     def open(folder: Path) -> "Run":
         if not Run.is_in(folder):
             raise PonomsError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
-        return Run(folder, TrainConfig.checked(read_settings(folder / CONFIG_FILE)))
+        settings = run_settings(read_settings(folder / CONFIG_FILE), (folder / PLAN_FILE).exists())
+        return Run(folder, TrainConfig.checked(settings))
 
     @staticmethod
     def is_in(folder: Path) -> bool:
@@ -149,13 +153,19 @@ class Run:
         saves = filter(None, (run.progress() for run in self.innermost()))
         return guessed_held_out(self.config, layout, {saved.data_fingerprint for saved in saves})
 
+    def plan(self, spec: ModelSpec, layout: Layout) -> Plan:
+        """Read its plan. `spec` is that of a save, and `layout` that of its data."""
+        path = self.folder / PLAN_FILE
+        return Plan.read(path) if path.exists() else plan_of_saved(self.config, spec, layout)
+
     def write_weights(self, state: SavedState) -> None:
         """The state first, since the model can be made again from it."""
         state.write(self.state_file)
         state.model().save(self.model_file)
 
-    def write_facts(self, held_out: HeldOut) -> None:
-        """Into every folder, so that a twin that is copied away still has them."""
+    def write_facts(self, held_out: HeldOut, plan: Plan) -> None:
+        """Write them into every folder, so that a twin that is copied away still has them."""
         for run in self.family():
-            write_toml(run.folder / CONFIG_FILE, run.config)
+            write_toml(run.folder / CONFIG_FILE, run.config, only_stated=True)
+            plan.write(run.folder / PLAN_FILE)
             held_out.write(run.folder / HELD_OUT_FILE)

@@ -1,5 +1,6 @@
 """The names that flags, configs and model files share."""
 
+from enum import Enum
 from typing import Literal
 
 MethodName = Literal["regression", "pix2pix", "cyclegan", "cut", "munit", "drit"]
@@ -21,6 +22,18 @@ DTYPES = (
 )
 MAX_MEGAPIXELS = 1000.0
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class Sides(Enum):
+    """The sides that a method needs, in groups that show one scene and are cropped together."""
+
+    PAIRS = ("ab",)
+    TWO_SETS = ("a", "b")
+
+
+def resized_side(size: int, crop: Crop) -> int | None:
+    """Give the shorter side of images before cropping. The papers resize to 286 and crop 256."""
+    return round(size * 286 / 256) if crop == "resize" else None
 
 
 def directed(names: Names, direction: Direction) -> Names:

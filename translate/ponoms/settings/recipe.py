@@ -20,7 +20,7 @@ class Recipe(Settings):
 
     recipe: Literal["fast", "quick", "paper"] = "fast"
     """fast (default) and paper are meant for a GPU. quick takes ten minutes on any machine, and is
-    the default without a GPU, unless a length is given."""
+    the default without a GPU."""
     shortcut: Shortcut = "ms"
     """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
     generator: GeneratorName = "resnet"

@@ -34,7 +34,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in table.items()}
 
 
-def write_toml(path: Path, settings: BaseModel) -> None:
-    """Every setting is spelt out, so that a later change of defaults cannot alter a run."""
-    table = settings.model_dump(mode="json", exclude_none=True, exclude={"out"})
+def write_toml(path: Path, settings: BaseModel, only_stated: bool = False) -> None:
+    table = settings.model_dump(
+        mode="json", exclude_none=True, exclude_unset=only_stated, exclude={"out"}
+    )
     write_atomically(path, tomli_w.dumps({"format_version": FORMAT_VERSION} | table))

@@ -14,8 +14,9 @@ from pydantic import (
 )
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.basics.files import in_home
 from ponoms.settings.base import Axes, Settings
-from ponoms.settings.choices import Crop, Direction, Flips, MethodName, Normalisation
+from ponoms.settings.choices import Crop, Direction, Flips, MethodName, Normalisation, resized_side
 from ponoms.settings.metrics import WeightFiles, metric_names
 from ponoms.settings.recipe import Recipe
 from ponoms.settings.toml_file import read_toml
@@ -62,10 +63,11 @@ class RunSettings(Settings):
     """Lowest and highest value of side A (default: from the data)."""
     range_b: tuple[float, float] | None = None
     """Lowest and highest value of side B (default: from the data)."""
-    a: Path | None = None
-    """The folder of side A, in DATA or anywhere, if its name is not a usual one."""
+    a: Annotated[tuple[Path, ...], Field(min_length=1)] | None = None
+    """The folder of side A, in DATA or anywhere, or a quoted pattern such as '*/mr.nii.gz'. Repeat
+    it for inputs that become channels."""
     b: Path | None = None
-    """The folder of side B."""
+    """The folder or the pattern of side B."""
     val_a: Path | None = None
     """The held-out folder of side A (default: --a, with val or test for train)."""
     val_b: Path | None = None
@@ -132,6 +134,12 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
     def _list_as_text(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
+    @field_validator("a", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        places = [value] if isinstance(value, str | os.PathLike) else value
+        return [in_home(Path(x)) for x in places] if isinstance(places, list | tuple) else value
+
     @field_validator("init", mode="before")
     @classmethod
     def _path_as_name(cls, value: Any) -> Any:
@@ -160,8 +168,12 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
         metric_names(config.score)
         return config
 
+    @property
+    def resized_side(self) -> int | None:
+        return resized_side(self.size, self.crop)
+
     def given(self) -> dict[str, Any]:
-        """The settings that were stated, rather than left to their defaults."""
+        """List the settings that were stated, rather than left to their defaults."""
         return self.model_dump(exclude_unset=True, exclude_none=True)
 
     def changed(self, **changes: Any) -> Self:

@@ -11,12 +11,13 @@ from ponoms.basics.errors import FileError, Phrase, PonomsError, abridged, first
 from ponoms.basics.files import cache_folder
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
-from ponoms.data.discovery import HELD_OUT_SPLITS, child_folder
 from ponoms.data.domain import Domain
-from ponoms.data.statistics import ImageFacts, domain_of, measure, usual_bands
+from ponoms.data.folder_names import HELD_OUT_SPLITS, child_folder
+from ponoms.data.statistics import ImageFacts, measure, usual_bands
 from ponoms.media.raster import Raster, resize_shorter_side
 from ponoms.media.registry import find_images, read_image
 from ponoms.networks.pretrained import downloading
+from ponoms.planning.plan import domain_of
 
 log = logging.getLogger(__name__)
 

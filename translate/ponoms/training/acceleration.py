@@ -1,4 +1,4 @@
-"""Making any method's step fast: adding one part after another, and keeping those that work."""
+"""Making any method's step fast: adding one speedup after another, and keeping those that work."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -22,19 +22,19 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Part:
+class Speedup:
     name: str  # in `Acceleration`
     title: str
     setting: str
     fragile: bool = False  # it is tried before the run even without the self-check
 
 
-PARTS = (
-    Part("batch_passes", "Batching the passes", "batch_passes"),
-    Part("bf16", "bfloat16", "bf16"),
-    Part("streams", "A second stream", "streams"),
-    Part("compile", "torch.compile", "compile", fragile=True),
-    Part("graph", "A CUDA graph", "cuda_graph", fragile=True),
+SPEEDUPS = (
+    Speedup("batch_passes", "Batching the passes", "batch_passes"),
+    Speedup("bf16", "bfloat16", "bf16"),
+    Speedup("streams", "A second stream", "streams"),
+    Speedup("compile", "torch.compile", "compile", fragile=True),
+    Speedup("graph", "A CUDA graph", "cuda_graph", fragile=True),
 )
 
 
@@ -42,7 +42,7 @@ PARTS = (
 class Accelerated:
     steps: list[RunStep]  # one for each learner
     how: Acceleration
-    faults: dict[Part, str]  # why each part that was wanted is not used
+    faults: dict[Speedup, str]  # why each speedup that was wanted is not used
 
 
 def choose_acceleration(config: TrainConfig, device: torch.device) -> Acceleration:
@@ -62,7 +62,7 @@ def accelerated(
     learners: list[Learner], wanted: Acceleration, batches: Sequence[Batch], check: bool
 ) -> Iterator[Accelerated]:
     """The quickest steps that work here, alike for all twins and ranks. The learners' state is
-    left as it was. `check` compares each part with the plain step on the two batches."""
+    left as it was. `check` compares each speedup with the plain step on the two batches."""
     with ExitStack() as stack:
         stack.enter_context(tf32(learners[0].spec.suits_low_precision))
         stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
@@ -73,19 +73,19 @@ def accelerated(
             require_agreement_with_cpu(learners[-1], batches[0])
         references = _references(learners, batches) if check else []
         steps: list[RunStep] = []
-        for part in [part for part in PARTS if getattr(wanted, part.name)]:
-            trial = replace(how, **{part.name: True})
+        for speedup in [speedup for speedup in SPEEDUPS if getattr(wanted, speedup.name)]:
+            trial = replace(how, **{speedup.name: True})
             _tune_kernels(trial, wanted)
             with ExitStack() as graphs:
-                steps, fault = _try(part, trial, learners, batches[0], references, graphs)
+                steps, fault = _try(speedup, trial, learners, batches[0], references, graphs)
                 if fault is None:
                     how = trial
                     stack.enter_context(graphs.pop_all())
             if fault is not None:
-                steps, faults[part] = [], fault
-                wanted = replace(wanted, **{part.name: False})
-                off = setting(part.setting, False)
-                log.warning(Phrase("{} {}; going on without ({}).", part.title, fault, off))
+                steps, faults[speedup] = [], fault
+                wanted = replace(wanted, **{speedup.name: False})
+                off = setting(speedup.setting, False)
+                log.warning(Phrase("{} {}; going on without ({}).", speedup.title, fault, off))
         references.clear()
         torch.backends.cudnn.benchmark = True
         yield Accelerated(steps or [_fitted_step(each, how) for each in learners], how, faults)
@@ -120,7 +120,7 @@ def _references(learners: list[Learner], batches: Sequence[Batch]) -> list[Refer
 
 
 def _try(
-    part: Part,
+    speedup: Speedup,
     how: Acceleration,
     learners: list[Learner],
     example: Batch,
@@ -130,14 +130,14 @@ def _try(
     steps: list[RunStep] = []
     fault = None
     try:
-        if part.name == "compile":
+        if speedup.name == "compile":
             compile_regions([learner.method for learner in learners])
         for learner in learners:
             steps.append(step := _fitted_step(learner, how))
             if how.graph:
                 with learner.undone():
                     steps[-1] = graphs.enter_context(closing(GraphedStep(step, example)))
-            elif part.fragile and not references:
+            elif speedup.fragile and not references:
                 with learner.undone():
                     step(*example)
         # A graph that ignored its inputs would pass on the batch that it was captured with.
@@ -151,7 +151,7 @@ def _try(
         fault = f"is not possible here ({first_line(error)})"
         if failure_of(learners[0].world.device):
             raise PonomsError(
-                f"{part.title} {fault}, and has left the device unusable.",
-                Phrase("Run again with {}.", setting(part.setting, False)),
+                f"{speedup.title} {fault}, and has left the device unusable.",
+                Phrase("Run again with {}.", setting(speedup.setting, False)),
             ) from error
     return steps, next(filter(None, learners[0].world.gather(fault)), None)

@@ -32,13 +32,13 @@ def calibrated_interval(model: Model, data: Dataset, device: torch.device) -> In
         written = spec.b.encode(spec.b.decode(output[0].numpy()))  # rounded as in a file
         both = np.stack([np.abs(written - target[0].numpy()), log_scale[0].exp().numpy()])
         known = np.ones((size, size), bool) if mask is None else mask[0, 0].numpy() > 0
-        if data.is_volumes:
+        if data.treatment.seeks_foreground:
             known &= foreground((source[0].numpy(), spec.a), (target[0].numpy(), spec.b))
         samples.append(both[:, :, known].reshape(2, -1))
     errors, scales = np.hstack(samples)
     if not errors.size or not np.isfinite(errors + scales).all():
         return None
-    return fitted_interval(errors, scales).model_copy(update={"images": data.held_out_fingerprint})
+    return fitted_interval(errors, scales).model_copy(update={"images": data.held_out.fingerprint})
 
 
 def fitted_interval(errors: np.ndarray, scales: np.ndarray) -> Interval:

@@ -7,10 +7,10 @@ import torch
 from ponoms.basics.errors import PonomsError
 from ponoms.data.dataset import Dataset
 from ponoms.inference.network import Network
+from ponoms.planning.completion import model_spec
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.metrics import metric_names, needs_pairs
 from ponoms.settings.training import TrainConfig
-from ponoms.training.completion import model_spec
 from ponoms.weights.model_file import Model
 
 log = logging.getLogger(__name__)

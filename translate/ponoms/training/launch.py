@@ -5,32 +5,39 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.interrupts import Stopped, stop_requests
+from ponoms.basics.progress import duration
 from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
+from ponoms.planning.completion import complete
+from ponoms.planning.places import with_absolute_paths
+from ponoms.planning.plan import Planned, make_plan
+from ponoms.planning.resuming import load_plan
 from ponoms.runs.claims import claimed, require_unused
 from ponoms.runs.held_out import HeldOut
+from ponoms.runs.plan_file import Plan, Row
 from ponoms.runs.resuming import checked_progress, mend_model
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
-from ponoms.training.completion import complete, model_spec
-from ponoms.training.fine_tuning import warm_up_steps
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import Loop
 from ponoms.training.optimisers import rate_factor
-from ponoms.training.preparation import prepare, prepare_again, with_absolute_paths
 from ponoms.training.world import World, joined_world
 
 log = logging.getLogger(__name__)
+
+TIMED = "From a few steps on this machine, without compiling."
 
 
 def start(config: TrainConfig) -> Path:
@@ -39,10 +46,7 @@ def start(config: TrainConfig) -> Path:
     with joined_world(config.device) as world:
         require_unused(folder)
         world.gather("no rank writes until all have looked")
-        config, data = prepare(config)
-        if config.init is not None and config.warm_up is None:
-            config = config.changed(warm_up=warm_up_steps(config, model_spec(config, data)))
-        launch = Launch(Run(folder, config), data, world)
+        launch = Launch(folder, make_plan(config, world.device), world)
         with _claimed(launch.run, world):
             if world.writes:
                 require_unused(folder)  # another process may have come first
@@ -59,43 +63,57 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
             Phrase("Give it to ponoms train as {config}."),
         )
     checked_progress(Run(folder, config))  # before any folder is made
-    completed = with_absolute_paths(complete(config, config.method))
-    # What a recipe has gained since the run began stays out of it.
-    as_begun = {
-        "loss_weights": config.loss_weights or completed.loss_weights,
-        "copying_steps": config.copying_steps,
-        "head_rate": config.head_rate,
-    }
-    run = Run(folder, completed.model_copy(update=as_begun))
+    listed = {"loss_weights": config.loss_weights} if config.loss_weights else {}  # and no others
+    run = Run(folder, with_absolute_paths(complete(config)).model_copy(update=listed))
     with joined_world(config.device) as world, _claimed(run, world):
         saves = checked_progress(run)
         for inner in run.innermost() if world.writes else ():
             mend_model(inner)
-        data = prepare_again(run, saves)
         reached = max((saved.spec.step for saved in saves), default=0)
-        Launch(run, data, world, reached, extends=stored.is_finished()).train()
+        planned = load_plan(run, saves, world.device)
+        Launch(folder, planned, world, reached, extends=stored.is_finished()).train()
+
+
+def dry_run(config: TrainConfig) -> Plan:
+    """Make a run's plan and time a few of its steps. Nothing is written to its folder."""
+    with joined_world(config.device) as world, TemporaryDirectory() as nowhere:
+        planned = make_plan(config, world.device)
+        if minutes := planned.config.minutes:
+            seconds, why = 60 * minutes, "The steps are counted to fill that time."
+        else:
+            seconds, why = Launch(Path(nowhere), planned, world).expected_seconds(), TIMED
+        return planned.plan.with_rows(Row("expected time", duration(seconds), why))
 
 
 class Launch:
     """Takes a run's seeds, one after another, from where they are to their end."""
 
     def __init__(
-        self, run: Run, data: Dataset, world: World, reached: int = 0, extends: bool = False
+        self, folder: Path, planned: Planned, world: World, reached: int = 0, extends: bool = False
     ) -> None:
-        config = run.config
+        config, data, self.plan = planned
         _check_machine(config, world)
         self.data, self.world, self.reached, self.extends = data, world, reached, extends
-        self.run = Run(run.folder, _epochs_as_steps(config, data, world))
+        self.run = Run(folder, _epochs_as_steps(config, data, world))
         self.held_out = HeldOut.of(data.division, config.direction)
         self.scorer = HeldOutScorer(config, data, world.device) if config.score else None
         self.frozen = FrozenNetworks.for_recipe(config, world.device, with_encoder=not config.init)
         self.how = choose_acceleration(self.run.config, world.device)
         self.checks = world.device.type != "cpu" if config.self_check is None else config.self_check
 
+    def expected_seconds(self) -> float:
+        seed = self.run.seeds()[0].changed(copying_steps=0)
+        loop = Loop(
+            [LiveRun(x, self.data, self.frozen, self.world, None) for x in seed.twins()],
+            seed.config,
+        )
+        with loop.accelerated(replace(self.how, compile=False), check=False):
+            return loop.seconds_per_step() * (seed.config.steps or 0) * self.run.config.seeds
+
     def train(self) -> None:
         log.info(
-            "Recipe: %s. Device: %s%s%s.",
-            self.run.config.recipe,
+            "%s\nDevice: %s%s%s.",
+            self.plan,
             self.world.device,
             ", in bfloat16" if self.how.bf16 else "",
             f", in {self.world.size} processes" if self.world.size > 1 else "",
@@ -127,7 +145,7 @@ class Launch:
                     raise Stopped(f"Stopped and saved. {_how_to_resume(self.run)}", number)
 
     def _settle_length(self, loop: Loop) -> None:
-        """As a step count, so that all twins, seeds and later resumes share it."""
+        """Turn the length into steps, so that all twins, seeds and later resumes share it."""
         config = self.run.config
         if config.minutes is not None:
             steps = max(1, round(config.minutes * 60 / config.seeds / loop.seconds_per_step()))
@@ -148,7 +166,7 @@ class Launch:
 
     def _store_facts(self) -> None:
         if self.world.writes:
-            self.run.write_facts(self.held_out)
+            self.run.write_facts(self.held_out, self.plan)
 
 
 @contextmanager
@@ -177,7 +195,9 @@ def _epochs_as_steps(config: TrainConfig, data: Dataset, world: World) -> TrainC
     if config.epochs is None or config.method is None:
         return config
     per_step = config.batch_size * METHODS[config.method].batches_per_step * world.size
-    return config.changed(steps=math.ceil(config.epochs * data.epoch_length / per_step))
+    return config.changed(
+        steps=math.ceil(config.epochs * max(len(data.train.a), len(data.train.b)) / per_step)
+    )
 
 
 @contextmanager

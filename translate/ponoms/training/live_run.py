@@ -11,14 +11,15 @@ from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.batches import Batch
 from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
+from ponoms.planning.completion import model_spec
 from ponoms.runs.log import HELD_OUT, PREVIEWED
 from ponoms.runs.run import Run
+from ponoms.runs.starting_model import starting_model
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
 from ponoms.training.calibration import calibrated_interval
 from ponoms.training.checkpoints import Checkpoints
-from ponoms.training.completion import model_spec
-from ponoms.training.fine_tuning import load_start, starting_model
+from ponoms.training.fine_tuning import load_start
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.learner import Learner
 from ponoms.training.logs import RunLog
@@ -58,7 +59,7 @@ class LiveRun:
         scorer: HeldOutScorer | None,
     ) -> None:
         self.run, self.data, self.world, self.scorer = run, data, world, scorer
-        saved = run.state()
+        saved, self.fingerprint = run.state(), data.train.fingerprint
         self.learner = self._learner(saved, frozen)
         self.is_new = saved is None and run.config.init is None
         self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
@@ -66,7 +67,7 @@ class LiveRun:
         self.run_step: RunStep = Step(self.learner, Acceleration())
         self.previews_are_held_out = data.division.origin != "trained on"
         self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
-        self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out_fingerprint)
+        self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out.fingerprint)
         self.log: RunLog | None = None
         self.preview: Columns = []
         self._loss_sum: Tensor | float = 0.0
@@ -179,7 +180,7 @@ class LiveRun:
         progress = Progress(
             spec=self.learner.spec.model_copy(update={"step": self.steps_done}),
             seconds=self.stopwatch.seconds(),
-            data_fingerprint=self.data.fingerprint,
+            data_fingerprint=self.fingerprint,
             settings=fixed_settings(self.run.config),
         )
         return SavedState(tensors, progress)

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from ponoms.basics.charts import grid
 from ponoms.data.dataset import Dataset
-from ponoms.data.domain import Domain, displayable
+from ponoms.data.domain import Domain
 from ponoms.data.samples import by_content
+from ponoms.data.value_range import displayable
 from ponoms.evaluation.pixel_scores import label_score, pixel_score
 from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
@@ -31,10 +32,12 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
     """A fixed choice of each side; of native images, the crops that show most."""
     domains = data.a, data.b
     held_out = data.held_out.in_windows((data.a.reading, data.b.reading))
-    if data.is_volumes:  # their middle slices, which are never empty
+    if data.treatment.seeks_foreground:  # their middle slices, which are never empty
         spreads = [data.cache.raster(x, data.a.reading).pixels.std() for x in held_out.a]
         fullest = [spread >= np.quantile(spreads, 0.6) for spread in spreads]
-        held_out = held_out.where(fullest, fullest if data.paired else [True] * len(held_out.b))
+        held_out = held_out.where(
+            fullest, fullest if held_out.in_step else [True] * len(held_out.b)
+        )
     files = min(count, len(held_out.a), len(held_out.b))
     inputs: list[tuple[Raster, Domain]] = []
     targets: list[tuple[Raster, Domain]] = []
@@ -47,7 +50,7 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
             )
             crops = [[x.mapped(lambda values: centre_crop(values, size))] for x in (a, b)]
         else:
-            guides = (b, b) if data.paired else (a, b)
+            guides = (b, b) if held_out.in_step else (a, b)
             crops = [
                 _fullest(x, guide, size)[: count // files]
                 for x, guide in zip((a, b), guides, strict=True)

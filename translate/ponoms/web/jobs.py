@@ -9,12 +9,12 @@ MOST_AT_ONCE = 3  # so that a long image holds up no short one, and memory has a
 LOOK_SECONDS = 0.1
 
 
-class Stopped(BaseException):
+class Cancelled(BaseException):
     """It passes the handlers that keep an error to its file."""
 
 
 @dataclass(eq=False)
-class Job:
+class VisitorJob:
     number: int = 0  # a visitor's later jobs have higher ones
     is_stopped: bool = False
     share: float | None = None  # of it that is done, if that is known
@@ -23,7 +23,7 @@ class Job:
     def check(self, *_: object) -> None:
         """Also a hook for a network's layers."""
         if self.is_stopped:
-            raise Stopped
+            raise Cancelled
 
     def report(self, doing: str, done: float, total: int) -> None:
         self.check()
@@ -32,29 +32,29 @@ class Job:
 
 class Jobs:
     def __init__(self) -> None:
-        self._newest: dict[str, Job] = {}
-        self._line: list[Job] = []
+        self._newest: dict[str, VisitorJob] = {}
+        self._line: list[VisitorJob] = []
         self._changed = threading.Condition()
 
-    def supersede(self, visitor: str, number: int) -> Job:
+    def supersede(self, visitor: str, number: int) -> VisitorJob:
         """Calls can overtake each other, so the new job may be the one that is stopped."""
-        job = Job(number)
+        job = VisitorJob(number)
         with self._changed:
             older, self._newest[visitor] = sorted(
-                (self._newest.get(visitor, Job(-1)), job), key=lambda x: x.number
+                (self._newest.get(visitor, VisitorJob(-1)), job), key=lambda x: x.number
             )
         older.is_stopped = True
         return job
 
-    def of(self, visitor: str) -> Job:
-        return self._newest.get(visitor, Job())
+    def of(self, visitor: str) -> VisitorJob:
+        return self._newest.get(visitor, VisitorJob())
 
     def stop_all(self) -> None:
         for job in [*self._newest.values()]:
             job.is_stopped = True
 
     @contextmanager
-    def turn(self, job: Job) -> Iterator[None]:
+    def turn(self, job: VisitorJob) -> Iterator[None]:
         """In the order of asking. A stopped job gives up its place at once."""
         try:
             with self._changed:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ponoms.basics.errors import PonomsError
 from ponoms.web.choice import Choice
-from ponoms.web.jobs import Job, Stopped
+from ponoms.web.jobs import Cancelled, VisitorJob
 from ponoms.web.markup import render
 from ponoms.web.site import Site
 from ponoms.web.wording import for_visitor
@@ -39,7 +39,9 @@ def live(
     _scripted(site, section.__name__, render("live"), ["live", script], facts, [draw])
 
 
-def live_job(site: Site, section: Callable[[Site, Choice, Job], str], scripts: list[str]) -> None:
+def live_job(
+    site: Site, section: Callable[[Site, Choice, VisitorJob], str], scripts: list[str]
+) -> None:
     """It follows the whole choice and can take long, so it has progress and can be stopped."""
 
     def draw(sent: dict[str, Any]) -> str:
@@ -73,7 +75,7 @@ def _drawn(section: Callable[[Choice], str], call: Call) -> str:
         return section(call.choice) if call.choice else ""
     except PonomsError as error:
         return render("problem", problem=for_visitor(error))
-    except Stopped:
+    except Cancelled:
         return render("cancelled")
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ponoms.data.brightness import percentiles
-from ponoms.data.domain import Domain, displayable
+from ponoms.data.domain import Domain
+from ponoms.data.statistics import percentiles
+from ponoms.data.value_range import displayable
 from ponoms.media.raster import Raster, change_dtype
 
 ALIKE = 0.5  # the share of their joint span that two sides must have in common to share a window

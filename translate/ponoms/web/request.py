@@ -10,8 +10,8 @@ import numpy as np
 
 from ponoms.basics.errors import FileError, Message
 from ponoms.basics.files import write_atomically
-from ponoms.data.brightness import percentiles
 from ponoms.data.domain import Domain
+from ponoms.data.statistics import percentiles
 from ponoms.evaluation.moments import draw_moments, generator_taps
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
@@ -29,7 +29,7 @@ from ponoms.runs.models import UNRELATED
 from ponoms.settings.translation import TranslationSettings
 from ponoms.web.given import Given, Place, read_upload
 from ponoms.web.image_scores import image_scores
-from ponoms.web.jobs import Job, Jobs
+from ponoms.web.jobs import Jobs, VisitorJob
 from ponoms.web.memory import Memory
 from ponoms.web.pairs import Pair
 from ponoms.web.panes import Pane
@@ -80,7 +80,7 @@ class Request:
     own_size: bool
     networks: list[Network]  # of the twins, which no other request uses meanwhile
     limit: Limit
-    job: Job
+    job: VisitorJob
     jobs: Jobs
     memory: Memory
 

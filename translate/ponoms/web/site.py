@@ -9,7 +9,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.media.image import Limit
 from ponoms.web.examples import find_examples
 from ponoms.web.given import Given
-from ponoms.web.jobs import Job, Jobs
+from ponoms.web.jobs import Jobs, VisitorJob
 from ponoms.web.memory import Memory
 from ponoms.web.offers import Offer
 from ponoms.web.request import Request
@@ -53,9 +53,9 @@ class Site:
 
     @contextmanager
     def request(
-        self, name: str, reverse: bool, training_scale: bool, job: Job | None = None
+        self, name: str, reverse: bool, training_scale: bool, job: VisitorJob | None = None
     ) -> Iterator[Request]:
-        pair, job = self.offer(name).pair(), job or Job()
+        pair, job = self.offer(name).pair(), job or VisitorJob()
         with pair.lent_networks(reverse, job.check) as networks:
             shared = self.limit, job, self.jobs, self.memory
             yield Request(pair, reverse, not training_scale, networks, *shared)

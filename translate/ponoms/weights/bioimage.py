@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import atomic
-from ponoms.data.brightness import PERCENTILES
+from ponoms.data.statistics import PERCENTILES
 from ponoms.media.grid import length_text
 from ponoms.networks.styles import central_style, style_arguments
 from ponoms.weights.exported_steps import (
@@ -50,7 +50,7 @@ class _InUnits(nn.Module):
         self.source, self.target = source, target = model.domains(reverse)
         self.source_range, self.target_range = Range(source), Range(target)
         self.register_buffer("style", central_style(self.generator))
-        self.takes_stacks = source.slices > 1 or (source.stack and source.normalise == "file")
+        self.takes_stacks = source.slices > 1 or (source.has_planes and source.normalise == "file")
         self.step = step = self.generator.size_multiple
         wanted = -(-(self.generator.reach() or LEAST_HALO) // step) * step
         self.halo = min(wanted, max((SMALL_IMAGE - step) // (2 * step), 1) * step)

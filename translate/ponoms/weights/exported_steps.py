@@ -5,8 +5,9 @@ import torch
 from scipy import ndimage
 from torch import Tensor, nn
 
-from ponoms.data.brightness import PERCENTILES, percentiles
-from ponoms.data.domain import LINEAR_REACH, Domain
+from ponoms.data.domain import Domain
+from ponoms.data.statistics import PERCENTILES, percentiles
+from ponoms.data.value_range import LINEAR_REACH
 from ponoms.media.raster import Raster
 from ponoms.networks.predictions import logits
 from ponoms.weights.model_file import ModelSpec

@@ -44,7 +44,7 @@ class _AnySize(nn.Module):
 def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
     """Write the graph, and return its largest difference from `translate`, in grey levels."""
     generator, source = model.generator(reverse).eval(), model.domains(reverse)[0]
-    if source.normalise == "file" and (source.stack or source.slices > 1):
+    if source.normalise == "file" and (source.has_planes or source.slices > 1):
         raise PonomsError(
             "This model scales a whole stack by its percentiles, which a graph for planes cannot.",
             "Export it as a .zip package, which takes stacks.",

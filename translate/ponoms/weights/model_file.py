@@ -97,8 +97,7 @@ class ModelSpec(BaseModel):
 
     @property
     def suits_low_precision(self) -> bool:
-        """bfloat16 has 8 bits and TF32 has 11, which would band the dark parts of deep data."""
-        return all(side.dtype == "uint8" or side.labels for side in (self.a, self.b))
+        return self.a.suits_low_precision and self.b.suits_low_precision
 
     def classes(self) -> torch.Tensor | None:
         """Labels × channels in [-1, 1], if it predicts classes."""

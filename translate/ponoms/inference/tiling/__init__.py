@@ -12,6 +12,7 @@ from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.files import writable_cache_folder
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
+from ponoms.data.foreground import blank_colour
 from ponoms.inference.tiling.approximate import approximate_stage
 from ponoms.inference.tiling.layerwise import Layerwise
 from ponoms.inference.tiling.stream import Stream
@@ -115,7 +116,7 @@ class Tiler:
         raster = self.read(window)
         if raster.is_all_no_data:
             return np.zeros(self.source.channels, np.float32)
-        return self.source.blank_colour(raster) if self.settings.skip_blank else None
+        return blank_colour(raster, self.source) if self.settings.skip_blank else None
 
     def _flat_result(self, colour: np.ndarray) -> Tensor:
         """What the model makes of an image of that one colour, to the nearest grey level."""

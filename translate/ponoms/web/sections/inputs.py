@@ -1,7 +1,7 @@
 """What the chosen pair does, and the ways to give it an input."""
 
 from ponoms.basics.charts import data_url
-from ponoms.data.brightness import percentiles
+from ponoms.data.statistics import percentiles
 from ponoms.media.formats.still import PNG
 from ponoms.web.choice import Choice
 from ponoms.web.markup import render

@@ -9,7 +9,7 @@ from ponoms.media.image import HeldImage
 from ponoms.web.archive import translate_files
 from ponoms.web.choice import Choice
 from ponoms.web.given import Given
-from ponoms.web.jobs import Job
+from ponoms.web.jobs import VisitorJob
 from ponoms.web.markup import render
 from ponoms.web.painting import Painting
 from ponoms.web.panes import Levels
@@ -24,7 +24,7 @@ from ponoms.web.wording import file_name, for_visitor
 Input = tuple[Hashable, Callable[[], Given]]
 
 
-def results(site: Site, choice: Choice, job: Job | None = None) -> str:
+def results(site: Site, choice: Choice, job: VisitorJob | None = None) -> str:
     if choice.cancelled:
         return render("cancelled")
     with site.request(choice.pair, choice.reverse, choice.training_scale, job) as request:

@@ -1,11 +1,9 @@
 """Measuring by how many pixels partners are out of line."""
 
-from dataclasses import dataclass
-from itertools import islice
-
 import numpy as np
 
-from ponoms.data.dataset import Dataset
+from ponoms.data.cache import ImageCache
+from ponoms.data.splits import Readings, Split
 from ponoms.layers.alignment import correlations, edges
 from ponoms.media.raster import Raster, centre_crop
 
@@ -13,33 +11,17 @@ MOST_PAIRS, SIDE, FURTHEST = 32, 320, 32
 REDUCTIONS = (1, 2, 4)  # loose partners share only their coarse edges
 CLEAR_PEAK = 5.0  # standard deviations by which the best shift stands out from all
 LEAST_GAIN = 1.15  # of the best shift's correlation over that of none
-FEWEST_MOVED = 0.25  # as a share of the pairs that can be measured
 
 
-@dataclass(frozen=True)
-class Misalignment:
-    shifts: list[int]  # of each pair that could be measured, along the axis that is worse
-    pairs: int  # that were tried
-
-    @property
-    def max_shift(self) -> int:
-        """What a loss should allow for."""
-        moved = sum(shift > 1 for shift in self.shifts)
-        if moved < max(FEWEST_MOVED * len(self.shifts), self.pairs / 8):
-            return 0
-        return int(np.quantile(self.shifts, 0.9, method="higher")) + 1
-
-
-def measure_misalignment(data: Dataset) -> Misalignment:
-    """By their edges, which two kinds of image share, at the scale of training."""
-    shifts: list[int] = []
-    split = data.train.thinned(MOST_PAIRS)
-    split = split.in_windows((data.a.reading, data.b.reading)).thinned(MOST_PAIRS)
-    for a, b in zip(split.a, split.b, strict=True):
-        pair = data.cache.pair(a, b, (data.a.reading, data.b.reading))
-        found = (_shift(*pair, reduction) for reduction in REDUCTIONS)
-        shifts += islice((shift for shift in found if shift is not None), 1)
-    return Misalignment(shifts, len(split.a))
+def measure_shifts(pairs: Split, cache: ImageCache, readings: Readings) -> list[int | None]:
+    """Find some pairs' shifts by their edges, along the worse axis; None if there is no telling."""
+    pairs = pairs.thinned(MOST_PAIRS).in_windows(readings).thinned(MOST_PAIRS)
+    shifts = []
+    for a, b in zip(pairs.a, pairs.b, strict=True):
+        first, second = cache.rasters((a, b), readings)
+        found = (_shift(first, second, reduction) for reduction in REDUCTIONS)
+        shifts.append(next((shift for shift in found if shift is not None), None))
+    return shifts
 
 
 def _shift(first: Raster, second: Raster, reduction: int) -> int | None:

@@ -1,0 +1,105 @@
+"""A side's range of values, and the way from pixels to [-1, 1] and back."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
+
+from ponoms.media.raster import full_scale, quantise
+from ponoms.settings.choices import DTYPES, Normalisation
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LINEAR_REACH = 4  # where nothing is clipped, values beyond this go on by their logarithm
+
+Percentiles = list[list[float]]  # the low and the high one of each channel
+
+
+class ValueRange(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
+
+    channels: int = Field(default=3, gt=0)
+    dtype: str = Field(
+        default="uint8",
+        validation_alias=AliasChoices("dtype", "depth"),
+        serialization_alias="depth",
+    )
+    # The values that become -1 and 1 in files of that dtype: one for all bands, or one for each.
+    low: tuple[float, ...] = (0.0,)
+    high: tuple[float, ...] = (255.0,)
+    colour: bool = True  # False for three bands that are not red, green and blue
+    labels: tuple[tuple[float, ...], ...] | None = None  # the only values of a label map
+    normalise: Normalisation = "fixed"  # "file": each file's own percentiles become the range
+    has_tail: bool = False  # rare values lie far above the range, and are not clipped
+
+    @model_validator(mode="after")
+    def _range_is_usable(self) -> Self:
+        if not all(low < high for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError("a range must go from a lower to a higher value")
+        if len(self.low) not in (1, self.channels) or self.dtype not in DTYPES:
+            raise ValueError("the range or the number type does not fit")
+        return self
+
+    def changed(self, **fields: object) -> Self:
+        return self.model_copy(update=fields)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its numbers are clearly more than shades from black to white."""
+        measured = {*zip(self.low, self.high, strict=True)} != {full_scale(self.dtype)}
+        return measured or self.labels is not None or np.dtype(self.dtype).kind == "i"
+
+    @property
+    def suits_low_precision(self) -> bool:
+        """bfloat16 has 8 bits and TF32 has 11, which would band the dark parts of deep data."""
+        return self.dtype == "uint8" or self.labels is not None
+
+    def encode(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """Map height × width × bands to float32 channels × height × width. No-data becomes 0."""
+        low, high = (limit[..., None, None] for limit in self._limits())
+        values = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        if len(values) != self.channels:
+            values = (
+                values.repeat(3, 0) if self.channels == 3 else np.tensordot(LUMA, values, 1)[None]
+            )
+        values -= low
+        values *= 2 / (high - low)
+        values -= 1
+        if pixels.dtype.kind == "f":  # one NaN would spread through every norm
+            np.nan_to_num(values, copy=False, nan=-1.0)
+        if self.has_tail or self.normalise == "file":
+            np.nan_to_num(values, copy=False)
+            beyond = np.log1p((np.abs(values) - LINEAR_REACH).clip(0, 1e6))
+            values = values.clip(-LINEAR_REACH, LINEAR_REACH) + np.sign(values) * beyond
+        else:
+            values.clip(-1, 1, out=values)
+        return values if mask is None else values * mask.astype(bool)
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Map the network's values back to pixels of its own dtype."""
+        if self.labels is not None:
+            return np.array(self.labels, self.dtype)[self.label_numbers(values)]
+        values = values.transpose(1, 2, 0)
+        low, high = self._limits()
+        return quantise((values + 1) * ((high - low) / 2) + low, self.dtype)
+
+    def label_numbers(self, values: np.ndarray) -> np.ndarray:
+        """Find the nearest label for each pixel, without a map for each label at once."""
+        least = np.full(values.shape[1:], np.inf, np.float32)
+        chosen = np.zeros(values.shape[1:], np.uint8)
+        for index, label in enumerate(self.encoded_labels().T):
+            distance = np.square(values.transpose(1, 2, 0) - label).sum(2)
+            chosen[distance < least] = index
+            np.minimum(least, distance, out=least)
+        return chosen
+
+    def encoded_labels(self) -> np.ndarray:
+        """Give its labels as channels × labels."""
+        return self.encode(np.array(self.labels, self.dtype)[None])[:, 0]
+
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.low, np.float32), np.array(self.high, np.float32)
+
+
+def displayable(values: np.ndarray) -> np.ndarray:
+    """Make 8-bit RGB from channels × height × width; of many bands, from the first three."""
+    return ValueRange().decode(values[np.minimum(np.arange(3), len(values) - 1)])

@@ -1,0 +1,144 @@
+"""The list of decisions, and the way from settings and a folder to a plan."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ponoms.data.cache import ImageCache
+from ponoms.data.dataset import Dataset, Treatment
+from ponoms.data.discovery import find_layout
+from ponoms.data.domain import Domain
+from ponoms.data.familiar_inputs import with_familiar_ranges
+from ponoms.data.first_look import FirstLook
+from ponoms.data.inventory import Inventory, take_inventory
+from ponoms.data.splits import Division, Layout
+from ponoms.data.statistics import ImageFacts
+from ponoms.data.survey import Survey
+from ponoms.planning import fine_tuning, labels, method, pairs, reading, values
+from ponoms.planning.completion import spelt_out
+from ponoms.planning.draft import ROLES, Decision, Draft
+from ponoms.planning.held_out import divide, held_out
+from ponoms.planning.places import root_of, with_absolute_paths, with_sides_in_data
+from ponoms.runs.plan_file import Plan, Row
+from ponoms.runs.run import Run, named_sides
+from ponoms.runs.starting_model import starting_model
+from ponoms.settings.choices import Direction
+from ponoms.settings.training import TrainConfig
+
+log = logging.getLogger(__name__)
+
+Rules = dict[str, Callable[[Draft, Any], Decision | None]]  # None where it does not apply
+
+
+def _for_each_side(name: str, rule: Callable[..., Decision | None]) -> Rules:
+    return {f"{role} {name}".strip(): partial(rule, role=role) for role in ROLES}
+
+
+OF_READING: Rules = {
+    "planes": reading.planes,
+    "slices": reading.slices,
+    "palette": labels.class_codes,
+    **_for_each_side("channels", reading.channels),
+    "output size": reading.enlargement,
+}
+FROM_FIRST_LOOK: Rules = {
+    "data": method.layout,
+    "start": fine_tuning.start,
+    "recipe": method.recipe,
+    "method": method.method,
+    "crop": method.crop,
+    "flips": method.flips,
+    "network": method.network,
+    **OF_READING,
+}
+OF_VALUES: Rules = {
+    **_for_each_side("", values.kind),
+    **_for_each_side("labels", labels.labels),
+    **_for_each_side("range", values.value_range),
+}
+FROM_SURVEY: Rules = {
+    **OF_VALUES,
+    "normalise": pairs.normalise,
+    "volumes": pairs.volumes,
+    "no-data": pairs.no_data,
+    "max shift": pairs.max_shift,
+    "precision": method.precision,
+    "loss": method.loss,
+    "warm-up": fine_tuning.warm_up,
+    "length": method.length,
+}
+IMAGES = "training images"
+
+
+class Planned(NamedTuple):
+    config: TrainConfig
+    data: Dataset
+    plan: Plan
+
+
+def make_plan(
+    config: TrainConfig,
+    device: torch.device,
+    divided: Callable[[TrainConfig, Inventory], Division] = divide,
+) -> Planned:
+    """Look at a few files, decide how to read them, measure them all, and decide the rest."""
+    config = with_absolute_paths(with_sides_in_data(config))
+    layout = find_layout(root_of(config), named_sides(config), config.joined)
+    draft = Draft.of(config, device.type, starting_model(config) if config.init else None)
+    draft, first = decide(FROM_FIRST_LOOK, draft, first_look(draft, layout))
+    for inner in Run(root_of(config), draft.config).innermost() if config.init else ():
+        starting_model(inner.config)  # each twin needs its namesake
+    inventory = inventory_for(draft, layout)
+    division = divided(draft.config, inventory)
+    survey = Survey.of(inventory, division.train, with_shifts=config.max_shift is None)
+    draft, rest = decide(FROM_SURVEY, draft, survey)
+    decisions = first | {IMAGES: held_out(division)} | rest
+    data = with_familiar_ranges(Dataset(inventory, division, draft.treatment), draft.method.two_way)
+    rows = [Row(name, *decision[:3]) for name, decision in decisions.items()]
+    return Planned(spelt_out(draft.config, data.b), data, Plan.of(rows, data, device))
+
+
+def decide(rules: Rules, draft: Draft, measured: object) -> tuple[Draft, dict[str, Decision]]:
+    """Apply the rules in their order, and pass on their warnings."""
+    decisions = {}
+    for name, rule in rules.items():
+        if decision := rule(draft, measured):
+            draft, decisions[name] = draft.after(decision), decision
+            for warning in decision.warnings:
+                log.warning(warning)
+    return draft, decisions
+
+
+def first_look(draft: Draft, layout: Layout) -> FirstLook:
+    train = layout.training_split(root_of(draft.config)).directed(draft.config.direction)
+    may_be_paired = draft.config.method is None or draft.has_pairs
+    return FirstLook.of(train, draft.treatment.readings, may_be_paired)
+
+
+def inventory_for(draft: Draft, layout: Layout) -> Inventory:
+    config, treatment = draft.config, draft.treatment
+    train = layout.training_split(root_of(config)).directed(config.direction)
+    offered = layout.held_out and layout.held_out.directed(config.direction)
+    cache, sides = ImageCache(config.resized_side), draft.method.sides
+    return take_inventory(train, offered, cache, sides, treatment.readings, treatment.enlargement)
+
+
+def treatment_of(layout: Layout, data: Path, direction: Direction) -> tuple[Treatment, bool]:
+    """Give the ranges that a model trained on that data would have, and whether it has pairs."""
+    draft = Draft.of(TrainConfig(data=data, direction=direction, size=56))
+    look = first_look(draft, layout)
+    has_pairs = look.split.joined or (method.are_pairs(look) and look.names_match)
+    config = draft.config.changed(method="pix2pix" if has_pairs else "cut", slices=1)
+    draft, _ = decide(OF_READING, Draft.of(config), look)
+    inventory = inventory_for(draft, layout)
+    return decide(OF_VALUES, draft, Survey.of(inventory, inventory.train))[0].treatment, has_pairs
+
+
+def domain_of(facts: list[ImageFacts], **settings: Any) -> Domain:
+    """Give the bands and the range that a run would give to inputs like these."""
+    config = TrainConfig.checked({"method": "cut", "labels": "none"} | settings)
+    return decide(OF_VALUES, Draft.of(config), Survey(facts, facts))[0].treatment.input
