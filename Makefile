@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --prefer-binary --editable
 
 DATA ?= datasets/facades
 
-.PHONY: demo test gpu-figures install
+.PHONY: demo test docs gpu-figures install
 
 demo: install
 	$(BIN)/ponoms demo $(ARGS)
@@ -14,7 +14,12 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/mkdocs build --strict
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+docs: .venv/.installed-dev
+	$(BIN)/python scripts/reference.py
+	$(BIN)/mkdocs build --strict
 
 gpu-figures: .venv/.installed-dev
 	test "$(DATA)" != datasets/facades -o -d datasets/facades || $(BIN)/ponoms dataset facades

@@ -1,4 +1,4 @@
-"""Runs the GPU's tests and benchmarks, and writes each result into docs/speed.md as it comes.
+"""Runs the GPU's tests and benchmarks, and writes each result into docs/results.md as it comes.
 
     python benchmarks/gpu_figures.py datasets/facades
 
@@ -25,7 +25,19 @@ from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/speed.md"
+PAGE = ROOT / "docs/results.md"
+HEAD = "\n| On a GPU | Target | Measured |\n|---|---|---|\n"
+TARGETS = {  # for a Hopper card
+    "CycleGAN step, batch 1": "13×",
+    "GPU memory of that step": "under 2.5 GB",
+    "pix2pix step, batch 1": "13×",
+    "CycleGAN step, batch 8": "3.5×",
+    "pix2pix step, batch 8": "3.5×",
+    "Cost of PONO-MS": "under 3%",
+    "The default CycleGAN's steps": "5 minutes",
+    "A minute of `quick` on facades": "`kd_resnet50` under 0.0063",
+    "Translating a folder, per file": "5×",
+}
 SECONDS_IN_ALL = 19 * 60
 # The most valuable first, each with the seconds that it may take.
 JOBS = {
@@ -42,12 +54,11 @@ JOBS = {
 
 
 def fill(page: Path, title: str, measured: str) -> None:
-    """Replace the last cell of the row that starts with `title`."""
-    row = re.compile(rf"^(\| {re.escape(title)} \|.*\|)[^|]*\|$", re.MULTILINE)
-    text, count = row.subn(lambda match: f"{match[1]} {measured} |", page.read_text("utf-8"))
-    if count != 1:
-        raise SystemExit(f"{page} has {count} rows named {title!r}, not one. Measured: {measured}")
-    write_atomically(page, text)
+    """Write a row into the table that ends the page, in place of any of that title."""
+    before, _, table = page.read_text("utf-8").partition(HEAD)
+    rows = [row for row in table.splitlines(True) if not row.startswith(f"| {title} |")]
+    rows.append(f"| {title} | {TARGETS.get(title, '')} | {measured} |\n")
+    write_atomically(page, before + HEAD + "".join(rows))
     print(f"{title}: {measured}", flush=True)
 
 

@@ -48,7 +48,7 @@ from ponoms.training.stopwatch import seconds_per_call
 from ponoms.training.world import World
 from ponoms.weights.model_file import Model
 
-Rows = Iterator[tuple[str, str]]  # titles as in docs/speed.md, and what was measured
+Rows = Iterator[tuple[str, str]]  # titles as in gpu_figures.py, and what was measured
 
 CPU = torch.device("cpu")
 METHOD_TITLES = {"cyclegan": "CycleGAN", "pix2pix": "pix2pix"}

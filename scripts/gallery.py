@@ -3,7 +3,7 @@
     python scripts/gallery.py train facades    # datasets/facades → runs/facades-128 → -256
     python scripts/gallery.py ship facades     # → models/facades, in half precision, with scores
     python scripts/gallery.py score facades    # only the scores
-    python scripts/gallery.py picture          # → docs/gallery.jpg
+    python scripts/gallery.py picture          # → docs/pictures/gallery.jpg
 
 Without a name, all pairs. After an interruption, the same command goes on.
 """
@@ -88,7 +88,7 @@ def example(name: str, file: str, side: int) -> Image.Image:
 def write_figure(name: str, figure: Image.Image) -> None:
     content = BytesIO()
     figure.save(content, "JPEG", quality=90)
-    write_atomically(ROOT / "docs" / name, content.getvalue())
+    write_atomically(ROOT / "docs/pictures" / name, content.getvalue())
 
 
 def picture() -> None:

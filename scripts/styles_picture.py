@@ -1,4 +1,4 @@
-"""Draws docs/styles.jpg: photos in the same random styles, without and with PONO-MS.
+"""Draws docs/pictures/styles.jpg: photos in the same random styles, without and with PONO-MS.
 
 python scripts/styles_picture.py runs/munit models/photo2monet_styles
 """

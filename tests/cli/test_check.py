@@ -79,10 +79,13 @@ def test_tf32_is_put_back():
 
 def test_a_gpu_figure_goes_into_its_row_and_changes_nothing_else(tmp_path):
     fill = runpy.run_path(ROOT / "benchmarks/gpu_figures.py")["fill"]
-    page, before = tmp_path / "speed.md", (ROOT / "docs/speed.md").read_text("utf-8")
-    page.write_text(before, "utf-8")
-    fill(page, "Cost of PONO-MS", r"\1 1×")
-    lines = zip(before.splitlines(), page.read_text("utf-8").splitlines(), strict=True)
-    assert [new for old, new in lines if new != old] == [r"| Cost of PONO-MS | under 3% | \1 1× |"]
-    with pytest.raises(SystemExit, match="0 rows"):
-        fill(page, "Cost", "")
+    (page := tmp_path / "results.md").write_text("Text.\n")
+    for title, measured in (("Cost of PONO-MS", "9%"), ("Device", "x"), ("Cost of PONO-MS", "1%")):
+        fill(page, title, measured)
+    first, *_, device, cost = page.read_text("utf-8").splitlines()
+    assert (first, device, cost) == (
+        "Text.",
+        "| Device |  | x |",
+        "| Cost of PONO-MS | under 3% | 1% |",
+    )
+    assert "9%" not in page.read_text("utf-8")

@@ -1,4 +1,4 @@
-"""The six rules of docs/data.md, on files that GDAL, tifffile, Pillow and PyAV write and read."""
+"""The rules for values, no-data and axes, on files of GDAL, tifffile, Pillow and PyAV."""
 
 import re
 import struct

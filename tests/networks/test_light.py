@@ -20,7 +20,7 @@ twins = pytest.mark.parametrize("shortcut", ["none", "ms"])
 
 
 def reach(blocks):
-    """As docs/quick.md states it."""
+    """As docs/reference/methods.md states it."""
     return 180 + 32 * blocks
 
 

@@ -39,7 +39,7 @@ def translate(
     model
         A run folder, a model file, a shipped name, a Hub repository or a .pth generator.
     input
-        An image, stack, slide or clip, or a folder that is searched recursively.
+        An image, stack, slide or clip, a folder that is searched recursively, or a quoted pattern.
     out
         The output folder. Files keep their relative path, name, size and alpha, and their format
         where it can hold the result.

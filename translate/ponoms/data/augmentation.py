@@ -41,7 +41,7 @@ def crop_and_flip(size: int, flips: Flips) -> Transforms:
 
 
 def with_other_contrast(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Of values in [-1, 1]. Percentiles take out a scan's gain, but not how its tissues compare."""
+    """Vary the gain and gamma of values in [-1, 1], as scans differ even after percentiles."""
     gain, gamma = np.power([MOST_GAIN, MOST_GAMMA], random.uniform(-1, 1, 2)).tolist()
     above = (values + 1) / 2
     return 2 * gain * np.where(above > 0, np.abs(above) ** gamma, above) - 1

@@ -17,7 +17,7 @@ SIZE = 256
 
 
 def data_folder(data: Path) -> Path:
-    """The folder that DATA stands for. A real folder named `sample` comes first."""
+    """Give the folder that DATA stands for. A real folder named `sample` comes first."""
     if data != SAMPLE or data.is_dir():
         return data
     import skimage.data

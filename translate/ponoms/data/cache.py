@@ -80,7 +80,7 @@ class ImageCache:
         return [_part(stored, sample) for sample in samples]
 
     def _stored(self, sample: Sample, reading: Reading) -> list[Raster]:
-        """Mapped rather than read, so that a crop of a large scene costs only the crop."""
+        """Map an entry rather than read it, so that a crop of a large scene costs only the crop."""
         entry = self._entry(sample, reading)
         try:
             return _rasters(_mapped(entry))
@@ -195,7 +195,7 @@ def _facts_of_windows(sample: Sample, reading: Reading) -> ImageFacts:
 
 
 def _record(parts: list[Raster]) -> np.ndarray:
-    """Parts × 1 × height × width × bands; where there is no-data, a second layer is the mask."""
+    """Pack them as parts × layers × height × width × bands; a second layer is the mask."""
     has_mask = any(x.mask is not None for x in parts)
     layers = [
         [x.pixels, x.full_mask[..., None] * np.ones_like(x.pixels)] if has_mask else [x.pixels]

@@ -59,7 +59,7 @@ class Method(nn.Module):
 
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
-        """The settings that follow from those that were given."""
+        """Give the settings that follow from those that were given."""
         settings = cls.recipes[given.recipe]
         stated = "generator" in given.model_fields_set
         generator = given.generator if stated else settings.get("generator", given.generator)
@@ -69,7 +69,7 @@ class Method(nn.Module):
 
     @classmethod
     def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
-        """Why it cannot train with these settings, each as the end of a sentence."""
+        """Say why it cannot train with these settings, each as the end of a sentence."""
         if recipe.perceptual != "none" and cls.sides is not Sides.PAIRS:
             yield Phrase("does not use paired data, which {perceptual} needs")
         if recipe.content not in cls.contents:
@@ -116,7 +116,7 @@ class Method(nn.Module):
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
-        """The weight of each of the generators' loss terms."""
+        """Give the weight of each of the generators' loss terms."""
         raise NotImplementedError
 
     @classmethod
@@ -142,11 +142,11 @@ class Method(nn.Module):
             generator.get_submodule("encoder").load_state_dict(self.frozen.encoder_weights)
 
     def generator_side(self) -> list[nn.Module]:
-        """The networks that the generators' loss trains."""
+        """List the networks that the generators' loss trains."""
         return [self.generators]
 
     def judging_networks(self) -> dict[str, nn.Module]:
-        """All that is trained besides the generators, by its name in a save."""
+        """List all that is trained besides the generators, by its name in a save."""
         return {}
 
     def groups(self) -> dict[str, Group]:

@@ -50,7 +50,7 @@ class HeldOut(BaseModel):
         write_atomically(path, json.dumps(self.model_dump(), indent=1) + "\n")
 
     def is_of(self, split: Split) -> bool:
-        """Whether these are the run's own images, and not others that are numbered alike."""
+        """Tell if these are the run's own images, and not others that are numbered alike."""
         named = [source for source in self.among(split).a if source.path.is_file()]
         same = [source for source in named if source.path.stat().st_size == self.a[source.name]]
         return 2 * len(same) >= len(self.a) and not self.is_in_doubt
@@ -70,7 +70,7 @@ class HeldOut(BaseModel):
         return self.origin in ("set aside", "regions")
 
     def divide(self, train: Split, offered: Split | None) -> Division | None:
-        """The run's division of this data, or None if none of its held-out images are there."""
+        """Divide this data as the run did. None if none of its held-out images are there."""
         pool = offered if self.origin == "offered" else train
         if pool is None or not ((held := self.among(pool)).a and held.b):
             return None

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def checked_progress(run: Run) -> list[Progress]:
-    """Of those of its seeds and twins that have a save."""
+    """Read the saves of its seeds and twins, and refuse settings that contradict them."""
     saves = [saved for inner in run.innermost() if (saved := _progress(inner, run))]
     known = {inner.folder for inner in run.innermost()}
     for folder in _folders_with_saves(run.folder):
@@ -29,7 +29,7 @@ def checked_progress(run: Run) -> list[Progress]:
 
 
 def mend_model(run: Run) -> None:
-    """The state holds all that the model file does, and is written before it."""
+    """Rewrite a lost or damaged model file from the state, which is written before it."""
     state = run.state()
     if state is None:
         return
@@ -79,7 +79,7 @@ def _folders_with_saves(folder: Path) -> list[Path]:
 
 
 def _alike(found: Model, expected: Model) -> bool:
-    """Half precision counts as the same."""
+    """Compare two models. Half precision counts as the same."""
     return found.spec.step == expected.spec.step and all(
         key in found.tensors and torch.equal(found.tensors[key].half(), tensor.half())
         for key, tensor in expected.tensors.items()

@@ -67,7 +67,7 @@ class Run:
         ]
 
     def twins(self) -> list["Run"]:
-        """Of one seed: the one without PONO-MS, then the one with. A single run is its own."""
+        """List one seed's twins, the one without PONO-MS first. A single run is its own."""
         if not self.config.twin:
             return [self]
         return [
@@ -79,7 +79,7 @@ class Run:
         return [twin for seed in self.seeds() for twin in seed.twins()]
 
     def family(self) -> Iterator["Run"]:
-        """This run and all within it, outer ones first."""
+        """List this run and all within it, outer ones first."""
         yield self
         for inner in self.seeds() if self.config.seeds > 1 else self.twins():
             if inner is not self:
@@ -113,7 +113,7 @@ class Run:
         return self.folder / CHECKPOINTS / f"step-{step:07d}.safetensors"
 
     def preview_file(self, step: int, of_twins: bool = False) -> Path:
-        """A twin's own, or the one that it shares, in the run around them."""
+        """Name a twin's own preview, or the one that it shares, in the run around them."""
         return (self.folder.parent if of_twins else self.folder) / PREVIEWS / f"step-{step:07d}.png"
 
     @property
@@ -125,7 +125,7 @@ class Run:
         return read_log(self.folder)
 
     def progress(self) -> Progress | None:
-        """What its last save says, without the tensors."""
+        """Read what its last save says, without the tensors."""
         return Progress.read(self.state_file) if self.state_file.exists() else None
 
     def state(self) -> SavedState | None:
@@ -147,7 +147,7 @@ class Run:
         )
 
     def held_out(self, layout: Layout) -> HeldOut:
-        """`layout` is that of its data."""
+        """Read its list of held-out images. `layout` is that of its data."""
         if (path := self.folder / HELD_OUT_FILE).exists():
             return HeldOut.read(path)
         saves = filter(None, (run.progress() for run in self.innermost()))
@@ -159,7 +159,7 @@ class Run:
         return Plan.read(path) if path.exists() else plan_of_saved(self.config, spec, layout)
 
     def write_weights(self, state: SavedState) -> None:
-        """The state first, since the model can be made again from it."""
+        """Write the state and then the model, which can be made again from the state."""
         state.write(self.state_file)
         state.model().save(self.model_file)
 

@@ -61,8 +61,10 @@ def choose_acceleration(config: TrainConfig, device: torch.device) -> Accelerati
 def accelerated(
     learners: list[Learner], wanted: Acceleration, batches: Sequence[Batch], check: bool
 ) -> Iterator[Accelerated]:
-    """The quickest steps that work here, alike for all twins and ranks. The learners' state is
-    left as it was. `check` compares each speedup with the plain step on the two batches."""
+    """Yield the quickest steps that work here, alike for all twins and ranks.
+
+    The learners' state is left as it was. `check` compares each speedup with the plain step.
+    """
     with ExitStack() as stack:
         stack.enter_context(tf32(learners[0].spec.suits_low_precision))
         stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
@@ -92,7 +94,7 @@ def accelerated(
 
 
 def _fitted_step(learner: Learner, how: Acceleration) -> Step:
-    """This can move the weights, which no graph of the learner survives."""
+    """Make a learner's step. That can move its weights, which no CUDA graph survives."""
     learner.set_memory_format(_suits_channels_last(how, learner.world.device))
     if how.bf16 and learner.method.frozen.dino is not None:
         learner.method.frozen.dino.prepare_for_bfloat16()
@@ -100,12 +102,12 @@ def _fitted_step(learner: Learner, how: Acceleration) -> Step:
 
 
 def _suits_channels_last(how: Acceleration, device: torch.device) -> bool:
-    """On a GPU it is slower unless it is compiled."""
+    """Tell if channels-last is quicker. On a GPU it is only if it is compiled."""
     return how.bf16 and (how.compile or device.type == "cpu")
 
 
 def _tune_kernels(how: Acceleration, wanted: Acceleration) -> None:
-    """cuDNN's search is slow, so it is kept for the type and layout that the run will have."""
+    """Keep cuDNN's slow search for the type and layout that the run will have."""
     torch.backends.cudnn.benchmark = (how.bf16, how.compile) == (wanted.bf16, wanted.compile)
 
 

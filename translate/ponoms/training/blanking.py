@@ -10,8 +10,10 @@ from ponoms.methods.base import Method
 
 @contextmanager
 def blanked(method: Method, mask: Tensor | None) -> Iterator[None]:
-    """A batch's images are 0 at no-data. In here so is all that the generators make, so no term
-    differs there and no discriminator can tell real from fake by them."""
+    """Zero the generators' outputs at no-data, as a batch's images are.
+
+    So no term differs there, and no discriminator can tell real from fake by those pixels.
+    """
     with ExitStack() as stack:
         if mask is not None:
             # Of a step's batches the last is the one that is translated, perhaps in joined passes.

@@ -42,8 +42,8 @@ def calibrated_interval(model: Model, data: Dataset, device: torch.device) -> In
 
 
 def fitted_interval(errors: np.ndarray, scales: np.ndarray) -> Interval:
-    """The one that follows the scale most closely and is still clearly narrower than a constant
-    one, or else the narrowest."""
+    """Fit the interval that follows the scale most closely and is still clearly narrower than a
+    constant one, or else the narrowest."""
     constant, widths = np.quantile(errors, COVERAGE), {}
     for exponent in EXPONENTS:
         shape = scales**exponent

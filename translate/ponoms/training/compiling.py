@@ -28,8 +28,7 @@ def repays_compiling(config: TrainConfig) -> bool:
 
 
 def compile_regions(methods: list[Method]) -> None:
-    """The work is done at each region's first call. A step that is not to be compiled still
-    runs them plainly."""
+    """Compile each region at its first call. An uncompiled step still runs them plainly."""
     log.info(
         Phrase(
             "Compiling; the first time takes a minute or two ({compile} skips it).", compile=False

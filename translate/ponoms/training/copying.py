@@ -55,7 +55,7 @@ def _teach(generator: Generator, batches: Iterable[Tensor], bands: int, recipe: 
 
 
 def in_palette(images: Tensor, style: Tensor) -> Tensor:
-    """With the brightness, tint, contrast and balance of contrast that eight numbers state."""
+    """Give images the brightness, tint, contrast and balance that eight numbers state."""
     brightness, tint, contrast, balance = style[..., None, None].split([1, 3, 1, 3], 1)
     bands = images.shape[1]
     mean = 0.2 * brightness + 0.1 * with_bands(tint, bands)

@@ -39,11 +39,11 @@ class GraphedStep:
         return self.losses
 
     def close(self) -> None:
-        """At once: a traceback can keep this object alive for long."""
+        """Free the graph at once, since a traceback can keep this object alive for long."""
         self.graph.reset()
 
     def _capture(self) -> Tensor:
-        """Not `torch.cuda.graph`, which on a failure hides the cause and keeps its stream."""
+        """Capture the step. `torch.cuda.graph` would hide a failure's cause and keep its stream."""
         self.step.learner.method.zero_grad()
         torch.cuda.synchronize()
         gc.collect()  # freeing an older graph in the middle of a capture would spoil it

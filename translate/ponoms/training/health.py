@@ -20,7 +20,7 @@ FAINT = 0.03  # as a share of what the real images show
 
 
 def is_due(step: int, steps: int) -> bool:
-    """At step 50, at each doubling of that, and at the end."""
+    """Tell if a check is due: at step 50, at each doubling of that, and at the end."""
     doubled = step % FIRST_CHECK == 0 and (step // FIRST_CHECK).bit_count() == 1
     return doubled or step == steps >= SHORTEST_CHECKED
 
@@ -28,7 +28,7 @@ def is_due(step: int, steps: int) -> bool:
 def symptoms(
     model: Model, real_a: Shown, real_b: Shown, device: torch.device, finished: bool
 ) -> Iterator[Message]:
-    """Each names a direction and what is wrong with it, and gives a remedy."""
+    """List what is wrong with each direction's outputs, with a remedy."""
     a, b = model.spec.way()
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
     for reverse, real, other, name in ways[: 1 + model.spec.two_way]:
@@ -68,14 +68,14 @@ def has_collapsed(source: Tensor, output: Tensor, target: Tensor) -> bool:
 
 
 def copies_its_input(source: Tensor, output: Tensor, partner: Tensor | None) -> bool:
-    """A pair shows how far there is to go, which is little in denoising."""
+    """Tell if the output is still the input. A target shows how far there is to go."""
     source = with_bands(source, output.shape[1])
     way = _spread(source, (2, 3)) if partner is None else _size(partner - source)
     return _size(output - source) < FAINT * way
 
 
 def misses_its_target(output: Tensor, target: Shown, domain: Domain) -> bool:
-    """Over all the images together, since some may show nothing."""
+    """Tell if outputs are unlike their targets, over all images, since some may be empty."""
     known = target.mask[:, 0].numpy()
     ours, theirs = (x.transpose(0, 1).numpy()[:, known] for x in (output, target.images))
     if domain.labels is not None:  # their numbers mean nothing, so each is a band of its own

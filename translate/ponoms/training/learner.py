@@ -21,7 +21,7 @@ from ponoms.weights.tensor_file import host_copies
 
 
 def warm_up_factor(step: int, wait: int) -> float:
-    """0 for `wait` steps, then linear up to 1 over as many again."""
+    """Give 0 for `wait` steps, and then rise to 1 over as many again."""
     return min(max((step + 1 - wait) / (wait + 1), 0.0), 1.0)
 
 
@@ -67,7 +67,7 @@ class Learner:
         return self.config.batch_size * self.method.batches_per_step
 
     def set_memory_format(self, channels_last: bool) -> None:
-        """Fused optimisers need each weight's state in the same layout as the weight."""
+        """Lay out weights and their optimiser state alike, as fused optimisers need."""
         layout = torch.channels_last if channels_last else torch.contiguous_format
         optimisers = [each for group in self.optimisers.values() for each in group.values()]
         moments = [
@@ -109,7 +109,7 @@ class Learner:
             torch._foreach_add_(averages, moves)
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The live tensors, not copies."""
+        """Give the live tensors, not copies."""
         state = {f"method.{key}": value for key, value in self.method.state_dict().items()}
         if self.config.ema:
             state |= {f"averaged.{key}": value for key, value in self.averaged.state_dict().items()}
@@ -131,7 +131,7 @@ class Learner:
             tensor.copy_(saved[key])
 
     def state_of_all_ranks(self) -> dict[str, Tensor]:
-        """Parameters are equal on all ranks; buffers, such as the pool, are each rank's own."""
+        """Gather the state. Buffers, such as the pool, are each rank's own."""
         state = self.state_dict()
         if self.world.size > 1:
             own = {f"method.{key}": t.cpu() for key, t in self.method.named_buffers()}
@@ -148,7 +148,7 @@ class Learner:
 
     @contextmanager
     def undone(self) -> Iterator[None]:
-        """Steps taken in here leave no trace."""
+        """Undo the steps that are taken in here."""
         before = self.snapshot()
         try:
             yield

@@ -88,7 +88,7 @@ class LiveRun:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Opens the log, saves on an error, and ends only when the last save is on disk."""
+        """Open the log, save on an error, and end only when the last save is on disk."""
         with ExitStack() as stack:
             if self.world.writes:
                 self.log = stack.enter_context(closing(RunLog(self.run, self.steps_done)))
@@ -118,7 +118,7 @@ class LiveRun:
             self._note(is_unrelated=True)
 
     def calibrate(self) -> None:
-        """For the last save."""
+        """Calibrate the predicted error, for the last save."""
         if self.world.writes and self.learner.spec.predicts == "image and error":
             model = self.learner.model(self.steps_done)
             self._note(interval=calibrated_interval(model, self.data, self.world.device))
@@ -145,7 +145,7 @@ class LiveRun:
         return losses
 
     def save(self, twin: "LiveRun | None" = None) -> None:
-        """`twin` is the one without PONO-MS, if it has just saved."""
+        """Save and preview. `twin` is the one without PONO-MS, if it has just saved."""
         self.saver.finish()
         state = self._state(self.learner.state_of_all_ranks())
         if self.log is not None:
@@ -166,7 +166,7 @@ class LiveRun:
         self.steps_saved = self.steps_done
 
     def _rescue(self) -> None:
-        """Only the weights, and without the other ranks, since anything else may be the cause."""
+        """Save only the weights, without the other ranks, since all else may be the cause."""
         with suppress(Exception):
             self.saver.finish()
         on_disk = self.run.progress()

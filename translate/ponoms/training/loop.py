@@ -54,7 +54,7 @@ class Loop:
             yield result
 
     def batch(self, step: int) -> Batch:
-        """The ranks take consecutive slices of what one process would take as a larger batch."""
+        """Take this rank's slice of what one process would take as a larger batch."""
         first = (step * self.world.size + self.world.rank) * self.samples
         return self.batches.take(first, self.samples)
 

@@ -18,8 +18,11 @@ def suits_muon(parameter: Tensor) -> bool:
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """Each with its singular values near 1. timm's iteration hands empty tensors to `baddbmm`,
-    from which MPS takes NaN up to torch 2.13 (pytorch 187521)."""
+    """Bring each matrix's singular values near 1.
+
+    timm's iteration hands empty tensors to `baddbmm`, from which MPS takes NaN up to torch 2.13
+    (pytorch 187521).
+    """
     is_tall, (a, b, c) = matrices.shape[1] > matrices.shape[2], NEWTON_SCHULZ
     x = matrices.mT if is_tall else matrices
     x = (x / x.norm(2, (1, 2), keepdim=True).clamp(min=1e-7)).contiguous()

@@ -12,7 +12,7 @@ from ponoms.training.muon import Muon, suits_muon
 def make_optimisers(
     choice: OptimizerName, group: Group, weight_decay: float, fused: bool
 ) -> dict[str, Optimizer]:
-    """By the name that their state has in a save. Adam takes whatever Muon does not."""
+    """Make them under the names of their state in a save. Adam takes whatever Muon does not."""
     parameters, adam_only = group.parameters, set(group.adam_only)
     device = parameters[0].device
     fused = fused and device.type != "mps"

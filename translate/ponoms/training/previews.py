@@ -29,7 +29,7 @@ class Shown(NamedTuple):
 
 
 def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
-    """A fixed choice of each side; of native images, the crops that show most."""
+    """Choose fixed images of each side; of native images, the crops that show most."""
     domains = data.a, data.b
     held_out = data.held_out.in_windows((data.a.reading, data.b.reading))
     if data.treatment.seeks_foreground:  # their middle slices, which are never empty
@@ -62,7 +62,7 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
 
 
 def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
-    """Crops that do not overlap, by how much the guide varies in them."""
+    """List crops that do not overlap, by how much the guide varies in them."""
     windows = spread_windows(raster.size, size, MOST_WINDOWS_A_SIDE)
     return [*map(raster.window, by_content(windows, guide.window))]
 
@@ -85,7 +85,7 @@ Columns = list[Column]
 
 @torch.no_grad()
 def preview_output(spec: ModelSpec, generator: Generator, real: Shown, style: Style) -> Tensor:
-    """On the host, and blank at no-data, as the real images are."""
+    """Translate onto the host, blank at no-data as the real images are."""
     images = real.images.to(next(generator.parameters()).device)
     return spec.image_of(generator(images, *style_arguments(style, images)).cpu()) * real.mask
 
@@ -111,7 +111,7 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
 
 
 def preview_score(columns: Columns, real_b: Shown, target: Domain) -> tuple[str, float]:
-    """The name and value of a rough score for a paired run, which costs nothing more."""
+    """Give the name and value of a rough score for a paired run, which costs nothing more."""
     output = next(column.images for column in columns if column.is_output)
     ours, theirs, mask = (np.concatenate([*x.numpy()], 1) for x in (output, *real_b))
     if target.labels:
@@ -120,7 +120,7 @@ def preview_score(columns: Columns, real_b: Shown, target: Domain) -> tuple[str,
 
 
 def side_by_side(without: Columns, with_: Columns, shortcut: str) -> Columns:
-    """Twins' previews as one, with each output beside its twin's."""
+    """Join the twins' previews, with each output beside its twin's."""
     columns = []
     for first, second in zip(without, with_, strict=True):
         if first.is_output:

@@ -68,8 +68,10 @@ class Reference:
     def disagreement(
         self, step: RunStep, replays: int = 1, learner: Learner | None = None
     ) -> str | None:
-        """The first thing that is further from the plain step than can be explained. `learner`
-        is the step's, if that is a copy on another device."""
+        """Name the first thing that is further from the plain step than can be explained.
+
+        `learner` is the step's, if that is a copy on another device.
+        """
         with self.learner.undone():
             outcomes = (self._outcome(step, n, learner=learner) for n in range(replays))
             pairs = [*zip(outcomes, self.plain, strict=False)]
@@ -125,7 +127,7 @@ class Reference:
 
 
 def _trained_matrices(method: Method) -> dict[str, list[Tensor]]:
-    """By network. Biases are left out: before a norm, their gradient is only rounding error."""
+    """List the weights by network. A bias before a norm has only rounding error for a gradient."""
     generators: dict[str, nn.Module] = {f"generators.{k}": g for k, g in method.generators.items()}
     return {
         name: [
@@ -137,7 +139,7 @@ def _trained_matrices(method: Method) -> dict[str, list[Tensor]]:
 
 @torch.no_grad()
 def _wake(learner: Learner) -> None:
-    """A layer that starts at zero would hide the gradients of all before it."""
+    """Give values to layers that start at zero, which would hide the gradients before them."""
     reseed(learner.world.device, learner.config.seed)
     for weights in _trained_matrices(learner.method).values():
         for weight in weights:
@@ -146,7 +148,7 @@ def _wake(learner: Learner) -> None:
 
 
 def _has_dropout(method: nn.Module) -> bool:
-    """Its draws fall on other places as the batch, the type or the memory layout changes."""
+    """Tell if it has dropout, whose draws change with the batch, the type or the layout."""
     return any(isinstance(layer, nn.Dropout) for layer in method.modules())
 
 

@@ -35,7 +35,7 @@ class Stopwatch:
 
 
 def seconds_per_call(work: Callable[[], object], device: torch.device, repeats: int = 2) -> float:
-    """The median of three rounds, after a round of warming up."""
+    """Time it by the median of three rounds, after a round of warming up."""
     rounds = []
     for _ in range(4):
         began = time.perf_counter()

@@ -24,7 +24,7 @@ class World:
         return self.rank == 0
 
     def average(self, tensors: list[Tensor]) -> None:
-        """In place, in one message."""
+        """Average them over the ranks, in place and in one message."""
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
             distributed.all_reduce(flat)
@@ -33,7 +33,7 @@ class World:
             torch._foreach_copy_(tensors, shaped)
 
     def gather(self, value: Any) -> list[Any]:
-        """Every rank's value. Also a barrier."""
+        """Collect every rank's value. This is also a barrier."""
         values = [value] * self.size
         if self.size > 1:
             distributed.all_gather_object(values, value)
@@ -42,7 +42,7 @@ class World:
 
 @contextmanager
 def joined_world(device_name: str) -> Iterator[World]:
-    """Every CUDA graph must be closed before this ends, or NCCL hangs (pytorch 115388)."""
+    """Join the other processes. Close every CUDA graph inside, or NCCL hangs (pytorch 115388)."""
     size = int(os.environ.get("WORLD_SIZE", 1))
     device = choose_device(device_name, int(os.environ["LOCAL_RANK"]) if size > 1 else None)
     if device.type == "cuda":
