@@ -12,11 +12,12 @@ from ponoms.data.samples import Sample
 from ponoms.data.splits import Split
 from ponoms.data.statistics import measure, percentiles
 from ponoms.data.survey import Survey
-from ponoms.media.image import Axis, Header
+from ponoms.media.image import Axis, Header, Scan
 from ponoms.media.raster import Raster
-from ponoms.planning import method, pairs, reading
-from ponoms.planning.draft import Draft
+from ponoms.planning import by_trial, method, pairs, reading
+from ponoms.planning.draft import Decision, Draft
 from ponoms.planning.plan import FROM_FIRST_LOOK, FROM_SURVEY, decide
+from ponoms.planning.trials import Fit
 from ponoms.settings.training import TrainConfig
 
 GREY = photo(bands=1)
@@ -86,12 +87,41 @@ def test_the_loss_allows_for_the_measured_shifts(shifts, allowed):
     assert decision.sets == {"max_shift": allowed}
 
 
-@pytest.mark.parametrize(("follows", "expected"), [(True, "fixed"), (False, "file")])
-def test_brightness_is_signal_only_if_the_targets_follow_it(follows, expected):
-    gains = np.linspace(0.2, 1, 10)
-    files = [(facts(GREY * gain), facts(GREY * (gain if follows else 1.0))) for gain in gains]
-    survey = Survey(*map(list, zip(*files, strict=True)), files)
-    assert pairs.normalise(draft(method="regression"), survey).value == expected
+class FixedTrials:
+    """Gives each option an error, in place of fitting a filter."""
+
+    def __init__(self, **errors):
+        self.errors = errors
+
+    def fit(self, treatment, max_shift, flips, neighbours):
+        error = self.errors.get(flips, 1) * self.errors.get(treatment.input.normalise, 1)
+        zeros, noise = np.zeros((12, 1, 99)), np.random.default_rng(0).normal(size=(12, 1, 99))
+        return Fit(zeros, noise * error**0.5, zeros, zeros + 1, np.arange(12))
+
+
+@pytest.mark.parametrize(
+    ("errors", "expected"),
+    [({"all": 1.02}, "all"), ({"all": 1.2}, "horizontal"), ({"all": 2, "horizontal": 2}, "none")],
+)
+def test_flips_stay_unless_they_are_clearly_worse(errors, expected):
+    plan = draft(method="regression").after(Decision("", "", sets={"flips": "all"}))
+    decision = by_trial.flips(replace(plan, trials=FixedTrials(**errors)), Survey([], []))
+    assert (decision.value, "6.0 with none" in decision.evidence) == (expected, True)
+
+
+@pytest.mark.parametrize(
+    ("error", "scan", "expected"),
+    [
+        (0.99, None, "fixed"),
+        (0.8, None, "file"),
+        (1.1, Scan("MR"), "file"),
+        (2, Scan("MR"), "fixed"),
+    ],
+)
+def test_files_get_their_own_range_only_on_evidence(error, scan, expected):
+    plan = draft(method="regression").after(Decision("", "", sets={"input.scan": scan}))
+    plan = replace(plan, trials=FixedTrials(file=error))
+    assert by_trial.normalise(plan, Survey([facts(GREY)], [], files=12)).value == expected
 
 
 def test_every_decision_has_a_sentence_and_a_real_flag():

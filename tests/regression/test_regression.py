@@ -11,11 +11,13 @@ from PIL import Image
 from scipy import ndimage
 
 import ponoms
+from ponoms.data.domain import Domain
+from ponoms.evaluation.audit import Auditor
+from ponoms.evaluation.calibration import fitted_interval
 from ponoms.layers.alignment import best_corners, correlations, windows_at
-from ponoms.methods.regression import matched
+from ponoms.methods.regression import fitted_to
 from ponoms.networks.linear_filter import LinearFilter
 from ponoms.runs.models import read_model
-from ponoms.training.calibration import fitted_interval
 from ponoms.training.step import Acceleration, Step
 
 LIGHT = {"method": "regression", "generator": "light", "batch_size": 4, "lr": 2e-3}
@@ -85,17 +87,34 @@ def test_the_losses_follow_their_equations():
     learner.begin_step(5, 10)
     output, error = learner.method.generators["a_to_b"](a).detach().double().chunk(2, 1)
     step = Step(learner, Acceleration())
-    found = dict(zip(["l1", "matched_l1", "likelihood"], step(a, b).tolist(), strict=True))
+    values = step(a, b).tolist()
+    found = dict(zip(step.terms, values, strict=True))
     laplace = torch.distributions.Laplace(output, (4 * error - 3.5).exp())
+    squares = (output - b).square() / (2 * laplace.scale)
+    assert found["l2"] == pytest.approx(squares.mean().item(), rel=1e-4)
     assert found["l1"] == pytest.approx((output - b).abs().mean().item(), rel=1e-4)
     assert found["likelihood"] == pytest.approx(
         -laplace.log_prob(b).mean().item() - np.log(2), rel=1e-4
     )
-    everywhere = torch.ones_like(a)
-    torch.testing.assert_close(matched(0.7 * b + 0.2, b, everywhere), b, atol=1e-4, rtol=0)
-    assert matched(0.1 * b, b, everywhere).std().item() == pytest.approx(
-        0.2 * b.std().item(), rel=0.01
-    )
+
+
+def test_the_gain_of_a_crop_is_not_biased_by_its_targets_noise():
+    clean, noise = torch.randn(2, 1, 1, 200, 200, generator=torch.Generator().manual_seed(0))
+    fitted = fitted_to(clean + 2 * noise, 0.7 * clean + 0.2, torch.ones_like(clean))
+    assert (fitted - clean).square().mean().sqrt() < 0.03
+
+
+@pytest.mark.parametrize("contrast", [1, 0.6])
+def test_the_audit_is_not_biased_by_the_targets_noise(contrast):
+    random, domain = np.random.default_rng(0), Domain(channels=1, dtype="float32", high=(8,))
+    rate = 0.1 + np.kron(random.random((64, 64)), np.ones((8, 8)))[..., None]
+    output, target = rate.mean() + contrast * (rate - rate.mean()), random.poisson(rate) * 1.0
+    auditor = Auditor(domain, 1)
+    auditor.add(domain.encode(output), domain.encode(target), np.ones((512, 512), bool))
+    audit = auditor.audit(None)
+    assert (audit.means.value, audit.slope.value) == pytest.approx((1, contrast), abs=0.03)
+    assert audit.brightest.value == pytest.approx(0.57 + 0.43 * contrast, abs=0.06)
+    assert bool([*audit.faults(False)]) == (contrast < 1)
 
 
 def test_the_linear_start_recovers_a_known_filter_despite_no_data():
@@ -188,9 +207,20 @@ def test_calibration_finds_laplaces_factor_and_tempers_a_scale_that_overstates()
     scales = np.exp(random.uniform(-1, 1, 99999))
     errors = np.abs(random.laplace(0, scales))
     assert (errors <= np.log(10) * scales).mean() == pytest.approx(0.9, abs=0.005)
-    interval = fitted_interval(errors, scales**2)
+    interval = fitted_interval(np.split(np.stack([errors, scales**2]), 9, 1))
     assert interval.exponent == 0.5
     assert interval.factor == pytest.approx(np.log(10), rel=0.02)
+
+
+def test_intervals_hold_on_new_images_though_each_image_errs_in_its_own_way():
+    random, held = np.random.default_rng(0), []
+    for _ in range(20):
+        spreads = np.exp(random.normal(0, 0.6, (20 + 200, 1)))
+        errors = np.abs(random.laplace(0, spreads, (len(spreads), 200)))
+        interval = fitted_interval([np.stack([x, np.ones(200)]) for x in errors[:20]])
+        held.append((errors[20:] <= interval.factor).mean())
+    assert np.mean(np.array(held) >= 0.89) >= 0.8
+    assert np.mean(held) < 0.96
 
 
 def test_only_regression_on_values_gives_intervals(twin_run):

@@ -108,7 +108,7 @@ def torchrun(*arguments):
 
 def test_two_processes_agree_match_one_on_the_joined_batch_and_resume(pairs, tmp_path):
     output = torchrun(ROOT / "tests/training/two_ranks.py", pairs, tmp_path)
-    assert output.count("Method: pix2pix") == 1
+    assert output.count("Decision ") == 1
 
     ranks = [torch.load(tmp_path / f"weights-{rank}.pt") for rank in (0, 1)]
     assert_identical(*ranks)

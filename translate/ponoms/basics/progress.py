@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -40,6 +42,28 @@ def show_messages() -> None:
     """In the command line's words."""
     log.handlers = [_AboveBars()]
     log.setLevel(logging.INFO)
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Drop repeated warnings, for work that may start over."""
+    seen: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        text, count = record.getMessage(), len(seen)
+        seen.add(text)
+        return len(seen) > count
+
+    loggers = [
+        logging.getLogger(x) for x in logging.root.manager.loggerDict if x.startswith("ponoms.")
+    ]
+    for logger in loggers:
+        logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_new)
 
 
 def duration(seconds: float) -> str:

@@ -29,7 +29,7 @@ from ponoms.media.image import Header, Region
 from ponoms.media.raster import Raster, full_scale, spread_windows, stacked
 from ponoms.media.views import ReferenceGrid, Voxels
 
-CACHE_VERSION = 7
+CACHE_VERSION = 8
 PLAIN = Reading()
 REMEMBERED_ENTRIES = 2**14
 MEASURED_SIDE, MEASURED_A_SIDE = 256, 12  # the windows that stand for a large image
@@ -100,6 +100,7 @@ class ImageCache:
             sample.image,
             sample.channel_words,
             sample.enlargement,
+            sample.zoom,
             grid,
             self.shorter_side,
             reading,
@@ -113,7 +114,7 @@ class ImageCache:
             self._store_facts(sample, reading, [_facts_of_windows(sample, reading)])
             return
         with opened_with_plane(sample, reading, self.shorter_side) as image:
-            whole = image.sample()
+            whole = image.overview
             with naming(sample.path):
                 levels = [
                     percentiles(reading.chosen(x, image.header)) for x in halves(whole, sample)
@@ -150,11 +151,11 @@ def _facts(
     raster: Raster, levels: Percentiles, header: Header, reading: Reading, scale: float = 1
 ) -> ImageFacts:
     facts = measure(raster, header.is_rgb and reading.bands is None)
-    metres = header.grid.metres_per_pixel
+    metres = header.grid.pixel_metres
     return replace(
         facts,
         file_bands=header.channels,
-        metres_per_pixel=metres and metres / scale,
+        pixel_size=metres and [length / scale for length in metres],
         percentiles=levels,
         planes=header.planes,
         is_volume=header.grid.volume is not None,
@@ -188,7 +189,7 @@ def _facts_of_windows(sample: Sample, reading: Reading) -> ImageFacts:
             together, alpha=np.vstack([x.alpha for x in parts if x.alpha is not None])
         )
     with naming(sample.path):
-        levels = percentiles(reading.chosen(image.sample(), image.header))
+        levels = percentiles(reading.chosen(image.overview, image.header))
         facts = _facts(reading.chosen(together, image.header), levels, image.header, reading)
     share = facts.data_share * (1 if together.mask is None else 0.999)  # some may lie elsewhere
     return replace(facts, height=height, width=width, data_share=share)

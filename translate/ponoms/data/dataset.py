@@ -24,6 +24,7 @@ class Treatment(BaseModel):
     enlargement: int = 1  # from inputs to targets
     seeks_foreground: bool = False  # in crops, previews and the calibration of errors
     varies_contrast: bool = False  # of the inputs
+    is_mosaic: bool = False  # so crops start at even pixels
 
     @property
     def readings(self) -> Readings:

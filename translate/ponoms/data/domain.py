@@ -10,7 +10,8 @@ from ponoms.basics.errors import PonomsError
 from ponoms.data.number_types import share_units
 from ponoms.data.reading import Reading
 from ponoms.data.value_range import Percentiles, ValueRange
-from ponoms.media.image import Calibration, Header, HeldImage, Palette, Scan
+from ponoms.media.grid import is_far
+from ponoms.media.image import Calibration, Header, HeldImage, Image, Palette, Scan
 from ponoms.media.raster import Raster, full_scale
 
 
@@ -35,11 +36,14 @@ class Domain(ValueRange):
     calibrated: bool = True
     ignored: float | None = None
     slices: int = Field(default=1, gt=0)
+    slice_distance: float | None = None
     channel_words: tuple[str, ...] = ()
     # What its training files were like.
     file_bands: int | None = None  # before `bands` were chosen
     has_planes: bool = False
-    metres_per_pixel: float | None = Field(default=None, gt=0)  # as the network saw them
+    metres_per_pixel: float | None = Field(default=None, gt=0)  # across, as the network saw
+    pixel_aspect: float | None = Field(default=None, gt=0)  # its height over its width
+    is_rescaled: bool = False  # files of other pixel sizes were brought to that one
     familiar: tuple[tuple[str, float, float], ...] = ()  # see familiarity.py
     storage: Storage | None = None
     scan: Scan | None = None  # if they were DICOM
@@ -82,6 +86,21 @@ class Domain(ValueRange):
         """Whether a file's own range is shared, to keep the balance of colours or slices."""
         return (self.channels == 3 and self.colour) or self.slices > 1
 
+    def zoom_for(self, header: Header) -> tuple[float, float] | None:
+        """Give by how much to enlarge each axis for its pixel size, if both state one."""
+        own, width = header.grid.pixel_metres, self.metres_per_pixel
+        if not (own and width):
+            return None
+        if self.pixel_aspect is None and not is_far(own[1] / width):
+            return 1, 1  # with nothing known of their height
+        zoom = own[0] / (width * (self.pixel_aspect or 1)), own[1] / width
+        return zoom if any(map(is_far, zoom)) else (1, 1)
+
+    def sample_of(self, image: Image) -> Raster:
+        """Read the pixels that decide for a file: from all of it, if they give its scale."""
+        is_fixed = self.normalise == "fixed" and image.header.dtype == self.dtype
+        return image.sample() if is_fixed else image.overview
+
     def takes(self, bands: int, is_rgb: bool = True) -> bool:
         """Tell if it takes so many bands. Grey and RGB stand in for each other."""
         is_colour = is_rgb if bands == 3 else self.colour
@@ -106,7 +125,7 @@ class Domain(ValueRange):
             return self.changed(dtype=dtype)
         low, high = full_scale(dtype)
         other = self.changed(dtype=dtype, low=(low,), high=(high,))
-        other = other.changed(labels=None, storage=None, palette=None)
+        other = other.changed(labels=None, storage=None, palette=None, is_fractional=False)
         if self.labels is None:
             return other
         labels = other.decode(self.encoded_labels()[:, None])[0].tolist()

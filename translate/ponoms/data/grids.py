@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ponoms.basics.errors import FileError
+from ponoms.data.domain import Domain
 from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample, open_sample
 from ponoms.data.splits import Readings, Split
@@ -43,6 +44,22 @@ def on_one_grid(pairs: Split, readings: Readings, enlargement: int) -> Split:
             target = replace(target, reference_grid=onto)
         targets.append(target)
     return replace(pairs, a=inputs, b=targets)
+
+
+def at_usual_scale(split: Split, domains: tuple[Domain, Domain]) -> Split:
+    """Bring each sample to its side's pixel size, if planned. A target follows its input."""
+
+    def zooms(side: list[Sample], domain: Domain) -> list[tuple[float, float]]:
+        headers = (header_of(x, domain.reading) if domain.is_rescaled else None for x in side)
+        return [(header and domain.zoom_for(header)) or (1, 1) for header in headers]
+
+    of_a = zooms(split.a, domains[0])
+    of_b = of_a if split.in_step else zooms(split.b, domains[1])
+    a, b = (
+        [replace(sample, zoom=zoom) for sample, zoom in zip(side, found, strict=True)]
+        for side, found in ((split.a, of_a), (split.b, of_b))
+    )
+    return replace(split, a=a, b=b)
 
 
 def _headers(pairs: Split, readings: Readings) -> list[tuple[Header, Header] | None]:

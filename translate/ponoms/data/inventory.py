@@ -8,9 +8,9 @@ from pathlib import Path
 from ponoms.basics.errors import FileError, Phrase, PonomsError, Text
 from ponoms.basics.prefetch import prefetched
 from ponoms.basics.progress import progress_bar
-from ponoms.data.cache import PLAIN, ImageCache
+from ponoms.data.cache import ImageCache
 from ponoms.data.domain import Domain, bands_text
-from ponoms.data.grids import on_one_grid
+from ponoms.data.grids import at_usual_scale, on_one_grid
 from ponoms.data.reading import Reading
 from ponoms.data.samples import Sample
 from ponoms.data.splits import ContentHashes, Readings, Split
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 Facts = dict[Sample, ImageFacts]
 Faults = dict[Path, Text]
 EMPTY_SLICES_APART = 20
+ANY = Domain()
 
 
 class UnusableData(PonomsError):
@@ -48,16 +49,19 @@ def take_inventory(
     offered: Split | None,
     cache: ImageCache,
     sides: Sides,
-    readings: Readings = (PLAIN, PLAIN),
+    domains: tuple[Domain, Domain] = (ANY, ANY),
     enlargement: int = 1,
 ) -> Inventory:
     """Read each file into the cache, and name those that are left out."""
+    readings = domains[0].reading._replace(labels=False), domains[1].reading._replace(labels=False)
     splits = [train, offered or Split([], [], "")]
     if sides is Sides.PAIRS:
         splits = [on_one_grid(x.pairs_naming_orphans(), readings, enlargement) for x in splits]
         if not splits[0].a:
             raise UnusableData(*train.mismatch())
-    splits = [split.in_planes(readings, cache.shorter_side) for split in splits]
+    splits = [
+        at_usual_scale(split, domains).in_planes(readings, cache.shorter_side) for split in splits
+    ]
     facts: Facts = {}
     faults: Faults = {}
     for side, reading in zip("ab", readings, strict=True):

@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     calibrated: bool = True
     ignored: float | None = None  # the label that counts as no-data
     slices: int = 1  # each comes with its neighbours, as channels
+    slice_distance: float | None = None  # between those, in metres
     channel_words: tuple[str, ...] = ()  # in which the paths of its channels' files differ
 
     def options(self, limit: Limit = USUAL_LIMIT) -> ReadOptions:
@@ -34,6 +35,7 @@ class Reading(NamedTuple):
             codes=self.codes,
             calibrated=self.calibrated,
             slices=self.slices,
+            slice_distance=self.slice_distance,
             channel_words=self.channel_words,
         )
 

@@ -39,6 +39,7 @@ class Sample:
     reference_grid: ReferenceGrid | Voxels | None = (
         None  # of a target's input, if its own is another
     )
+    zoom: tuple[float, float] = (1, 1)  # which brings it to its side's usual pixel size
     image: int | None = None  # of a file that holds several
     channel_words: tuple[str, ...] = ()  # as in `Reading`
     others: int = 0  # changes with the other files of a series or a folder
@@ -54,7 +55,7 @@ class Sample:
             return self.window
         spans, axis = [range(length) for length in size], int(size[1] > size[0])
         if self.portion is not None:
-            cut = 3 * size[axis] // 4
+            cut = 3 * size[axis] // 8 * 2  # at an even pixel, which keeps a mosaic's phase
             spans[axis] = spans[axis][:cut] if self.portion == "rest" else spans[axis][cut:]
         return spans[0], spans[1]
 
@@ -78,7 +79,7 @@ def read_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
 def sample_of_file(sample: Sample, reading: Reading) -> Raster:
     """Read the pixels by which `translate` decides for the whole file."""
     with open_sample(sample, reading) as image:
-        return halves(image.sample(), sample)[sample.half or 0]
+        return halves(image.overview, sample)[sample.half or 0]
 
 
 def samples_in(folder: Path, paths: list[Path]) -> list[Sample]:
@@ -167,10 +168,11 @@ def open_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
     words = sample.channel_words or options.channel_words
     image = open_image(sample.path, replace(options, channel_words=words))
     if isinstance(sample.reference_grid, Voxels):
-        return Resliced(image, sample.reference_grid)
-    if sample.reference_grid is not None:
-        return Regridded(image, sample.reference_grid)
-    return Enlarged(image, sample.enlargement, reading.labels) if sample.enlargement > 1 else image
+        image = Resliced(image, sample.reference_grid)
+    elif sample.reference_grid is not None:
+        image = Regridded(image, sample.reference_grid)
+    down, across = (sample.enlargement * zoom for zoom in sample.zoom)
+    return image if down == across == 1 else Enlarged(image, (down, across), reading.labels)
 
 
 def kept_open(sample: Sample, reading: Reading) -> Image:

@@ -12,7 +12,7 @@ from ponoms.data.dataset import Dataset
 from ponoms.data.domain import Domain
 from ponoms.data.foreground import blank_colour
 from ponoms.data.samples import Sample
-from ponoms.media.raster import Raster, Window
+from ponoms.media.raster import Raster, Window, at_even_start
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,8 @@ class Sampler:
         size = next(sample.large_size for sample in samples if sample.large_size)
         for _ in range(MOST_TRIES):
             window = _random_window(samples[0].window_in(size), self.window_side, random)
+            if self.data.treatment.is_mosaic:
+                window = at_even_start(window)
             drawn = [
                 Drawn(self.data.cache.raster(replace(sample, window=window), x.reading), x)
                 for sample, x in zip(samples, domains, strict=True)

@@ -34,7 +34,7 @@ class ImageFacts:
     flat: bool = False  # whether those lie in patches, as labels do and photon counts do not
     data_share: float = 1.0
     file_bands: int | None = None  # before any were chosen
-    metres_per_pixel: float | None = None  # after any resizing
+    pixel_size: list[float] | None = None  # height and width in metres, after any resizing
     percentiles: Percentiles = field(default_factory=list)  # of its whole file
     bulk: list[float] = field(default_factory=list)  # per band: all but its brightest lie below
     content_hash: str = ""  # equal for copies

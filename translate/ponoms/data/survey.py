@@ -12,8 +12,7 @@ from ponoms.data.statistics import ImageFacts
 class Survey:
     input: list[ImageFacts]  # for each sample
     target: list[ImageFacts]
-    # One pair for each input file, since a stack's planes share its percentiles.
-    files: list[tuple[ImageFacts, ImageFacts]] = field(default_factory=list)
+    files: int = 0  # of the inputs
     shifts: list[int | None] = field(default_factory=list)  # of some pairs
     regridded: int = 0  # targets that were brought onto their inputs' grids
 
@@ -22,10 +21,11 @@ class Survey:
         inputs, targets = inventory.facts_of(train.a), inventory.facts_of(train.b)
         if not train.in_step:
             return Survey(inputs, targets)
-        files = dict(zip((x.path for x in train.a), zip(inputs, targets, strict=True), strict=True))
         shifts = measure_shifts(train, inventory.cache, inventory.readings) if with_shifts else []
         regridded = {sample.path for sample in train.b if sample.reference_grid}
-        return Survey(inputs, targets, [*files.values()], shifts, len(regridded))
+        return Survey(
+            inputs, targets, len({sample.name for sample in train.a}), shifts, len(regridded)
+        )
 
     @property
     def is_volumes(self) -> bool:

@@ -5,11 +5,13 @@ from typing import Self
 import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
-from ponoms.media.raster import full_scale, quantise
+from ponoms.data.filling import filled
+from ponoms.media.raster import Raster, full_scale, quantise
 from ponoms.settings.choices import DTYPES, Normalisation
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-LINEAR_REACH = 4  # where nothing is clipped, values beyond this go on by their logarithm
+# A network sees values beyond these by their logarithm: if it was trained on such, and if not.
+LONG_REACH, SHORT_REACH = 4.0, 1.25
 
 Percentiles = list[list[float]]  # the low and the high one of each channel
 
@@ -29,7 +31,8 @@ class ValueRange(BaseModel):
     colour: bool = True  # False for three bands that are not red, green and blue
     labels: tuple[tuple[float, ...], ...] | None = None  # the only values of a label map
     normalise: Normalisation = "fixed"  # "file": each file's own percentiles become the range
-    has_tail: bool = False  # rare values lie far above the range, and are not clipped
+    has_tail: bool = False  # rare values of its training images lie far beyond the range
+    is_fractional: bool = False  # its integers are so few that outputs are floats
 
     @model_validator(mode="after")
     def _range_is_usable(self) -> Self:
@@ -46,7 +49,12 @@ class ValueRange(BaseModel):
     def is_measured(self) -> bool:
         """Whether its numbers are clearly more than shades from black to white."""
         measured = {*zip(self.low, self.high, strict=True)} != {full_scale(self.dtype)}
-        return measured or self.labels is not None or np.dtype(self.dtype).kind == "i"
+        return (
+            measured
+            or self.is_fractional
+            or self.labels is not None
+            or np.dtype(self.dtype).kind == "i"
+        )
 
     @property
     def suits_low_precision(self) -> bool:
@@ -54,7 +62,7 @@ class ValueRange(BaseModel):
         return self.dtype == "uint8" or self.labels is not None
 
     def encode(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
-        """Map height × width × bands to float32 channels × height × width. No-data becomes 0."""
+        """Scale height × width × bands to float32 channels × height × width. No-data becomes 0."""
         low, high = (limit[..., None, None] for limit in self._limits())
         values = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
         if len(values) != self.channels:
@@ -65,14 +73,41 @@ class ValueRange(BaseModel):
         values *= 2 / (high - low)
         values -= 1
         if pixels.dtype.kind == "f":  # one NaN would spread through every norm
-            np.nan_to_num(values, copy=False, nan=-1.0)
-        if self.has_tail or self.normalise == "file":
-            np.nan_to_num(values, copy=False)
-            beyond = np.log1p((np.abs(values) - LINEAR_REACH).clip(0, 1e6))
-            values = values.clip(-LINEAR_REACH, LINEAR_REACH) + np.sign(values) * beyond
-        else:
-            values.clip(-1, 1, out=values)
+            np.nan_to_num(values, copy=False, nan=-1.0, posinf=1.0, neginf=-1.0)
         return values if mask is None else values * mask.astype(bool)
+
+    @property
+    def knows_far_values(self) -> bool:
+        """Whether training met values beyond the range, and so learned what to do there."""
+        return self.has_tail or self.normalise == "file"
+
+    @property
+    def reach(self) -> float:
+        return LONG_REACH if self.knows_far_values else SHORT_REACH
+
+    def compressed(self, values: np.ndarray) -> np.ndarray:
+        """Shrink encoded values beyond the reach to their logarithm, which a network can take."""
+        if values.size == 0 or max(-values.min(), values.max()) <= self.reach:
+            return values
+        beyond = np.log1p((np.abs(values) - self.reach).clip(0, 1e6))
+        return values.clip(-self.reach, self.reach) + np.sign(values) * beyond
+
+    def encode_input(self, raster: Raster) -> np.ndarray:
+        """Give what a network sees of an image."""
+        values = self.compressed(self.encode(raster.pixels))
+        return values if raster.mask is None else filled(values, raster.mask)
+
+    def encode_target(self, pixels: np.ndarray) -> np.ndarray:
+        """Give what a loss sees of a target. Only a sensor's defects are shrunk."""
+        return self.compressed(self.encode(pixels)) if self.has_tail else self.encode(pixels)
+
+    @property
+    def output_dtype(self) -> str:
+        return "float32" if self.is_fractional else self.dtype
+
+    def as_written(self, values: np.ndarray) -> np.ndarray:
+        """Round the network's values as its output file does."""
+        return values if self.is_fractional else self.encode(self.decode(values))
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """Map the network's values back to pixels of its own dtype."""

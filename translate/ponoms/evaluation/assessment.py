@@ -25,7 +25,7 @@ from ponoms.planning.plan import treatment_of
 from ponoms.runs.models import SavedModel
 from ponoms.settings.metrics import METRICS, flattered, metric_names
 from ponoms.settings.scoring import EvaluationSettings
-from ponoms.weights.model_file import ModelSpec
+from ponoms.weights.model_file import FOR_THE_NEXT_FRAME, ModelSpec
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,12 @@ class Assessment:
             self.spec = self.spec.model_copy(update={"trained_against": (), "picked": None})
         asked = metric_names(settings.metrics)
         self.scorer = Scorer(self.test_set, asked, self.outputs.styled, settings, device)
-        self.scores = self.scorer.score(self.outputs)
+        has_values = self.test_set.paired and not self.test_set.has_labels
+        self.scores = self.scorer.score(self.outputs, audits=has_values)
         self.baselines = Baselines(self.scorer, self.outputs)
+        blur, auditor = self.baselines.blur, self.scores.auditor
+        lead = self.scores.value("psnr") - blur.value("psnr") if blur else None
+        self.audit = auditor.audit(lead) if auditor else None
         self.subject = "This folder of outputs" if settings.outputs else "The model"
 
     def values(self) -> dict[str, float]:
@@ -64,6 +68,7 @@ class Assessment:
         for name in self.scores.names:
             found |= {f"{name}_{k}": v for k, v in self.baselines.of(name).items() if v is not None}
         found |= self.scores.coverage.values() if self.scores.coverage else {}
+        found |= self.audit.values() if self.audit else {}
         return found | ({"picked": 1} if self.spec.picked else {})
 
     def table(self) -> list[list[str]]:
@@ -94,12 +99,18 @@ class Assessment:
         yield from summary.pair_notes(self.test_set.max_shift, len(self.test_set.blank))
         if first and first.image.header.grid.volume and self.test_set.paired:
             yield "Each volume is scored as a whole, within its foreground."
+        if self.audit:
+            yield f"Audit of these images: {self.audit}"
+        if spec.audit and not settings.outputs:
+            yield f"Audit at the end of its run: {spec.audit}"
         if self.scores.coverage:
             yield from self.scores.coverage.notes()
             if spec.interval is None:
-                yield "They are not calibrated, since this is not a finished run's model."
+                yield "They are not calibrated, which takes a finished run with held-out images."
             elif spec.interval.images == self.test_set.split.fingerprint:
                 yield "They were calibrated on these same images, so others test them better."
+            if spec.interval and spec.interval.has_noisy_targets:
+                yield FOR_THE_NEXT_FRAME
         if self.outputs.styled:
             yield summary.style_note(settings.style == "fixed")
         if spec.picked:

@@ -37,7 +37,7 @@ class Baselines:
         self.blur: Scores | None = None
         training = None if scorer.test_set.has_labels else scorer.test_set.training_pairs()
         if blur := training and BlurredInput.fitted(like, training):
-            self.blur, self.sigma = scorer.score(blur), blur.sigma
+            self.blur, self.sigma = scorer.score(blur), blur.blur.sigma
             self.scores["blur"] = dict.fromkeys(self.blur.names, self.blur)
 
     def of(self, name: str) -> dict[str, float | None]:

@@ -80,9 +80,9 @@ class Comparison:
             for arm, seeds in zip(self.arms, self.scores, strict=True)
             for warning in self.baselines.warnings(arm.subject, seeds)
         ] + [
-            f"{arm.subject} ended its training with no relation to the targets."
+            f"{arm.subject}: {doubt}"
             for arm in self.arms
-            if any(saved.model.spec.is_unrelated for saved in arm.models)
+            for doubt in next(filter(None, (x.model.spec.doubts() for x in arm.models)), [])
         ]
 
     def warn(self) -> None:

@@ -30,7 +30,9 @@ def choose_metrics(
     """One that was asked for by name and cannot be given is an error."""
     chosen = ChosenMetrics([], {}, {})
     missing: dict[str, PonomsError] = {}
-    for name in asked or [name for name, metric in METRICS.items() if metric.is_usual]:
+    by_pixels = test_set.spec.method == "regression"  # whose outputs need not look real
+    usual = [name for name, x in METRICS.items() if x.is_usual and not (by_pixels and x.network)]
+    for name in asked or usual:
         if obstacle := _obstacle(name, test_set, styled, by_name=asked is not None):
             if asked:
                 raise PonomsError(Phrase("{metrics} {}.", obstacle, metrics=name))

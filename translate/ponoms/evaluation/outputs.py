@@ -51,7 +51,9 @@ class ModelOutputs(Outputs):
         super().__init__(network.source, network.target)
         self.fixed_style, self.styled = fixed_style, network.spec.styled
         settings = TranslationSettings(
-            depth=network.target.dtype, own_size=own_size, uncertainty=network.has_uncertainty
+            depth=network.target.output_dtype,
+            own_size=own_size,
+            uncertainty=network.has_uncertainty,
         )
         self.pipeline = Pipeline(network, settings, Notices(report=lambda _: None))
 
@@ -69,7 +71,7 @@ class ModelOutputs(Outputs):
 class InputAsOutput(Outputs):
     def of(self, case: Case) -> Iterator[Prediction]:
         image = with_bands(torch.from_numpy(case.input)[None], self.target.channels)
-        yield Prediction(image[0].numpy())
+        yield Prediction(image[0].numpy() * case.full_mask)
 
 
 class ConstantOutput(Outputs):

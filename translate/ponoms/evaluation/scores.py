@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from ponoms.evaluation.audit import Auditor
 from ponoms.evaluation.coverage import Coverage
 from ponoms.evaluation.distances import KernelDistance, frechet_distance
 from ponoms.settings.metrics import METRICS
@@ -23,6 +24,7 @@ class Scores:
     paired: bool = False
     stacks: list[int] | None = None  # for each row: a number that the planes of one stack share
     coverage: Coverage | None = None
+    auditor: Auditor | None = None
 
     @cached_property
     def kernels(self) -> dict[str, KernelDistance]:

@@ -14,6 +14,7 @@ from ponoms.basics.devices import tf32
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
+from ponoms.evaluation.audit import Auditor
 from ponoms.evaluation.coverage import Coverage
 from ponoms.evaluation.metric_choice import choose_metrics
 from ponoms.evaluation.outputs import Outputs
@@ -57,13 +58,14 @@ class Scorer:
 
     @torch.no_grad()
     @tf32(False)
-    def score(self, outputs: Outputs) -> Scores:
+    def score(self, outputs: Outputs, audits: bool = False) -> Scores:
         split, paired = self.test_set.split, self.test_set.paired
         names = [n for n in self.metrics.names if outputs.styled or METRICS[n].kind != "diversity"]
         rows: list[int] = []
         per_image, fakes, reals = defaultdict(list), [], []
         stacks: dict[object, list[int]] = {}
         sums, coverage = [], Coverage(outputs.target, len(split.a))
+        auditor = Auditor(outputs.target, len(split.a)) if audits else None
         for case in self.cases(outputs):
             styles = outputs.of(case)
             output, widths = next(styles)
@@ -74,6 +76,8 @@ class Scorer:
             if fitted.target is not None:
                 ours, theirs = (x[:, fitted.full_mask] for x in (output, fitted.target))
                 sums.append(pixel_sums(unit_scale(ours), unit_scale(theirs)))
+                if auditor:
+                    auditor.add(output, fitted.target, fitted.full_mask.astype(bool))
                 if widths is not None:
                     coverage.add(ours, widths[:, fitted.full_mask], theirs)
             stacks.setdefault(replace(split.a[case.row], plane=None), []).append(len(rows))
@@ -98,7 +102,7 @@ class Scorer:
             if paired:
                 _pool(values, members, np.array([sums[member] for member in members]), len(rows))
         intervals = coverage if coverage.samples else None
-        return Scores(names, rows, values, features, paired, numbers.tolist(), intervals)
+        return Scores(names, rows, values, features, paired, numbers.tolist(), intervals, auditor)
 
     def cases(self, outputs: Outputs) -> Iterator[Case]:
         count = len(self.test_set.split.a)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
 from ponoms.data.domain import Domain
+from ponoms.data.filling import filled
 from ponoms.data.foreground import foreground
 from ponoms.data.grids import on_one_grid
 from ponoms.data.groups import content_hash, groups_of
@@ -185,9 +186,10 @@ class TestSet:
             self._hashes[row] = content_hash(sized)
         source = source.model_copy(update={"normalise": "fixed"})  # doing nothing scales nothing
         wanted = target.encode(real.pixels, mask) if self.paired else None
-        return Case(
-            row, image, source.without_neighbours(source.encode(sized.pixels, mask)), wanted, mask
-        )
+        input = source.encode(sized.pixels, sized.mask)
+        if self.paired and sized.mask is not None:
+            input = filled(input, sized.mask)  # so that a blur has a fair chance
+        return Case(row, image, source.without_neighbours(input), wanted, mask)
 
     def read(self, sample: Sample, domain: Domain) -> HeldImage | None:
         """None for an image that cannot be scored, which is named once."""

@@ -16,6 +16,7 @@ from ponoms.networks.generators import padded_length, run_any_size
 from ponoms.networks.predictions import LAPLACE_FACTOR, image_and_log_scale
 from ponoms.networks.styles import Style, style_arguments
 from ponoms.settings.translation import TranslationSettings
+from ponoms.weights.extrapolation import gain_beyond_range
 from ponoms.weights.model_file import Interval, Model
 
 HOST_MEMORY_BUDGET = 3e9
@@ -33,6 +34,7 @@ class Network:
         self.source, self.target = model.domains(reverse)
         self.has_uncertainty = model.spec.predicts == "image and error"
         self.generator = model.generator(reverse).to(device)
+        self._gain = gain_beyond_range(self.generator, self.source, self.target, model.spec)
         if device.type == "cpu":
             speed_up_for_cpu(self.generator)
 
@@ -76,6 +78,21 @@ class Network:
                     yield window, self._named(values.cpu())
 
         return tiles
+
+    def extrapolated(self, outputs: NamedOutputs, input: Raster, source: Domain) -> NamedOutputs:
+        """Add what the network did not see of values far beyond its range, by its linear way.
+
+        That is a guess, so the interval grows by all of it.
+        """
+        if self._gain is None:
+            return outputs
+        values = source.encode(input.pixels, input.mask)
+        if (seen := source.compressed(values)) is values:
+            return outputs
+        added = np.tensordot(self._gain.cpu().numpy(), values - seen, 1)
+        return {
+            name: x + (added if name == IMAGE else np.abs(added)) for name, x in outputs.items()
+        }
 
     def _named(self, values: Tensor) -> NamedOutputs:
         if not np.isfinite(values.numpy()).all():

@@ -10,9 +10,9 @@ from ponoms.basics.errors import FileError, Message, Phrase, Text
 from ponoms.data.domain import Domain
 from ponoms.data.familiarity import unfamiliar
 from ponoms.data.joined import has_seam, is_twice_as_wide
-from ponoms.inference.scaling import is_far, training_ratio
+from ponoms.inference.scaling import training_zoom
 from ponoms.media.format import Format
-from ponoms.media.grid import length_text
+from ponoms.media.grid import is_far, length_text, pixel_text
 from ponoms.media.image import Header
 from ponoms.media.raster import Raster, Size
 from ponoms.settings.translation import TranslationSettings
@@ -50,7 +50,7 @@ class Notices:
         self.give("approximate", cause)
 
     def intervals_are_uncalibrated(self) -> None:
-        cause = "This model's intervals are not calibrated, since it is not a finished run's."
+        cause = "The intervals are not calibrated, which takes a finished run with held-out images."
         self.give("interval", cause)
 
     def check_joined(self, header: Header, sample: Raster) -> None:
@@ -70,15 +70,17 @@ class Notices:
         settings: TranslationSettings,
     ) -> None:
         """Says so if the scale is changed unasked, or if it is left far from that of training."""
-        ratio, side = training_ratio(header, spec, source), min(header.size)
-        own, trained = header.grid.metres_per_pixel, source.metres_per_pixel
+        zoom, side = training_zoom(header, spec, source), min(header.size)
+        own, trained = header.grid.pixel_metres, source.metres_per_pixel
         if own and trained:
-            sizes = f"An input's pixels are {length_text(own)} wide, and the model was trained on "
-            sizes += length_text(trained)
+            usual = pixel_text((source.pixel_aspect or 1) * trained, trained)
+            sizes = (
+                f"An input's pixels are {pixel_text(*own)}, and the model was trained on {usual}"
+            )
         else:
             sizes = f"An input is {header.size[1]}×{header.size[0]}, and the model was trained on "
             sizes += f"images of about {spec.size} px"
-        if settings.resize or settings.own_size or not (ratio and is_far(ratio)):
+        if settings.resize or settings.own_size or zoom is None:
             return
         if working != header.size:
             self.give(
@@ -91,7 +93,19 @@ class Notices:
         is_scene = header.is_scene and side > CROPS_IN_A_SCENE * spec.size
         remedy = "train with {crop}" if is_scene else "try {resize}"
         wording = f"If the result looks wrong, {remedy}."
-        self.give("scale", sizes + ".", Phrase(wording, crop="native", resize=round(side * ratio)))
+        self.give(
+            "scale", sizes + ".", Phrase(wording, crop="native", resize=round(side * min(zoom)))
+        )
+
+    def check_slices(self, header: Header, source: Domain) -> None:
+        own, trained = header.grid.slice_metres, source.slice_distance
+        if own and trained and own > trained and is_far(own / trained):
+            spacings = (
+                f"{length_text(own)} apart, and the model was trained on {length_text(trained)}"
+            )
+            self.give(
+                "slices", f"An input's slices are {spacings}. Each stands in for its neighbours."
+            )
 
     def check_range(
         self, path: Path, sample: Raster, source: Domain, trained: Domain, may_be_dim: bool
@@ -101,8 +115,8 @@ class Notices:
         values = sample.pixels[:: steps[0], :: steps[1]].astype(np.float32)
         low, high = min(source.low), max(source.high)
         margin = (high - low) / 10
-        clipped = ((values < low - margin) | (values > high + margin)).mean() > 0.05
-        if clipped or (not may_be_dim and (values < low + margin).all()):
+        is_beyond = ((values < low - margin) | (values > high + margin)).mean() > 0.05
+        if is_beyond or (not may_be_dim and (values < low + margin).all()):
             limits = f"{min(trained.low):g} to {max(trained.high):g}"
             problem = (
                 f"its values ({values.min():g} to {values.max():g} in {source.dtype}) are far from "

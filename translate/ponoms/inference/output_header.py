@@ -25,7 +25,7 @@ def output_format(
     own = format_named(own.written_as or own.name)
     if target.storage is not None and own.is_photo_format:
         return format_named("tiff")
-    dtype = settings.depth or (target.dtype if target.has_units else "uint8")
+    dtype = settings.depth or (target.output_dtype if target.has_units else "uint8")
     needs_lossless = lossless or target.labels is not None
     for format in [own] if own.is_video else [own, format_named("png")]:
         if format.holds(dtype, target.channels) and (format.lossless or not needs_lossless):
@@ -41,7 +41,7 @@ def output_dtype(format: Format, sample: Raster, source: Domain, target: Domain)
     if not both_floats and share_units(source, sample.pixels):
         own = np.dtype(source.dtype)
     is_shades = own.kind == "f" or own.name in ("uint8", "uint16")
-    wanted = own.name if is_shades and not target.has_units else target.dtype
+    wanted = own.name if is_shades and not target.has_units else target.output_dtype
     return next(
         (x for x in (wanted, "uint16", "uint8") if format.holds(x, target.channels)), wanted
     )

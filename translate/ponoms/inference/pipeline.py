@@ -27,6 +27,7 @@ from ponoms.media.tiles import Blocks, Tile
 from ponoms.media.views import Enlarged
 from ponoms.networks.styles import Style
 from ponoms.settings.translation import TranslationSettings
+from ponoms.weights.model_file import FOR_THE_NEXT_FRAME
 
 Read = Callable[[Window], Raster]
 WindowTranslator = Callable[[Window], Iterator[tuple[Output, Tile]]]
@@ -66,7 +67,7 @@ class Pipeline:
     def on_output_grid(self, image: Image) -> Image:
         """Enlarge the input of a model whose targets were larger than its inputs."""
         times, is_labels = self.network.spec.enlargement, self.network.source.labels is not None
-        return Enlarged(image, times, is_labels) if times > 1 else image
+        return Enlarged(image, (times, times), is_labels) if times > 1 else image
 
     def domain_of(self, name: str) -> Domain:
         """Give the domain of one of the network's outputs."""
@@ -150,7 +151,7 @@ class Pipeline:
         must_tile = self.settings.skip_blank or (tile is not None and max(size) > tile)
         if not must_tile and self.network.batch_limit(*size):
             try:
-                batch = np.stack([plan.source.encode(x.pixels, x.mask) for plan, x, _ in planes])
+                batch = np.stack([plan.source.encode_input(x) for plan, x, _ in planes])
                 return [[(whole_window(size), x)] for x in self.network.run(batch, style)]
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
@@ -177,6 +178,7 @@ class Pipeline:
             tiles = rescaling.restored(tiles, within, corrected, is_labels, scratch)
         for window, outputs in tiles:
             input, corner = read(window), (window[0].start, window[1].start)
+            outputs = self.network.extrapolated(outputs, input, plan.source)
             for name, target in plan.targets.items():
                 pixels, alpha = target.decode(outputs[name]), None
                 if name == IMAGE and input.alpha is not None:
@@ -193,3 +195,5 @@ class Pipeline:
             )
         if spec.interval is None:
             self.notices.intervals_are_uncalibrated()
+        elif spec.interval.has_noisy_targets:
+            self.notices.give("noisy targets", FOR_THE_NEXT_FRAME)

@@ -62,11 +62,11 @@ class Planner:
         header, source = image.header, self.network.source
         self.notices.pass_on(image.path, header)
         if not (self.settings.each_band and header.channels > source.slices):
-            return self._plan(image.path, header, image.sample(), format, image.is_large)
+            return self._plan(image.path, header, source.sample_of(image), format, image.is_large)
         if source.channels != source.slices or self.network.target.channels != 1:
             raise PonomsError(Phrase("{each_band} needs a model from one band to one band"))
         one = replace(header, channels=source.slices, channel_names=())
-        bands = bands_of(image.sample(), source.slices)
+        bands = bands_of(source.sample_of(image), source.slices)
         plans = tuple(self._plan(image.path, one, band, format, False) for band in bands)
         headers = {
             name: for_each_band(x, header, len(plans)) for name, x in plans[0].headers.items()
@@ -100,6 +100,7 @@ class Planner:
             limit = replace(self.limit, shorter_side=min(size))
             limit.check(path, header.size, header.channels, header.planes)
         self.notices.check_scale(header, size, network.spec, source, settings)
+        self.notices.check_slices(header, source)
         if by_window:
             side = max(round(min(sample.size) * size[0] / header.size[0]), 1)
             self.notices.check_familiar(path, sample.at_scale(side), source)
@@ -134,7 +135,7 @@ class Planner:
         if target.labels and not format.lossless:
             self.notices.labels_are_blurred(format)
         target = target.in_type(dtype, same_units)
-        return target.model_copy(update={"storage": None}) if depth else target
+        return target.changed(storage=None) if depth else target
 
 
 def bands_of(raster: Raster, slices: int) -> list[Raster]:

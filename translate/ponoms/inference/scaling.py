@@ -12,49 +12,46 @@ import torch
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.data.domain import Domain
-from ponoms.inference.network import IMAGE, NamedOutputs
+from ponoms.inference.network import IMAGE, UNCERTAINTY, NamedOutputs
 from ponoms.inference.tiling.layerwise import StoredMap, require_space
+from ponoms.media.grid import is_far
 from ponoms.media.image import Header
 from ponoms.media.raster import Raster, Size, Window, resized_window, spans, window_needed
 from ponoms.networks.colour import with_bands
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import ModelSpec
 
-FAR_SCALE = 1.4  # within this ratio, resampling would cost more than it gains
 LEAST_LEFT = 8  # pixels, along the longer side
 TILE = 512, 4096
 
 Tiles = Iterable[tuple[Window, NamedOutputs]]
 
 
-def training_ratio(header: Header, spec: ModelSpec, source: Domain) -> float | None:
-    """By how much to enlarge it for the scale of training, if that is known."""
-    own, trained = header.grid.metres_per_pixel, source.metres_per_pixel
-    if own and trained:
-        return own / trained
-    return spec.training_scale / min(header.size) if spec.training_scale else None
-
-
-def is_far(ratio: float | None) -> bool:
-    return ratio is not None and max(ratio, 1 / ratio) > FAR_SCALE
+def training_zoom(header: Header, spec: ModelSpec, source: Domain) -> tuple[float, float] | None:
+    """Give by how much to enlarge each axis for the scale of training, if that is known and far."""
+    zoom = source.zoom_for(header)
+    if zoom is None and spec.training_scale:
+        zoom = (spec.training_scale / min(header.size),) * 2
+    return zoom if zoom and any(map(is_far, zoom)) else None
 
 
 def working_size(
     header: Header, spec: ModelSpec, source: Domain, settings: TranslationSettings
 ) -> Size:
-    """A slide's or a map's shorter side says nothing of its scale."""
-    ratio = training_ratio(header, spec, source)
-    is_known = not header.is_scene or (header.grid.metres_per_pixel and source.metres_per_pixel)
+    """Choose the size at which the network sees it. A slide's or a map's size tells no scale."""
+    zoom = training_zoom(header, spec, source)
+    is_known = not header.is_scene or source.zoom_for(header)
     if settings.resize:
-        ratio = settings.resize / min(header.size)
-    elif settings.own_size or not (ratio and is_far(ratio) and is_known and spec.knows_scale):
+        zoom = (settings.resize / min(header.size),) * 2
+    elif settings.own_size or not (zoom and is_known and spec.knows_scale):
         return header.size
-    elif max(header.size) * ratio < LEAST_LEFT and ratio < 1:
+    height, width = (length * times for length, times in zip(header.size, zoom, strict=True))
+    if not settings.resize and max(height, width) < LEAST_LEFT and max(zoom) < 1:
         raise PonomsError(
             "its pixels are so much finer than in training that nothing is left at that scale",
             Phrase("{own_size} takes it as it is.", own_size=True),
         )
-    return max(round(header.size[0] * ratio), 1), max(round(header.size[1] * ratio), 1)
+    return max(round(height), 1), max(round(width), 1)
 
 
 @dataclass(frozen=True)
@@ -103,9 +100,11 @@ class Rescaling:
                 outputs = {
                     name: self._enlarged(x, held, window, is_labels) for name, x in maps.items()
                 }
+                if UNCERTAINTY in outputs:  # enlarging overshoots, and no width is below none
+                    outputs[UNCERTAINTY] = outputs[UNCERTAINTY].clip(-1)
                 if read_working:
                     outputs[IMAGE] += self._encoded(self.read(window), len(outputs[IMAGE]))
-                yield window, {name: values.clip(-1, 1) for name, values in outputs.items()}
+                yield window, outputs
 
     def _enlarged(
         self, stored: StoredMap, held: Window, window: Window, is_labels: bool
@@ -117,7 +116,7 @@ class Rescaling:
         return raster.pixels.transpose(2, 0, 1)
 
     def _encoded(self, raster: Raster, channels: int) -> np.ndarray:
-        values = torch.from_numpy(self.source.encode(raster.pixels, raster.mask))
+        values = torch.from_numpy(self.source.encode_input(raster))
         return with_bands(values[None], channels)[0].numpy()
 
 

@@ -39,5 +39,5 @@ def _style_of(example: HeldImage, network: Network) -> Style:
     except PonomsError as error:
         raise error.about(setting("style_image")) from error
     look = look.at_scale(network.spec.size)
-    image = torch.from_numpy(network.target.encode(look.pixels, look.mask))
+    image = torch.from_numpy(network.target.encode_input(look))
     return network.generator.encode_style(image[None].to(network.device))

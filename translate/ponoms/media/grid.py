@@ -27,6 +27,7 @@ UNIT_NAMES = {
 SIDECARS = ("world", "aux")  # a world file with a .prj, and GDAL's .aux.xml
 MOST_UNEVEN = 0.02  # of the step between slices; headers round their positions
 MOST_SLICES = 65_535
+FAR_SCALE = 1.4  # within this ratio, resampling would cost more than it gains
 COARSEST_SCAN = 20e-6  # metres; a resolution with larger pixels is only a size to print at
 
 
@@ -150,6 +151,20 @@ class Grid:
                 return metres
         return self.position.metres_per_pixel if self.position else None
 
+    @property
+    def pixel_metres(self) -> tuple[float, float] | None:
+        """A pixel's height and width."""
+        width, size, position = self.metres_per_pixel, self.pixel_size, self.position
+        if width and position and position.metres_per_pixel == width and (at := position.transform):
+            return width * math.hypot(at.b, at.e) / math.hypot(at.a, at.d), width
+        return (width * (size.y / size.x if size else 1), width) if width else None
+
+    @property
+    def slice_metres(self) -> float | None:
+        step = self.slice_spacing
+        is_length = step and step.value > 0 and usual_name(step.unit) in MILLIMETRES
+        return step.value * MILLIMETRES[usual_name(step.unit)] / 1e3 if step and is_length else None
+
     def scaled(self, factor: float) -> "Grid":
         """For pixels that many times as wide."""
         size, place = self.pixel_size, self.position
@@ -162,6 +177,11 @@ class Grid:
         return replace(self, pixel_size=size and replace(size, x=size.y, y=size.x))
 
 
+def is_far(ratio: float | None) -> bool:
+    """Tell if two scales of that ratio are too unlike for one network."""
+    return ratio is not None and max(ratio, 1 / ratio) > FAR_SCALE
+
+
 def usual_name(unit: str) -> str:
     return UNIT_NAMES.get(unit.lower().removesuffix("s"), unit)
 
@@ -169,6 +189,10 @@ def usual_name(unit: str) -> str:
 def length_text(metres: float) -> str:
     unit, factor = ("µm", 1e6) if metres < 1e-3 else ("mm", 1e3) if metres < 0.1 else ("m", 1)
     return f"{metres * factor:.3g} {unit}"
+
+
+def pixel_text(height: float, width: float) -> str:
+    return " × ".join(dict.fromkeys(map(length_text, (width, height))))
 
 
 def position_beside(image: Path) -> MapPosition | None:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -27,7 +28,7 @@ CHANNELS_IN_A_PIXEL = 4  # for limits; a pixel of more channels counts for more
 MOST_CHANNELS = 16  # in an array of three unnamed axes, a short first or last one holds them
 MOST_MEGAPIXELS_HELD = 16  # of a plane that could be read by window instead
 LARGEST_WINDOW = (1024, 4096)
-SAMPLED_SIDE = 256
+SAMPLED_SIDE, WINDOWS_A_SIDE, OVERVIEW_PIXELS = 256, 12, 2**18
 MOST_PLANES, MOST_BANDS, MOST_PIXELS = 2_000_000, 65_535, 4 * 10**12
 
 
@@ -176,6 +177,7 @@ class ReadOptions:
     calibrated: bool = True
     image: int | None = None  # of a file that holds several
     slices: int = 1  # each comes with its neighbours, as channels
+    slice_distance: float | None = None  # at which to take those, in metres
     channel_words: tuple[str, ...] = ()  # in which the paths of its channels' files differ
 
     def image_among(self, count: int) -> int:
@@ -250,7 +252,7 @@ class Image:
         raise NotImplementedError
 
     def sample(self) -> Raster:
-        """Pixels that stand for all of them, so that one decision holds for the whole file."""
+        """Read pixels of a few planes or windows, to see quickly what kind they are."""
         size, count = self.header.size, self.header.planes
         # A clip is slow to reach its end.
         planes = (
@@ -266,6 +268,22 @@ class Image:
         step = max(size) // (4 * SAMPLED_SIDE) + 1
         wholes = (self.read(Region(n)) for n in planes)
         return stacked([whole.mapped(lambda x: x[::step, ::step].copy()) for whole in wholes])
+
+    @cached_property
+    def overview(self) -> Raster:
+        """Evenly spread pixels of every plane, from which a file's own scale is taken."""
+        size, count = self.header.size, self.header.planes
+        if count == 1 and not self.is_large:
+            return self.read()
+        windows = [whole_window(size)]
+        if self.is_large:
+            windows = spread_windows(size, SAMPLED_SIDE, WINDOWS_A_SIDE)
+        pixels = count * len(windows) * len(windows[0][0]) * len(windows[0][1])
+        step = (
+            int((pixels / OVERVIEW_PIXELS) ** 0.5) | 1
+        )  # an even one would miss a mosaic's colours
+        parts = (self.read(Region(n, window)) for n in range(count) for window in windows)
+        return stacked([part.mapped(lambda x: x[::step, ::step].copy()) for part in parts])
 
     def loaded(self) -> "HeldImage":
         """Its only plane, in memory."""
@@ -300,6 +318,10 @@ class HeldImage(Image):
 
     def sample(self) -> Raster:
         return self.of_file or self.raster
+
+    @cached_property
+    def overview(self) -> Raster:
+        return self.sample()
 
     @staticmethod
     def of(raster: Raster, format: str = "png", **facts: Any) -> "HeldImage":

@@ -72,6 +72,12 @@ def spans(whole: range, length: int) -> list[range]:
     return [whole[start : start + length] for start in range(0, len(whole), length)]
 
 
+def at_even_start(window: Window) -> Window:
+    """Move it up and left to even pixels, which keeps the phase of a 2×2 mosaic."""
+    rows, columns = (range(x.start - x.start % 2, x.stop - x.start % 2) for x in window)
+    return rows, columns
+
+
 def spread_windows(size: Size, side: int, most_a_side: int) -> list[Window]:
     """Of one size, evenly over an image, and not overlapping."""
 

@@ -99,7 +99,11 @@ def open_image(path: Path, options: ReadOptions = AS_IT_IS) -> Image:
         image = Joined([image, *(open_image(other, alone) for other in others)])
     if not options.calibrated:
         image.header = replace(image.header, calibration=None)
-    return WithNeighbours(image, options.slices) if options.slices > 1 else image
+    return (
+        image
+        if options.slices == 1
+        else WithNeighbours(image, options.slices, options.slice_distance)
+    )
 
 
 def other_channels(path: Path, words: tuple[str, ...]) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
-from ponoms.media.grid import Grid, VolumePosition
+from ponoms.media.grid import Grid, VolumePosition, is_far
 from ponoms.media.image import FIRST_PLANE, Axis, Header, Image, Region
 from ponoms.media.no_data import with_no_data_masked
 from ponoms.media.raster import Raster, Size, Window, quantise, resized_window, whole_window
@@ -75,11 +75,15 @@ class View(Image):
 
 
 class Enlarged(View):
-    def __init__(self, image: Image, times: int, is_labels: bool) -> None:
-        (height, width), grid = image.header.size, image.header.grid.scaled(1 / times)
-        super().__init__(
-            image, replace(image.header, size=(height * times, width * times), grid=grid)
-        )
+    """An image at so many times its height and width, which may be less than 1."""
+
+    def __init__(self, image: Image, zoom: tuple[float, float], is_labels: bool) -> None:
+        header = image.header
+        height, width = (max(round(x * n), 1) for x, n in zip(header.size, zoom, strict=True))
+        grid = header.grid.scaled(1 / zoom[1])
+        if size := grid.pixel_size:
+            grid = replace(grid, pixel_size=replace(size, y=size.y * zoom[1] / zoom[0]))
+        super().__init__(image, replace(header, size=(height, width), grid=grid))
         self.is_labels = is_labels
 
     def _read(self, plane: int, window: Window) -> Raster:
@@ -101,10 +105,16 @@ class Enlarged(View):
 
 
 class WithNeighbours(View):
-    """Each channel becomes the slices around its own, and the outermost ones repeat."""
+    """Each channel becomes the slices around its own, and the outermost ones repeat.
 
-    def __init__(self, image: Image, count: int) -> None:
+    They lie `distance` metres apart. Where the file's slices are further, each stands in for them.
+    """
+
+    def __init__(self, image: Image, count: int, distance: float | None = None) -> None:
         header, self.count = image.header, count
+        own = header.grid.slice_metres
+        ratio = distance / own if distance and own else 1
+        self.step = 1 if not is_far(ratio) else round(ratio) if ratio > 1 else 0
         values = header.calibration
         values = values and values.repeated(count)
         stated: dict[str, Any] = {
@@ -122,7 +132,8 @@ class WithNeighbours(View):
 
     def _read(self, plane: int, window: Window) -> Raster:
         depth = plane // self.stride % self.length
-        around = np.clip(depth + np.arange(self.count) - self.count // 2, 0, self.length - 1)
+        offsets = self.step * (np.arange(self.count) - self.count // 2)
+        around = np.clip(depth + offsets, 0, self.length - 1)
         numbers = (plane + (around - depth) * self.stride).tolist()
         rasters = [self._recent(Region(number, window)) for number in numbers]
         middle = rasters[self.count // 2]

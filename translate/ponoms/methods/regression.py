@@ -1,4 +1,4 @@
-"""Regression: the most likely target and its error, with no adversary to make up texture."""
+"""Regression: the expected target and its error, with no adversary to make up texture."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -23,8 +23,8 @@ from ponoms.settings.choices import PredictionName, Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
 
-UNMATCHED_SHARE = 0.1  # of a run: a flat output has no contrast to match
 MOST_GAIN = 2.0  # or the noise of an empty crop would count as much as a cell
+LEAST_SCALE = 1e-3
 FITTED_CROPS = 64
 LIGHT = {"generator": "light", "optimizer": "muon", "lr": 1e-3, "flips": "all"}
 
@@ -71,7 +71,11 @@ class Regression(Method):
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
         size = FILTER_SIZE if recipe.generator == "light" else 0
-        return super().architecture(recipe).model_copy(update={"filter_size": size})
+        return (
+            super()
+            .architecture(recipe)
+            .model_copy(update={"filter_size": size, "is_bounded": False})
+        )
 
     @classmethod
     def prediction(cls, target: Domain) -> PredictionName:
@@ -79,7 +83,8 @@ class Regression(Method):
 
     @classmethod
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
-        return {"l1": 0.1, "matched_l1": 1.0, "likelihood": 0.01, "cross_entropy": 1.0, "dice": 1.0}
+        of_values = {"l2": 1.0, "fitted_l2": 0.0, "l1": 0.0, "likelihood": 0.01}
+        return of_values | {"cross_entropy": 1.0, "dice": 1.0}
 
     def start_from(self, batches: Iterator[Batch]) -> None:
         """Partners that are out of line would make the filter a smear. Brought in line with the
@@ -110,12 +115,16 @@ class Regression(Method):
         output, log_scale = predictions.image_and_log_scale(values)
         target = aligned(target, output, mask, self._is_early())
         error = (output - target).abs()
-        fitted = torch.where(self.progress < UNMATCHED_SHARE, output, matched(output, target, mask))
+        fitted = torch.where(self._is_early(), output, fitted_to(target, output, mask))
+        # Quiet places count as much as noisy ones. The weight depends on the input alone, so the
+        # optimum is still the mean; one from the actual error would favour targets without photons.
+        weight = 0.5 / log_scale.detach().exp().clamp(min=LEAST_SCALE)
         return {
-            "l1": _mean(error, mask).mean(),
-            "matched_l1": _mean((fitted - target).abs(), mask).mean(),
+            "l2": _overall(weight * error.square(), mask),
+            "fitted_l2": _overall(weight * (fitted - target).square(), mask),
+            "l1": _overall(error, mask),
             # Laplace's. It trains the scale alone, so that hard places are not given up.
-            "likelihood": _mean(error.detach() / log_scale.exp() + log_scale, mask).mean(),
+            "likelihood": _overall(error.detach() / log_scale.exp() + log_scale, mask),
         }
 
     def _of_classes(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
@@ -129,25 +138,30 @@ class Regression(Method):
         overlap, sizes = (
             (x * mask).sum((0, 2, 3)) for x in (probabilities * truth, probabilities + truth)
         )
-        # Outputs are clamped after training, which must not make two classes tie.
-        overshoot = (values.abs() - 1).relu().square().mean(1, keepdim=True)
         surprise = -(truth * log_probabilities).sum(1, keepdim=True)
         return {
-            "cross_entropy": _mean(surprise + overshoot, mask).mean(),
+            "cross_entropy": _overall(surprise, mask),
             "dice": 1 - ((2 * overlap + 1) / (sizes + 1)).mean(),  # so that a rare class counts
         }
 
 
-def matched(output: Tensor, target: Tensor, mask: Tensor) -> Tensor:
-    """Each crop with its target's mean and spread. Where the targets' gain differs from pair to
-    pair, plain L1 spends the network on guessing it."""
+def fitted_to(target: Tensor, output: Tensor, mask: Tensor) -> Tensor:
+    """Give each crop the gain and offset that fit its target best.
+
+    They come from a regression of the target on the output, which the target's noise does not bias.
+    """
     ours, theirs = (x - _mean(x, mask) for x in (output, target))
-    gain = ((_mean(theirs.square(), mask) + 1e-8) / (_mean(ours.square(), mask) + 1e-8)).sqrt()
-    return ours * gain.clamp(1 / MOST_GAIN, MOST_GAIN) + _mean(target, mask)
+    gain = (_mean(ours * theirs, mask) + 1e-8) / (_mean(ours.square(), mask) + 1e-8)
+    return ours * gain.detach().clamp(1 / MOST_GAIN, MOST_GAIN) + _mean(target, mask)
+
+
+def _overall(values: Tensor, mask: Tensor) -> Tensor:
+    """Average over all the pixels with data."""
+    return (values * mask).mean(1).sum() / mask.sum().clamp(min=1)
 
 
 def _mean(values: Tensor, mask: Tensor) -> Tensor:
-    """Of each crop and channel, over its pixels with data."""
+    """Average each crop and channel over its pixels with data."""
     return (values * mask).sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
 
 

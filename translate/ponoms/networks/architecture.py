@@ -24,6 +24,7 @@ class Architecture(BaseModel):
     encoder: EncoderName = "scratch"
     adds_input: bool = False  # the output is the input plus a correction
     filter_size: int = Field(default=0, ge=0, le=9)  # of a linear filter, added to the output
+    is_bounded: bool = True  # the ResNet and the U-Net end in tanh
 
 
 class EncoderMap(NamedTuple):
@@ -44,7 +45,7 @@ class Stage(NamedTuple):
 
 
 class Generator(nn.Module):
-    """Maps images in [-1, 1] to images in [-1, 1], and states its sizes and how it tiles."""
+    """Maps images of about [-1, 1] to such images, and states its sizes and how it tiles."""
 
     __call__: Callable[..., Tensor]
 
@@ -85,6 +86,10 @@ class Generator(nn.Module):
         for stage in self.stages():
             reaches.append(stage.reach + max(reaches[source] for source in stage.inputs))
         return reaches[-1]
+
+    def linear_gain(self) -> Tensor | None:
+        """Give outputs × inputs: how much of a flat input reaches the output by a linear way."""
+        return None
 
     def output_layer(self) -> nn.Module:
         """The module whose result is the image, however the generator is called."""

@@ -107,11 +107,11 @@ class ResidualBlock(CompiledUnit):
 
 
 class Head(CompiledUnit):
-    """The last conv, and tanh."""
+    """The last conv, and perhaps tanh."""
 
-    def __init__(self, conv: nn.Module) -> None:
+    def __init__(self, conv: nn.Module, is_bounded: bool = True) -> None:
         super().__init__()
-        self.conv = conv
+        self.conv, self.is_bounded = conv, is_bounded
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.conv(x).tanh()
+        return self.conv(x).tanh() if self.is_bounded else self.conv(x)

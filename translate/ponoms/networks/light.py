@@ -183,10 +183,16 @@ class LightGenerator(Generator):
         output = output.to(x.dtype)
         if self.adds_input:
             output = output + with_bands(x, output.shape[1])
-        if self.filter is not None:
-            output = output + self.filter(x)
-        # A tanh or a clamp in training would stop the gradient that brings an overshoot back.
-        return output if self.training else output.clamp(-1, 1)
+        return output if self.filter is None else output + self.filter(x)
+
+    def linear_gain(self) -> Tensor | None:
+        weight = self.levels[0].bands.weight
+        gain = None if self.filter is None else self.filter.weight.sum((2, 3))
+        if not self.adds_input:
+            return gain
+        each_band = torch.eye(weight.shape[1], device=weight.device)[:, :, None, None]
+        same = with_bands(each_band, self.levels[0].up.smooth.out_channels)[:, :, 0, 0].T
+        return same if gain is None else same + gain
 
     def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
         pairs = zip(self.encoder(x), self.levels, strict=True)

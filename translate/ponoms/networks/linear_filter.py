@@ -8,6 +8,7 @@ from torch.nn import functional
 
 FILTER_SIZE = 9
 STRIDE = 3  # between the pixels that it is fitted on
+SPARSE = 0.125  # with targets at a smaller share of the pixels, all of those count
 MOST_TAPS = 1500  # with many bands, each gets a smaller neighbourhood
 RIDGE = 1e-4  # as a share of the inputs' variance
 
@@ -45,13 +46,11 @@ class LinearFilter(nn.Conv2d):
 
 
 def _rows(source: Tensor, target: Tensor, mask: Tensor | None, size: int) -> Tensor:
-    """For some pixels with data all around them: their neighbourhood, their target, and 1."""
-
-    def patches(x: Tensor, side: int) -> Tensor:
-        border = (size - side) // 2
-        inner = x[:, :, border : x.shape[2] - border, border : x.shape[3] - border]
-        return functional.unfold(inner, side, stride=STRIDE).transpose(1, 2).flatten(0, 1)
-
-    neighbours = patches(source, size)
-    rows = torch.cat([neighbours, patches(target, 1), torch.ones(len(neighbours), 1)], 1).double()
-    return rows if mask is None else rows[patches(mask, size).all(1)]
+    """List for some pixels with a target: their neighbourhood, their target, and 1."""
+    stride = STRIDE if mask is None or mask.mean() > SPARSE else 1
+    windows = source.unfold(2, size, stride).unfold(3, size, stride).permute(0, 2, 3, 1, 4, 5)
+    rows, columns = (slice(size // 2, n - size // 2, stride) for n in source.shape[2:])
+    targets = target[:, :, rows, columns].permute(0, 2, 3, 1)
+    known = torch.ones_like(targets[..., 0]) if mask is None else mask[:, 0, rows, columns]
+    neighbours = windows[known > 0].flatten(1)
+    return torch.cat([neighbours, targets[known > 0], torch.ones(len(neighbours), 1)], 1).double()

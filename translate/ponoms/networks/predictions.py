@@ -1,4 +1,4 @@
-"""What a generator's channels stand for. Whatever that is, each lies in [-1, 1].
+"""What a generator's channels stand for. Whatever that is, each lies in about [-1, 1].
 
 "image": the target's channels. "image and error": those, and then for each the scale of a Laplace
 distribution of its error. "classes": one logit for each label.
@@ -17,7 +17,9 @@ LAPLACE_FACTOR = -math.log(1 - COVERAGE)  # from the scale to the half-width, be
 
 def image_and_log_scale(values: Tensor) -> tuple[Tensor, Tensor]:
     image, error = values.chunk(2, 1)
-    return image, LOG_SCALE_MIDDLE + LOG_SCALE_REACH * error
+    return image, LOG_SCALE_MIDDLE + LOG_SCALE_REACH * (
+        error if error.requires_grad else error.clamp(-1, 1)
+    )
 
 
 def logits(values: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ class ResNetGenerator(Generator):
             DecoderStage(doubling_conv(2 * c, c, 3), norm, arch.shortcut)
             for c in (2 * width, width)
         )
-        self.head = Head(reflecting_conv(width, outputs, 7))
+        self.head = Head(reflecting_conv(width, outputs, 7), arch.is_bounded)
 
     def shape_initial_weights(self, optimizer: OptimizerName) -> None:
         make_bilinear(self.up)

@@ -38,7 +38,7 @@ class UNetGenerator(Generator):
             self.up.append(DecoderStage(conv, arch.norm, arch.shortcut if skip else "none"))
             drops = arch.dropout and skip and level >= FIRST_DROPOUT_LEVEL
             self.dropouts.append(nn.Dropout(0.5) if drops else nn.Identity())
-        self.head = Head(doubling_conv(2 * arch.width, outputs, 4))
+        self.head = Head(doubling_conv(2 * arch.width, outputs, 4), arch.is_bounded)
 
     @classmethod
     def conflicts(cls, arch: Architecture, size: int) -> Iterator[Phrase]:

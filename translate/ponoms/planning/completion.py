@@ -12,6 +12,7 @@ from ponoms.settings.choices import Sides, directed
 from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import ModelSpec
 
+OF_THE_WEIGHTS = {"levels", "adds_input", "filter_size", "is_bounded"}
 ONLY_FOR_PAIRS = {"max_shift": 0, "normalise": "fixed", "ignore_label": None, "slices": 1}
 
 
@@ -60,9 +61,7 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
     method = METHODS[config.method]
     arch, against = method.architecture(config), set(config.trained_against)
     if earlier is not None:
-        arch = arch.model_copy(
-            update=earlier.architecture.model_dump(include={"levels", "adds_input", "filter_size"})
-        )
+        arch = arch.model_copy(update=earlier.architecture.model_dump(include=OF_THE_WEIGHTS))
         against.update(earlier.trained_against)
         _refuse(f"This {arch.generator}", GENERATORS[arch.generator].conflicts(arch, config.size))
     return ModelSpec(

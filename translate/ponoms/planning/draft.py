@@ -9,8 +9,9 @@ from ponoms.data.dataset import Treatment
 from ponoms.data.domain import Domain
 from ponoms.methods.base import Method
 from ponoms.methods.table import METHODS
+from ponoms.planning.trials import Fit, Trials
 from ponoms.runs.models import SavedModel
-from ponoms.settings.choices import Sides
+from ponoms.settings.choices import Flips, Sides
 from ponoms.settings.training import TrainConfig
 
 Role = Literal["input", "target"]
@@ -22,22 +23,24 @@ class Decision(NamedTuple):
     value: str  # as the table shows it
     evidence: str  # a sentence
     flag: str | None = None  # the setting that overrides it
-    sets: Mapping[Any, Any] = {}  # settings, and fields of the `Treatment`
+    sets: Mapping[Any, Any] = {}  # settings, and fields of the `Treatment`, such as input.slices
     warnings: tuple[Message, ...] = ()
+    rereads: bool = False  # the files must be read and measured anew
 
 
 @dataclass(frozen=True)
 class Draft:
     config: TrainConfig
     treatment: Treatment = field(default_factory=Treatment)
-    given: frozenset[str] = frozenset()  # the settings that the user stated
+    given: Mapping[str, Any] = field(default_factory=dict)  # the settings that the user stated
     device: str = "cpu"  # its type
     start: SavedModel | None = None  # for fine-tuning
+    trials: Trials | None = None  # once there are pairs to try
 
     @staticmethod
     def of(config: TrainConfig, device: str = "cpu", start: SavedModel | None = None) -> "Draft":
         """Begin with what the settings say of how each side is read."""
-        draft = Draft(config, Treatment(), frozenset(config.given()), device, start)
+        draft = Draft(config, Treatment(), config.given(), device, start)
 
         def stated(role: Role) -> Domain:
             bands = draft.stated("bands", role)
@@ -82,8 +85,17 @@ class Draft:
             evidence = AS_GIVEN if name in self.given else "As in the starting model."
         return Decision(str(value), evidence, name, {name: value})
 
+    def trial(self, flips: Flips = "none", neighbours: bool = True, **changes: Any) -> Fit | None:
+        """Try the plan as it stands, or with these changes to its treatment."""
+        treatment, shift = self.treatment.model_copy(update=changes), self.config.max_shift or 0
+        return self.trials.fit(treatment, shift, flips, neighbours) if self.trials else None
+
     def after(self, decision: Decision) -> "Draft":
-        fields = {k: v for k, v in decision.sets.items() if k in Treatment.model_fields}
-        settings = {k: v for k, v in decision.sets.items() if k not in fields}
-        config = self.config.with_defaults(settings)
-        return replace(self, config=config, treatment=self.treatment.model_copy(update=fields))
+        fields, settings = dict(self.treatment), {}
+        for key, value in decision.sets.items():
+            name, _, part = key.partition(".")
+            if name not in fields:
+                settings[name] = value
+            else:
+                fields[name] = fields[name].changed(**{part: value}) if part else value
+        return replace(self, config=self.config.changed(**settings), treatment=Treatment(**fields))

@@ -30,7 +30,7 @@ def start(draft: Draft, look: FirstLook) -> Decision | None:
     if spec.direction != config.direction and "direction" not in draft.given:
         cause = "{} was trained with {direction}, but this run takes side A as the input."
         warnings.append(Message(Phrase(cause, config.init, direction=spec.direction)))
-    sets = _suggested_by(spec, look) | decided
+    sets = {k: v for k, v in _suggested_by(spec, look).items() if k not in draft.given} | decided
     return Decision(str(draft.start.path), f"It is {spec}.", "init", sets, tuple(warnings))
 
 

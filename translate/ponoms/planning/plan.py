@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
+from ponoms.basics.progress import each_warning_once
 from ponoms.data.cache import ImageCache
 from ponoms.data.dataset import Dataset, Treatment
 from ponoms.data.discovery import find_layout
@@ -18,11 +20,23 @@ from ponoms.data.inventory import Inventory, take_inventory
 from ponoms.data.splits import Division, Layout
 from ponoms.data.statistics import ImageFacts
 from ponoms.data.survey import Survey
-from ponoms.planning import fine_tuning, labels, method, pairs, reading, values
+from ponoms.planning import (
+    by_trial,
+    fine_tuning,
+    labels,
+    method,
+    pairs,
+    reading,
+    scale,
+    targets,
+    values,
+)
 from ponoms.planning.completion import spelt_out
 from ponoms.planning.draft import ROLES, Decision, Draft
 from ponoms.planning.held_out import divide, held_out
 from ponoms.planning.places import root_of, with_absolute_paths, with_sides_in_data
+from ponoms.planning.trials import Trials
+from ponoms.runs.migrations import with_current_terms
 from ponoms.runs.plan_file import Plan, Row
 from ponoms.runs.run import Run, named_sides
 from ponoms.runs.starting_model import starting_model
@@ -61,11 +75,19 @@ OF_VALUES: Rules = {
     **_for_each_side("range", values.value_range),
 }
 FROM_SURVEY: Rules = {
+    **_for_each_side("pixel size", scale.pixel_size),
     **OF_VALUES,
-    "normalise": pairs.normalise,
-    "volumes": pairs.volumes,
     "no-data": pairs.no_data,
     "max shift": pairs.max_shift,
+    "volumes": pairs.volumes,
+    "normalise": by_trial.normalise,
+    "slices": by_trial.neighbours,
+    "contrast": pairs.contrast,
+    "crop starts": by_trial.mosaic,
+    "flips": by_trial.flips,
+    "target gain": targets.gain,
+    "output type": targets.fractions,
+    "suspect value": targets.suspect_value,
     "precision": method.precision,
     "loss": method.loss,
     "warm-up": fine_tuning.warm_up,
@@ -86,30 +108,40 @@ def make_plan(
     divided: Callable[[TrainConfig, Inventory], Division] = divide,
 ) -> Planned:
     """Look at a few files, decide how to read them, measure them all, and decide the rest."""
-    config = with_absolute_paths(with_sides_in_data(config))
+    config = with_absolute_paths(with_sides_in_data(with_current_terms(config)))
     layout = find_layout(root_of(config), named_sides(config), config.joined)
     draft = Draft.of(config, device.type, starting_model(config) if config.init else None)
     draft, first = decide(FROM_FIRST_LOOK, draft, first_look(draft, layout))
     for inner in Run(root_of(config), draft.config).innermost() if config.init else ():
         starting_model(inner.config)  # each twin needs its namesake
-    inventory = inventory_for(draft, layout)
-    division = divided(draft.config, inventory)
-    survey = Survey.of(inventory, division.train, with_shifts=config.max_shift is None)
-    draft, rest = decide(FROM_SURVEY, draft, survey)
-    decisions = first | {IMAGES: held_out(division)} | rest
+    with each_warning_once():
+        while True:
+            inventory = inventory_for(draft, layout)
+            division = divided(draft.config, inventory)
+            survey = Survey.of(inventory, division.train, with_shifts=config.max_shift is None)
+            trials = (
+                Trials(Dataset(inventory, division, draft.treatment)) if draft.has_pairs else None
+            )
+            final, rest = decide(FROM_SURVEY, replace(draft, trials=trials), survey)
+            if not (again := {name: x for name, x in rest.items() if x.rereads}):
+                break
+            draft, first = draft.after(*again.values()), first | again
+    draft, decisions = final, first | {IMAGES: held_out(division)} | rest
     data = with_familiar_ranges(Dataset(inventory, division, draft.treatment), draft.method.two_way)
     rows = [Row(name, *decision[:3]) for name, decision in decisions.items()]
     return Planned(spelt_out(draft.config, data.b), data, Plan.of(rows, data, device))
 
 
 def decide(rules: Rules, draft: Draft, measured: object) -> tuple[Draft, dict[str, Decision]]:
-    """Apply the rules in their order, and pass on their warnings."""
+    """Apply the rules in their order, and pass on their warnings. One that rereads is the last."""
     decisions = {}
     for name, rule in rules.items():
         if decision := rule(draft, measured):
             draft, decisions[name] = draft.after(decision), decision
             for warning in decision.warnings:
                 log.warning(warning)
+            if decision.rereads:
+                break
     return draft, decisions
 
 
@@ -124,7 +156,8 @@ def inventory_for(draft: Draft, layout: Layout) -> Inventory:
     train = layout.training_split(root_of(config)).directed(config.direction)
     offered = layout.held_out and layout.held_out.directed(config.direction)
     cache, sides = ImageCache(config.resized_side), draft.method.sides
-    return take_inventory(train, offered, cache, sides, treatment.readings, treatment.enlargement)
+    domains = treatment.input, treatment.target
+    return take_inventory(train, offered, cache, sides, domains, treatment.enlargement)
 
 
 def treatment_of(layout: Layout, data: Path, direction: Direction) -> tuple[Treatment, bool]:

@@ -39,7 +39,8 @@ def planes(draft: Draft, look: FirstLook) -> Decision | None:
 
 def slices(draft: Draft, look: FirstLook) -> Decision | None:
     """A paired model sees each slice between its two neighbours, if the inputs have one channel and
-    an axis of depth."""
+    an axis of depth. Neighbours are always taken at the distance that was trained on. In a stack of
+    wider spacing, each slice stands in for them."""
     header = _first_header(draft, look, "input")
     if not draft.has_pairs or header is None:
         return None
@@ -49,8 +50,12 @@ def slices(draft: Draft, look: FirstLook) -> Decision | None:
         decision = draft.choose("slices", SLICES, "The inputs are grey stacks along Z.")
     else:
         decision = draft.choose("slices", 1, "The inputs are no grey stacks along Z.")
-    input = draft.treatment.input.changed(slices=decision.sets["slices"])
-    return decision._replace(sets={**decision.sets, "input": input})
+    count = decision.sets["slices"]
+    spacings = sorted(filter(None, (x.grid.slice_metres for x in look.input.headers)))
+    distance = spacings[len(spacings) // 2] if spacings and count > 1 else None
+    return decision._replace(
+        sets={"slices": count, "input.slices": count, "input.slice_distance": distance}
+    )
 
 
 def channels(draft: Draft, look: FirstLook, role: Role) -> Decision | None:

@@ -34,7 +34,7 @@ def load_plan(run: Run, saves: list[Progress], device: torch.device) -> Planned:
     if not saves:
         return make_plan(config, device, partial(_as_stored, run, layout))
     plan = run.plan(saves[0].spec, layout)
-    draft = Draft(config, plan.treatment, frozenset(config.given()))
+    draft = Draft(config, plan.treatment, config.given())
     inventory = inventory_for(draft, layout)
     data = Dataset(inventory, _as_stored(run, layout, config, inventory), plan.treatment)
     if any(saved.data_fingerprint != data.train.fingerprint for saved in saves):

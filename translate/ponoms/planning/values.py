@@ -1,5 +1,6 @@
 """Deciding each side's bands, number type and range."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -8,6 +9,7 @@ from ponoms.basics.errors import Message, Phrase, PonomsError, setting
 from ponoms.data.domain import Domain, Storage
 from ponoms.data.statistics import BULK, ImageFacts, fences, usual_bands
 from ponoms.data.survey import Survey
+from ponoms.data.value_range import SHORT_REACH
 from ponoms.media.image import Calibration, Scan
 from ponoms.media.raster import full_scale
 from ponoms.planning.draft import AS_GIVEN, Decision, Draft, Role
@@ -23,7 +25,6 @@ def kind(draft: Draft, survey: Survey, role: Role) -> Decision:
     facts, domain, flag = survey.side(role), draft.domain(role), f"bands_{draft.letter(role)}"
     bands, counts = usual_bands(facts), Counter(image.dtype for image in facts)
     common = [dtype for dtype in sorted(counts) if 4 * counts[dtype] >= max(counts.values())]
-    sizes = [image.metres_per_pixel for image in facts if image.metres_per_pixel]
     domain = domain.changed(
         channels=bands.channels,
         colour=bands.colour,
@@ -32,7 +33,6 @@ def kind(draft: Draft, survey: Survey, role: Role) -> Decision:
         scan=Counter(x.scan and Scan(*x.scan) for x in facts).most_common(1)[0][0],
         file_bands=facts[0].file_bands if domain.bands else None,
         has_planes=any(image.planes > 1 for image in facts),
-        metres_per_pixel=float(np.median(sizes)) if 2 * len(sizes) > len(facts) else None,
     )
     why, warnings = "As most of its files have.", []
     if having := [image for image in facts if image.alpha]:
@@ -45,9 +45,10 @@ def kind(draft: Draft, survey: Survey, role: Role) -> Decision:
 
 
 def value_range(draft: Draft, survey: Survey, role: Role) -> Decision:
-    """The range of a side is what the network sees as -1 to 1. It is the full scale of the number
-    type if the values cover a third of that, and otherwise their own extremes. Hot pixels are left
-    out. A paired input's rare bright values go in by their logarithm."""
+    """The range of a side is what the network sees as -1 to 1. It is only a scale, and clips
+    nothing. Each band has its own extremes, less any hot pixels. The bands share the number type's
+    full scale if each covers a third of it. A paired input's rare bright values go in by their
+    logarithm."""
     domain, letter = draft.domain(role), draft.letter(role)
     facts = [image for image in survey.side(role) if image.dtype == domain.dtype]
     doubts: list[Doubt] = []
@@ -72,6 +73,8 @@ def value_range(draft: Draft, survey: Survey, role: Role) -> Decision:
     if domain.slices > 1:
         low, high = low.min(keepdims=True), high.max(keepdims=True)
     domain = domain.changed(low=(*map(float, low),), high=(*map(float, high),))
+    if (role == "input" or not stated) and _has_values_beyond(facts, domain):
+        domain = domain.changed(has_tail=True)
     name, flag = f"Side {letter.upper()}", f"range_{letter}"
     warnings = [Message(f"{name} {x}.", Phrase(remedy, setting(flag))) for x, remedy in doubts]
     if types := _mixed_types(survey.side(role), domain, name):
@@ -123,12 +126,27 @@ def _mixed_types(facts: list[ImageFacts], domain: Domain, name: str) -> str | No
 def _widened(low: np.ndarray, high: np.ndarray, domain: Domain) -> tuple[np.ndarray, np.ndarray]:
     """Widen the bands' extremes to the type's full scale, or to one range for all colours."""
     (black, white), least, most = full_scale(domain.dtype), low.min(), high.max()
-    fills_the_scale = black <= least and most <= white and most - least > (white - black) / 3
-    if fills_the_scale or not least < most:
+    is_flat = high <= low
+    if is_flat.all():
         return np.array([black]), np.array([white])
-    if (domain.channels == 3 and domain.colour) or not (low < high).all():
+    narrowest = (most - least) if domain.labels else (high - low)[~is_flat].min()
+    if black <= least and most <= white and narrowest > (white - black) / 3:
+        return np.array([black]), np.array([white])
+    if domain.channels == 3 and domain.colour and narrowest > (most - least) / 3:
         return np.array([least]), np.array([most])
-    return low, high
+    return np.where(is_flat, least, low), np.where(is_flat, most, high)
+
+
+def _has_values_beyond(facts: list[ImageFacts], domain: Domain) -> bool:
+    """Tell if any image has values well beyond the range, as hot pixels are."""
+    low, high = min(domain.low), max(domain.high)
+    margin = (SHORT_REACH - 1) * (high - low) / 2
+    values = (
+        x for image in facts for x in (*image.low, *image.high, *(x[1] for x in image.spikes))
+    )
+    return any(
+        not low - margin <= value <= high + margin for value in values if math.isfinite(value)
+    )
 
 
 def _extremes(
@@ -154,12 +172,12 @@ def _extremes(
         elif below < above and (peaks := [abs(value) for found in far for value, _ in found]):
             problem = f"has scattered pixels of up to {max(peaks):g}, far beyond the rest"
             problem += f" ({low[band]:g} to {high[band]:g}). They count as signal"
-            doubts.append((problem, "If they are noise, clip them with {}."))
+            doubts.append((problem, "If they are noise, leave them out of it with {}."))
         kept = [low[band], high[band], *(value for found in spikes for value, _ in found)]
         low[band], high[band] = min(kept), max(kept)
     if left_out:
         problem = f"has {len(left_out)} isolated pixels ({min(left_out):g} to {max(left_out):g})"
-        problem += " that were left out of the range, and are clipped"
+        problem += " that were left out of the range, as defects"
         doubts.append((problem, "{} overrides that."))
     return low, high, doubts
 

@@ -54,6 +54,15 @@ def run_settings(settings: Facts, has_plan: bool) -> Facts:
     return settings if has_plan else {"copying_steps": 0, "head_rate": 1.0} | settings
 
 
+def with_current_terms(config: TrainConfig) -> TrainConfig:
+    """Give regression's matched L1 and its plain one, which lost the mean, to the squared error."""
+    weights = dict(config.loss_weights)
+    if "matched_l1" not in weights:
+        return config
+    weights["l2"], weights["l1"] = weights.pop("matched_l1") + weights.get("l1", 0), 0.0
+    return config.model_copy(update={"loss_weights": weights})
+
+
 def plan_of_saved(config: TrainConfig, spec: ModelSpec, layout: Layout) -> Plan:
     """Make the plan of a run from before plans, from its settings and its model's description."""
     inputs = layout.train.directed(config.direction).a if layout.train else []

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ponoms.basics.errors import Message, Phrase, PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.runs.locate import SHIPPED, locate
 from ponoms.runs.log import Rows
 from ponoms.runs.migrations import Facts, model_facts
@@ -21,10 +21,6 @@ from ponoms.weights.model_file import FORMAT_VERSION, MODEL_FILE, Model
 log = logging.getLogger(__name__)
 
 DEEPEST = 3  # a folder of runs, of seeds, of twins
-UNRELATED = Message(
-    "This model's training ended with no relation between its outputs and the targets, so its "
-    "results mean nothing."
-)
 # The first works on any photo.
 GALLERY = ("photo2monet", "horse2zebra", "facades", "photo2monet_paper", "photo2monet_styles")
 
@@ -116,8 +112,8 @@ def choose_model(name: str | os.PathLike[str]) -> SavedModel:
     chosen, count = found[0].models[-1], sum(len(siblings.models) for siblings in found)
     if count > 1:
         log.info("%s holds %d models; using %s.", name, count, chosen.path.parent)
-    if chosen.model.spec.is_unrelated:
-        log.warning(UNRELATED)
+    for doubt in chosen.model.spec.doubts():
+        log.warning("%s", doubt)
     return chosen
 
 

@@ -12,7 +12,7 @@ from ponoms.data.splits import Layout
 from ponoms.runs.claims import CONFIG_FILE, is_claimed
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.log import LOG_FILE, Rows, has_diverged, read_log
-from ponoms.runs.migrations import guessed_held_out, plan_of_saved, run_settings
+from ponoms.runs.migrations import guessed_held_out, plan_of_saved, run_settings, with_current_terms
 from ponoms.runs.plan_file import Plan
 from ponoms.runs.state import Progress, SavedState
 from ponoms.settings.toml_file import write_toml
@@ -48,7 +48,7 @@ class Run:
         if not Run.is_in(folder):
             raise PonomsError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
         settings = run_settings(read_settings(folder / CONFIG_FILE), (folder / PLAN_FILE).exists())
-        return Run(folder, TrainConfig.checked(settings))
+        return Run(folder, with_current_terms(TrainConfig.checked(settings)))
 
     @staticmethod
     def is_in(folder: Path) -> bool:

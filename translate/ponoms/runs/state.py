@@ -13,7 +13,7 @@ from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import Model, ModelSpec
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
-FORMAT, FORMAT_VERSION = "ponoms-state", 3
+FORMAT, FORMAT_VERSION = "ponoms-state", 4
 
 # The settings that a run's weights were made for, or that say which run it is.
 FIXED_SETTINGS = {

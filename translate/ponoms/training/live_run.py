@@ -17,7 +17,7 @@ from ponoms.runs.run import Run
 from ponoms.runs.starting_model import starting_model
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
-from ponoms.training.calibration import calibrated_interval
+from ponoms.training.auditing import final_facts
 from ponoms.training.checkpoints import Checkpoints
 from ponoms.training.fine_tuning import load_start
 from ponoms.training.held_out_scorer import HeldOutScorer
@@ -117,11 +117,18 @@ class LiveRun:
         if finished and health.is_unrelated(model, *self.preview_images, self.world.device):
             self._note(is_unrelated=True)
 
-    def calibrate(self) -> None:
-        """Calibrate the predicted error, for the last save."""
-        if self.world.writes and self.learner.spec.predicts == "image and error":
-            model = self.learner.model(self.steps_done)
-            self._note(interval=calibrated_interval(model, self.data, self.world.device))
+    def audit(self) -> None:
+        """Audit a paired model and calibrate its intervals, for the last save."""
+        spec = self.learner.spec
+        if not (self.world.writes and spec.paired) or spec.b.labels:
+            return
+        model = self.learner.model(self.steps_done)
+        self._note(**final_facts(model, self.data, self.world.device))
+        if audit := self.learner.spec.audit:
+            images = "held-out" if audit.is_held_out else "training"
+            log.info("%s, audited on %s images: %s", self.run.folder, images, audit)
+            for doubt in self.learner.spec.doubts():
+                log.warning("%s: %s", self.run.folder, doubt)
 
     def _note(self, **facts: object) -> None:
         self.learner.spec = self.learner.spec.model_copy(update=facts)

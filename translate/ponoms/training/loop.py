@@ -101,7 +101,7 @@ class Loop:
                     twin.step(batch, steps)
                     twin.check_health(steps)
                     if step == steps:
-                        twin.calibrate()
+                        twin.audit()
                 bar.update()
                 if not estimated and step < steps and time.monotonic() - began > TIMING_SECONDS:
                     estimated = True

@@ -69,7 +69,7 @@ def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
 
 def _shown(crops: list[tuple[Raster, Domain]], size: int) -> Shown:
     sized = [crop.mapped(lambda values: at_least(values, size)) for crop, _ in crops]
-    images = np.stack([d.encode(x.pixels, x.mask) for x, (_, d) in zip(sized, crops, strict=True)])
+    images = np.stack([d.encode_input(x) for x, (_, d) in zip(sized, crops, strict=True)])
     mask = np.array([x.full_mask for x in sized], bool)
     return Shown(torch.from_numpy(images), torch.from_numpy(mask)[:, None])
 

@@ -38,7 +38,7 @@ def read_upload(upload: Upload, domain: Domain, options: ReadOptions, plane: int
             header, is_clip = image.header, image.header.timeline is not None
             usual = 0 if is_clip else header.planes // 2
             plane = min(usual if plane is None else plane, header.planes - 1)
-            of_file = image.sample() if header.axes else None
+            of_file = domain.sample_of(image) if header.axes else None
             held = HeldImage(header, image.read(Region(plane)), Path(upload.name), of_file)
         domain.raster_of(held)
     except PonomsError as error:

@@ -25,7 +25,6 @@ from ponoms.media.formats.still import PNG
 from ponoms.media.image import Header, HeldImage, Limit
 from ponoms.media.raster import Raster, resize_shorter_side
 from ponoms.media.registry import format_named, images_in, write_image
-from ponoms.runs.models import UNRELATED
 from ponoms.settings.translation import TranslationSettings
 from ponoms.web.given import Given, Place, read_upload
 from ponoms.web.image_scores import image_scores
@@ -86,7 +85,8 @@ class Request:
 
     def __post_init__(self) -> None:
         self.network, self.folder = self.networks[-1], self.memory.new_folder()
-        self.notes: list[Message] = [UNRELATED] * any(x.spec.is_unrelated for x in self.networks)
+        doubts = dict.fromkeys(doubt for x in self.networks for doubt in x.spec.doubts())
+        self.notes: list[Message] = [*map(Message, doubts)]
         self._notices = Notices(self.notes.append)
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:

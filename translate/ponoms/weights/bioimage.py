@@ -18,11 +18,10 @@ from ponoms.data.statistics import PERCENTILES
 from ponoms.media.grid import length_text
 from ponoms.networks.styles import central_style, style_arguments
 from ponoms.weights.exported_steps import (
+    Prediction,
     Range,
     blurred_noise,
-    bounded,
     encoded_as_in_translate,
-    prediction,
     with_neighbours,
 )
 from ponoms.weights.exporting import as_onnx, require_alike, run_onnx
@@ -46,26 +45,26 @@ class _InUnits(nn.Module):
 
     def __init__(self, model: Model, reverse: bool) -> None:
         super().__init__()
-        self.spec, self.generator = model.spec, model.generator(reverse)
+        self.spec, self.prediction = model.spec, Prediction(model, reverse, any_size=False)
+        generator = self.prediction.generator
         self.source, self.target = source, target = model.domains(reverse)
         self.source_range, self.target_range = Range(source), Range(target)
-        self.register_buffer("style", central_style(self.generator))
+        self.register_buffer("style", central_style(generator))
         self.takes_stacks = source.slices > 1 or (source.has_planes and source.normalise == "file")
-        self.step = step = self.generator.size_multiple
-        wanted = -(-(self.generator.reach() or LEAST_HALO) // step) * step
+        self.step = step = generator.size_multiple
+        wanted = -(-(generator.reach() or LEAST_HALO) // step) * step
         self.halo = min(wanted, max((SMALL_IMAGE - step) // (2 * step), 1) * step)
-        self.least_side = max(2 * self.halo + step, self.generator.smallest_size)
+        self.least_side = max(2 * self.halo + step, generator.smallest_size)
 
     def forward(self, image: Tensor) -> Tensor:
         x = with_neighbours(image, self.source.slices) if self.takes_stacks else image
         x = self.source_range.encode(x) if self.source.normalise == "fixed" else 2 * x - 1
-        y = self.predict(bounded(x, self.source))
+        y = self.predict(x)
         y = y if self.spec.predicts == "classes" else self.target_range.decode(y)
         return y.unflatten(0, (-1, image.size(2))).transpose(1, 2) if self.takes_stacks else y
 
     def predict(self, encoded: Tensor) -> Tensor:
-        values = self.generator(encoded, *style_arguments(self.style, encoded))
-        return prediction(values, self.spec)
+        return self.prediction(encoded, *style_arguments(self.style, encoded))
 
     def encoded_planes(self, output: Tensor) -> Tensor:
         """Undo the last steps of `forward`."""
@@ -195,7 +194,7 @@ def _description(
 
 def _card(network: _InUnits) -> str:
     spec, source, target = network.spec, network.source, network.target
-    reach = network.generator.reach()
+    reach = network.prediction.generator.reach()
     scale = "at the scale of its training images"
     if source.metres_per_pixel:
         scale = f"at {length_text(source.metres_per_pixel)} a pixel"
@@ -214,7 +213,7 @@ def _card(network: _InUnits) -> str:
         else f"Tiles with a halo of {reach} px give the whole-image result exactly.",
         spec.method != "regression"
         and "It was trained against an adversary, so it invents texture.",
-        spec.is_unrelated and "Its training ended with no relation between outputs and targets.",
+        *spec.doubts(),
         "The test tensors are blurred noise. The package names no author or licence; add yours.",
     ]
     lines = "".join(f"- {fact}\n" for fact in facts if fact)

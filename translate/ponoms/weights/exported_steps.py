@@ -1,16 +1,20 @@
 """What `translate` does around a generator, as operations that an export can hold."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ponoms.data.domain import Domain
 from ponoms.data.statistics import PERCENTILES, percentiles
-from ponoms.data.value_range import LINEAR_REACH
 from ponoms.media.raster import Raster
+from ponoms.networks.generators import run_any_size
 from ponoms.networks.predictions import logits
-from ponoms.weights.model_file import ModelSpec
+from ponoms.weights.extrapolation import gain_beyond_range
+from ponoms.weights.model_file import Model
 
 
 class Range(nn.Module):
@@ -46,12 +50,37 @@ def by_own_range(images: Tensor, source: Domain) -> Tensor:
     return (images - low[..., None]) / span[..., None] * 2 - 1
 
 
-def bounded(values: Tensor, source: Domain) -> Tensor:
-    """Treat what lies beyond the range as `Domain.encode` does."""
-    if not (source.has_tail or source.normalise == "file"):
-        return values.clamp(-1, 1)
-    beyond = (values.abs() - LINEAR_REACH).clamp(0.0, 1e6).log1p()
-    return values.clamp(-float(LINEAR_REACH), float(LINEAR_REACH)) + values.sign() * beyond
+def compressed(values: Tensor, source: Domain) -> Tensor:
+    """Shrink what lies beyond the reach, as `Domain.compressed` does."""
+    beyond = (values.abs() - source.reach).clamp(0.0, 1e6).log1p()
+    return values.clamp(-source.reach, source.reach) + values.sign() * beyond
+
+
+class Prediction(nn.Module):
+    """From encoded inputs to the encoded image, or to each label's probability."""
+
+    gain: Tensor | None
+
+    def __init__(self, model: Model, reverse: bool, any_size: bool) -> None:
+        super().__init__()
+        self.spec, self.generator, self.any_size = model.spec, model.generator(reverse), any_size
+        self.source, target = model.domains(reverse)
+        self.register_buffer(
+            "gain", gain_beyond_range(self.generator, self.source, target, self.spec)
+        )
+
+    def forward(self, encoded: Tensor, *style: Tensor) -> Tensor:
+        seen = compressed(encoded, self.source)
+        run = partial(run_any_size, self.generator) if self.any_size else self.generator
+        values = run(seen, *style)
+        if (
+            self.spec.predicts == "classes"
+        ):  # rounding could tip a choice among them, and fail the check
+            return logits(values).softmax(1)
+        image = self.spec.image_of(values)
+        if self.gain is None:
+            return image
+        return image + functional.conv2d(encoded - seen, self.gain[:, :, None, None])
 
 
 def with_neighbours(volumes: Tensor, slices: int) -> Tensor:
@@ -60,11 +89,6 @@ def with_neighbours(volumes: Tensor, slices: int) -> Tensor:
     padded = torch.cat([volumes[:, :, :1]] * reach + [volumes] + [volumes[:, :, -1:]] * reach, 2)
     shifted = [padded[:, :, n : n - 2 * reach or None] for n in range(slices)]
     return torch.stack(shifted, 2).flatten(1, 2).transpose(1, 2).flatten(0, 1)
-
-
-def prediction(values: Tensor, spec: ModelSpec) -> Tensor:
-    # A choice among classes is left to the caller: rounding could tip it, and fail the check.
-    return logits(values).softmax(1) if spec.predicts == "classes" else spec.image_of(values)
 
 
 def blurred_noise(source: Domain, planes: int, height: int, width: int) -> np.ndarray:

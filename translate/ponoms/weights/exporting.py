@@ -11,17 +11,13 @@ from torch import Tensor, nn
 
 from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import write_atomically
-from ponoms.data.domain import Domain
-from ponoms.networks.architecture import Generator
-from ponoms.networks.generators import run_any_size
 from ponoms.networks.styles import random_styles
 from ponoms.weights.exported_steps import (
+    Prediction,
     Range,
     blurred_noise,
-    bounded,
     by_own_range,
     encoded_as_in_translate,
-    prediction,
 )
 from ponoms.weights.model_file import Model, ModelSpec
 
@@ -29,21 +25,20 @@ GREY_LEVEL = 2 / 255
 
 
 class _AnySize(nn.Module):
-    def __init__(self, generator: Generator, spec: ModelSpec, source: Domain) -> None:
+    def __init__(self, predict: Prediction) -> None:
         super().__init__()
-        self.generator, self.spec, self.source = generator, spec, source
+        self.predict, self.source = predict, predict.source
 
     def forward(self, image: Tensor, style: Tensor | None = None) -> Tensor:
         if self.source.normalise == "file":
             image = by_own_range(image, self.source)
-        styles = [] if style is None else [style]
-        values = run_any_size(self.generator, bounded(image, self.source), *styles)
-        return prediction(values, self.spec)
+        return self.predict(image, *([] if style is None else [style]))
 
 
 def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
     """Write the graph, and return its largest difference from `translate`, in grey levels."""
-    generator, source = model.generator(reverse).eval(), model.domains(reverse)[0]
+    predict = Prediction(model, reverse, any_size=True).eval()
+    generator, source = predict.generator, predict.source
     if source.normalise == "file" and (source.has_planes or source.slices > 1):
         raise PonomsError(
             "This model scales a whole stack by its percentiles, which a graph for planes cannot.",
@@ -57,12 +52,11 @@ def export_onnx(model: Model, path: Path, reverse: bool = False) -> float:
         drawn = [x for x in islice(random_styles(generator), batch) if x is not None]
         styles = {"style": torch.cat(drawn)} if drawn else {}
         encoded = torch.cat([encoded_as_in_translate(x[None], one_plane) for x in images])
-        values = run_any_size(generator, encoded, *styles.values())
-        return {"image": inputs["image"].contiguous()} | styles, prediction(values, model.spec)
+        return {"image": inputs["image"].contiguous()} | styles, predict(encoded, *styles.values())
 
     side = max(generator.smallest_size, 32)
     traced, _ = example(2, 2 * side + 3, 3 * side + 1)
-    content = as_onnx(_AnySize(generator, model.spec, source).eval(), traced, model.spec)
+    content = as_onnx(_AnySize(predict).eval(), traced, model.spec)
     checks = (example(1, 2 * side, 2 * side), example(3, side + 13, 2 * side + 6))
     worst = require_alike([run_onnx(content, x) - expected for x, expected in checks], path)
     write_atomically(path, content)

@@ -15,12 +15,17 @@ from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS, make_generator
 from ponoms.settings.choices import Crop, Direction, Names, PredictionName
+from ponoms.weights.audit import Audit
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
 FORMAT = "ponoms-model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 BLOCKS_BUILT_ON_TRUST = 200
+FOR_THE_NEXT_FRAME = (
+    "The targets are much grainier than the outputs. If that is noise, the intervals are for the "
+    "next noisy frame, not for the true value."
+)
 
 
 class Pick(BaseModel):
@@ -42,6 +47,7 @@ class Interval(BaseModel):
     factor: float = Field(ge=0)
     exponent: float = Field(default=1, ge=0, le=1)
     images: str = ""  # a fingerprint of the files that gave it
+    has_noisy_targets: bool = False
 
 
 class ModelSpec(BaseModel):
@@ -65,6 +71,7 @@ class ModelSpec(BaseModel):
     picked: Pick | None = None
     predicts: PredictionName = "image"  # from a to b
     interval: Interval | None = None
+    audit: Audit | None = None  # at the end of a paired run
     max_shift: int = Field(default=0, ge=0)  # by which its pairs were out of line, in pixels
     enlargement: int = Field(default=1, ge=1, le=64)  # from inputs to outputs
     knows_scale: bool = True  # an imported checkpoint's size is a guess
@@ -80,6 +87,19 @@ class ModelSpec(BaseModel):
             f"{kind} of width {arch.width} with {depth}, "
             f"{trait}, shortcut {arch.shortcut}, {self.size} px{picked}"
         )
+
+    def doubts(self) -> list[str]:
+        """Say what speaks against trusting it. Invented pictures need not keep values true."""
+        if self.is_unrelated:
+            return [
+                "This model's training ended with no relation between its outputs and the targets, "
+                "so its results mean nothing."
+            ]
+        is_faithful = self.method == "regression"
+        if self.audit and (is_faithful or self.b.has_units):
+            faults = "; ".join(self.audit.faults(must_beat_blur=is_faithful))
+            return [f"This model failed its audit: {faults}."] if faults else []
+        return []
 
     def way(self, reverse: bool = False) -> Names:
         """What it takes and what it makes. Sides without a name go by their letter."""

@@ -12,6 +12,7 @@ from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.files import writable_cache_folder
 from ponoms.basics.progress import progress_bar
 from ponoms.data.domain import Domain
+from ponoms.data.filling import REACH as FILL_REACH
 from ponoms.data.foreground import blank_colour
 from ponoms.inference.tiling.approximate import approximate_stage
 from ponoms.inference.tiling.layerwise import Layerwise
@@ -72,6 +73,10 @@ class Tiler:
             if rows and columns:
                 yield (rows, columns), values[0, :, : len(rows), : len(columns)]
 
+    @cached_property
+    def _has_no_data(self) -> bool:
+        return self.read((range(1), range(1))).mask is not None
+
     def _traced(self) -> TracedGenerator:
         side = self.generator.smallest_size
         probe = torch.zeros(1, self.source.channels, side, side, device=self.device)
@@ -93,7 +98,7 @@ class Tiler:
     def _streamed(self, within: Window) -> Iterator[tuple[Window, Tensor]]:
         """Down one band after another, a row of tiles at a time."""
         stream, side = self._stream, self._stream.side
-        may_skip = self.settings.skip_blank or self.read((range(1), range(1))).mask is not None
+        may_skip = self.settings.skip_blank or self._has_no_data
         is_part, total = within != whole_window(self.size), len(within[0]) * len(within[1])
         with progress_bar(total, "Tiling", "px", is_part, leave=False, unit_scale=True) as bar:
             for band, rows in product(
@@ -144,9 +149,13 @@ class Tiler:
             mirrored(span.start, span.stop, length)
             for span, length in zip(window, self.size, strict=True)
         )
-        top, left = int(rows.min()), int(columns.min())
-        part = self.read((range(top, int(rows.max()) + 1), range(left, int(columns.max()) + 1)))
-        values = torch.from_numpy(self.source.encode(part.pixels, part.mask))
-        if any(span.stop > length for span, length in zip(window, self.size, strict=True)):
-            values = values[:, rows - top][:, :, columns - left]
+        # No-data is filled from around it, also from beyond the window.
+        margin = FILL_REACH if self._has_no_data else 0
+        down, across = (
+            range(max(int(x.min()) - margin, 0), min(int(x.max()) + 1 + margin, length))
+            for x, length in zip((rows, columns), self.size, strict=True)
+        )
+        values = torch.from_numpy(self.source.encode_input(self.read((down, across))))
+        if (down, across) != window:
+            values = values[:, rows - down.start][:, :, columns - across.start]
         return values[None].to(self.device)
