@@ -288,7 +288,7 @@ def test_partners_with_a_pixel_size_share_their_common_part(tmp_path):
     data = prepared(pairs_of(tmp_path, micrograph(50), micrograph(35)))
     a, b, mask = Batches(data, 50, "none", 0, pin=False).take(0, 1)
     assert mask.sum() == 35 * 50
-    np.testing.assert_allclose(a, b, atol=1e-6)
+    np.testing.assert_allclose(a * mask, b, atol=1e-6)
 
 
 @pytest.mark.parametrize("crop", ["native", "resize"])

@@ -21,7 +21,7 @@ from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.networks.colour import MEAN, STD
 from ponoms.networks.dino import REPOSITORY
 from ponoms.networks.perceptual import Lpips
-from ponoms.settings.metrics import WeightFiles
+from ponoms.settings.metrics import METRICS, WeightFiles
 
 
 def scores_of(cli, tmp_path, *arguments):
@@ -131,7 +131,13 @@ def test_change_is_the_median_in_grey_levels():
 
 def test_missing_weights_are_reported_or_by_name_an_error(twin_run, pairs, tmp_path, cli, offline):
     scores, result = scores_of(cli, tmp_path, twin_run / "ms", pairs)
-    assert [name for name in scores if "_" not in name] == ["l1", "psnr", "ssim", "pearson"]
+    assert [name for name in scores if name in METRICS] == [
+        "l1",
+        "psnr",
+        "psnr_fitted",
+        "ssim",
+        "pearson",
+    ]
     for network in ("alexnet", "inception", "dino", "resnet50"):
         assert f"--{network}-weights" in result.out
     asked = cli("evaluate", twin_run / "ms", pairs, "--metrics", "l1,fid")

@@ -179,7 +179,7 @@ def test_a_slide_goes_by_window_to_a_pyramid_without_its_label(
 def test_a_level_has_its_own_pixel_size_and_a_far_one_gets_a_warning(tmp_path, translated):
     source, side = slide(tmp_path / "a.ome.tif"), Domain(metres_per_pixel=1e-6)
     translated(source, a=side)
-    assert "0.5 µm wide, and the model was trained on 1 µm" in translated.result.err
+    assert "0.5 µm, and the model was trained on 1 µm" in translated.result.err
     output, model = translated(source, "--level", 1, a=side)
     assert "warning" not in translated.result.err
     with tifffile.TiffFile(output) as file:
@@ -311,7 +311,7 @@ def test_planes_are_samples_and_a_stack_is_never_divided(tmp_path, cli, caplog):
             tifffile.imwrite(
                 tmp_path / f"{side}/{number}.tif", values, imagej=True, metadata={"axes": "ZYX"}
             )
-    _, data = prepared(tmp_path, crop="native")
+    _, data = prepared(tmp_path, crop="native", slices=3)
     assert "3.tif: it has 6 planes" in caplog.text
     assert [(x.name, x.plane) for x in data.held_out.b] == [("1", n) for n in range(4)]
     assert [x.name for x in data.train.a] == ["0"] * 3 + ["2"] * 5

@@ -149,7 +149,7 @@ def test_patients_are_paired_held_out_whole_and_seldom_cropped_in_the_air(tmp_pa
         nifti(tmp_path / f"T2/p{seed}.nii", np.square(wide))
     settings = {"data": tmp_path, "a": "T1", "b": "T2", "recipe": "quick", "encoder": "scratch"}
     config, data = planned(settings)[:2]
-    assert (config.method, config.slices) == ("regression", 3)
+    assert (config.method, config.slices) == ("regression", 1)  # each voxel tells its target
     assert [{x.name for x in split.a} for split in (data.train, data.held_out)] == [
         {"p0", "p2"},
         {"p1"},

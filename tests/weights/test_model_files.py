@@ -41,7 +41,7 @@ FORMATS = ROOT / "tests/formats"
 
 @pytest.mark.parametrize(
     "name",
-    ["v1/run/none", "v1/run/ms", "v1/unet", "v1/munit", "v1/drit", "v2/run", "v2/cut", "v3/run"],
+    [str(path.parent.relative_to(FORMATS)) for path in sorted(FORMATS.rglob("output.png"))],
 )
 def test_models_of_every_version_give_their_stored_outputs(name):
     output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png", own_size=True)
@@ -55,7 +55,8 @@ def test_models_of_every_version_know_whether_they_were_paired():
 
 
 @pytest.mark.parametrize(
-    ("name", "model"), [("v1/run", "ms"), ("v1/muon-run", ""), ("v2/run", ""), ("v3/run", "")]
+    ("name", "model"),
+    [("v1/run", "ms"), ("v1/muon-run", ""), ("v2/run", ""), ("v3/run", ""), ("v4/run", "")],
 )
 def test_a_run_of_every_version_resumes(tmp_path, cli, name, model):
     run = shutil.copytree(FORMATS / name, tmp_path / name)

@@ -46,7 +46,7 @@ def show_messages() -> None:
 
 @contextmanager
 def each_warning_once() -> Iterator[None]:
-    """Drop repeated warnings, for work that may start over."""
+    """Drop repeated warnings, for work that may start over or meet a file again."""
     seen: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:

@@ -1,15 +1,19 @@
 """Fixed crops of some pairs, for trials before a run and for its audit afterwards."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ponoms.basics.errors import FileError, Phrase
 from ponoms.data.dataset import Dataset
 from ponoms.data.foreground import foreground
 from ponoms.data.splits import Split
 from ponoms.media.raster import at_even_start, common_mask, spread_windows
+
+log = logging.getLogger(__name__)
 
 MOST_A_SIDE = 8
 
@@ -26,7 +30,11 @@ def crops_of(data: Dataset, pairs: Split, side: int, most: int) -> Iterator[Crop
     readings, random = (data.a.reading, data.b.reading), np.random.default_rng(0)
     pairs = pairs.thinned(most).in_windows(readings).thinned(most)
     for a, b in zip(pairs.a, pairs.b, strict=True):
-        rasters, domain = data.cache.rasters((a, b), readings), data.cache.domain_for(a, data.a)
+        try:
+            rasters, domain = data.cache.rasters((a, b), readings), data.cache.domain_for(a, data.a)
+        except FileError as error:  # it has gone since the run began
+            log.warning(Phrase("Left out {}", error))
+            continue
         height, width = (min(raster.size[axis] for raster in rasters) for axis in (0, 1))
         windows = spread_windows((height, width), side, MOST_A_SIDE)
         for number in random.permutation(len(windows))[: most // len(pairs.a)]:

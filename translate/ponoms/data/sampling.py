@@ -29,7 +29,6 @@ class Drawn(NamedTuple):
 class Sampler:
     def __init__(self, data: Dataset, seed: int, window_side: int) -> None:
         self.data, self.seed, self.window_side = data, seed, window_side
-        self._lost: set[str] = set()
 
     def draw(self, position: int) -> list[list[Drawn]]:
         """Draw each group of sides. The next images stand in for any that can no longer be read."""
@@ -40,9 +39,7 @@ class Sampler:
                 return [self._group(sides, stream, later, random) for stream, sides in groups]
             except FileError as error:
                 last = error
-                if str(error) not in self._lost:
-                    self._lost.add(str(error))
-                    log.warning(Phrase("Left out {}", error))
+                log.warning(Phrase("Left out {}", error))
         raise PonomsError(f"The training images can no longer be read, such as {last}.")
 
     def _group(

@@ -8,7 +8,8 @@ from ponoms.weights.model_file import Interval
 EXPONENTS = (1, 0.9, 0.8, 0.7, 0.6, 0.5)  # below these, the widths would say little of the place
 CLEARLY_NARROWER = 0.9
 CONFIDENCE = 0.95
-HIGHEST_COVERAGE = 0.99  # on the images at hand, however few and unlike they are
+# On the images at hand: however few they are, and however unlike.
+MOST_FOR_FEW, HIGHEST_COVERAGE = 0.95, 0.99
 MOST_PIXELS = 2**14  # of an image
 
 
@@ -32,13 +33,16 @@ def fitted_interval(images: list[np.ndarray]) -> Interval:
 def _factor(ratios: list[np.ndarray]) -> float:
     """Find the least factor at which the lower confidence bound of the images' coverage is 90%.
 
-    An image's pixels err together, so it is the images that count as samples.
+    An image's pixels err together, so it is the images that count as samples. Their coverage is
+    skewed, so there is also the margin of conformal risk control (Angelopoulos and others, 2022):
+    it holds even if one more image were missed altogether.
     """
     from scipy import stats  # slow to import
 
     count, ordered = len(ratios), [*map(np.sort, ratios)]
     weights = np.concatenate([np.full(len(x), 1 / len(x)) for x in ratios])
-    levels = np.linspace(COVERAGE, HIGHEST_COVERAGE, 91)
+    least = min(COVERAGE * (count + 1) / count, MOST_FOR_FEW)
+    levels = np.linspace(least, HIGHEST_COVERAGE, 91)
     factors = np.quantile(np.concatenate(ratios), levels, weights=weights, method="inverted_cdf")
     held = np.array([np.searchsorted(x, factors, "right") / len(x) for x in ordered])
     margin = (

@@ -13,7 +13,7 @@ from typing import Any
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.interrupts import Stopped, stop_requests
-from ponoms.basics.progress import duration
+from ponoms.basics.progress import duration, each_warning_once
 from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
@@ -140,7 +140,7 @@ class Launch:
                 self._store_facts()
             assert self.run.config.steps is not None
             title = " + ".join(twin.run.config.shortcut for twin in twins)
-            with stop_requests() as stop:
+            with stop_requests() as stop, each_warning_once():
                 if number := loop.run(self.run.config.steps, stop, f"{seed.folder.name} {title}"):
                     raise Stopped(f"Stopped and saved. {_how_to_resume(self.run)}", number)
 

@@ -27,6 +27,11 @@ class Shown(NamedTuple):
     images: Tensor
     mask: Tensor  # N×1×H×W
 
+    @property
+    def blanked(self) -> Tensor:
+        """Without what has been filled in for the network."""
+        return self.images * self.mask
+
 
 def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
     """Choose fixed images of each side; of native images, the crops that show most."""
@@ -97,16 +102,16 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
     for reverse, real, source, target in ways[: 1 + model.spec.two_way]:
         generator = model.generator(reverse).to(device)
         domain = model.domains(reverse)[0]
-        own = np.stack([*map(domain.without_neighbours, real.images.numpy())])
+        own = np.stack([*map(domain.without_neighbours, real.blanked.numpy())])
         columns.append(Column(f"input {source}", torch.from_numpy(own)))
         styles = [*islice(random_styles(generator), PREVIEW_STYLES if model.spec.styled else 1)]
         for number, style in enumerate(styles, 1):
             title = f"output {target}" if style is None else f"output {target}, style {number}"
             columns.append(Column(title, preview_output(model.spec, generator, real, style), True))
     if model.spec.paired:
-        columns.append(Column(f"target {b}", real_b.images))
+        columns.append(Column(f"target {b}", real_b.blanked))
     elif not model.spec.two_way:
-        columns.append(Column(f"unrelated real {b}", real_b.images))
+        columns.append(Column(f"unrelated real {b}", real_b.blanked))
     return columns
 
 

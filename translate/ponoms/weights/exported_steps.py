@@ -73,9 +73,8 @@ class Prediction(nn.Module):
         seen = compressed(encoded, self.source)
         run = partial(run_any_size, self.generator) if self.any_size else self.generator
         values = run(seen, *style)
-        if (
-            self.spec.predicts == "classes"
-        ):  # rounding could tip a choice among them, and fail the check
+        # A choice among classes is left to the caller: rounding could tip it, and fail the check.
+        if self.spec.predicts == "classes":
             return logits(values).softmax(1)
         image = self.spec.image_of(values)
         if self.gain is None:
