@@ -190,7 +190,7 @@ def test_it_beats_the_blur_and_its_intervals_hold_on_unseen_images(denoiser, tmp
         widths.append(tifffile.imread(tmp_path / f"{target.stem}_uncertainty.tif"))
         error = np.asarray(Image.open(target), float) - Image.open(tmp_path / target.name)
         held.append(np.abs(error) <= widths[-1])
-    assert 0.87 < np.mean(held) < 0.93
+    assert 0.93 < np.mean(held) < 0.97  # with the margin for so few images
     assert scores["coverage"] == pytest.approx(np.mean(held), abs=1e-3)
     assert scores["half_width"] == pytest.approx(np.mean(widths), rel=1e-3)
     source = read(data / "test/input" / target.name).pixels[..., 0]
@@ -207,9 +207,9 @@ def test_calibration_finds_laplaces_factor_and_tempers_a_scale_that_overstates()
     scales = np.exp(random.uniform(-1, 1, 99999))
     errors = np.abs(random.laplace(0, scales))
     assert (errors <= np.log(10) * scales).mean() == pytest.approx(0.9, abs=0.005)
-    interval = fitted_interval(np.split(np.stack([errors, scales**2]), 9, 1))
+    interval = fitted_interval(np.split(np.stack([errors, scales**2]), 41, 1))
     assert interval.exponent == 0.5
-    assert interval.factor == pytest.approx(np.log(10), rel=0.02)
+    assert interval.factor == pytest.approx(-np.log(1 - 0.9 * 42 / 41), rel=0.02)
 
 
 def test_intervals_hold_on_new_images_though_each_image_errs_in_its_own_way():
