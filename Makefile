@@ -4,17 +4,23 @@ INSTALL := $(BIN)/pip install --prefer-binary --editable
 
 DATA ?= datasets/facades
 
-.PHONY: demo test docs gpu-figures install
+.PHONY: demo test checks pytest docs gpu-figures install
 
 demo: install
 	$(BIN)/ponoms demo $(ARGS)
 
+# The checks use the time that the tests spend waiting.
 test: .venv/.installed-dev
+	$(MAKE) --jobs 2 --no-print-directory checks pytest
+
+checks: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mkdocs build --strict
+
+pytest: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 docs: .venv/.installed-dev

@@ -26,13 +26,18 @@ class Blur(NamedTuple):
 
     @staticmethod
     def fitted(pairs: list[Pair]) -> "Blur":
-        targets, fits = np.hstack([x.target[:, x.mask][:, ::3] for x in pairs]).T, []
+        """Widen it until that has failed to help twice in a row."""
+        targets = np.hstack([x.target[:, x.mask][:, ::3] for x in pairs]).T
+        errors, blurs = [], []
         for sigma in SIGMAS:
             blurred = [_blurred(x.input, sigma)[:, x.mask][:, ::3] for x in pairs]
             inputs = np.hstack(blurred).T.astype(float)
             weights = np.linalg.lstsq(inputs.T @ inputs, inputs.T @ targets)[0]
-            fits.append((np.square(inputs @ weights - targets).sum(), Blur(sigma, weights)))
-        return min(fits, key=lambda fit: fit[0])[1]
+            errors.append(np.square(inputs @ weights - targets).sum())
+            blurs.append(Blur(sigma, weights))
+            if np.argmin(errors) < len(errors) - 2:
+                break
+        return blurs[np.argmin(errors)]
 
     def __call__(self, input: np.ndarray) -> np.ndarray:
         return np.tensordot(self.weights.T, _blurred(input, self.sigma), 1).astype(np.float32)
