@@ -41,7 +41,17 @@ FORMATS = ROOT / "tests/formats"
 
 @pytest.mark.parametrize(
     "name",
-    [str(path.parent.relative_to(FORMATS)) for path in sorted(FORMATS.rglob("output.png"))],
+    [
+        "v1/run/none",
+        "v1/run/ms",
+        "v1/unet",
+        "v1/munit",
+        "v1/drit",
+        "v2/run",
+        "v2/cut",
+        "v3/run",
+        "v4/run",
+    ],
 )
 def test_models_of_every_version_give_their_stored_outputs(name):
     output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png", own_size=True)

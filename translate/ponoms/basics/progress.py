@@ -50,9 +50,11 @@ def each_warning_once() -> Iterator[None]:
     seen: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        text, count = record.getMessage(), len(seen)
+        text = record.getMessage()
+        if text in seen:
+            return False
         seen.add(text)
-        return len(seen) > count
+        return True
 
     loggers = [
         logging.getLogger(x) for x in logging.root.manager.loggerDict if x.startswith("ponoms.")

@@ -28,8 +28,7 @@ class Treatment(BaseModel):
 
     @property
     def readings(self) -> Readings:
-        """How both sides are read to be measured, which does not depend on their labels."""
-        return self.input.reading._replace(labels=False), self.target.reading._replace(labels=False)
+        return self.input.measuring, self.target.measuring
 
 
 @dataclass(frozen=True)

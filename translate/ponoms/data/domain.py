@@ -73,6 +73,11 @@ class Domain(ValueRange):
         return Reading(**stated)._replace(labels=bool(self.labels), codes=bool(self.palette))
 
     @property
+    def measuring(self) -> Reading:
+        """How its files are read to be measured, which does not depend on their labels."""
+        return self.reading._replace(labels=False)
+
+    @property
     def unit(self) -> str:
         return self.storage.calibration.unit if self.storage else ""
 

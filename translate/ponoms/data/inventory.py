@@ -53,7 +53,7 @@ def take_inventory(
     enlargement: int = 1,
 ) -> Inventory:
     """Read each file into the cache, and name those that are left out."""
-    readings = domains[0].reading._replace(labels=False), domains[1].reading._replace(labels=False)
+    readings = domains[0].measuring, domains[1].measuring
     splits = [train, offered or Split([], [], "")]
     if sides is Sides.PAIRS:
         splits = [on_one_grid(x.pairs_naming_orphans(), readings, enlargement) for x in splits]

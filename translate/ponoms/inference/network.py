@@ -34,7 +34,7 @@ class Network:
         self.source, self.target = model.domains(reverse)
         self.has_uncertainty = model.spec.predicts == "image and error"
         self.generator = model.generator(reverse).to(device)
-        self._gain = gain_beyond_range(self.generator, self.source, self.target, model.spec)
+        self._gain = gain_beyond_range(self.generator, self.source, self.target)
         if device.type == "cpu":
             speed_up_for_cpu(self.generator)
 

@@ -12,7 +12,7 @@ from ponoms.data.familiarity import unfamiliar
 from ponoms.data.joined import has_seam, is_twice_as_wide
 from ponoms.inference.scaling import training_zoom
 from ponoms.media.format import Format
-from ponoms.media.grid import is_far, length_text, pixel_text
+from ponoms.media.grid import length_text, neighbour_step, pixel_text
 from ponoms.media.image import Header
 from ponoms.media.raster import Raster, Size
 from ponoms.settings.translation import TranslationSettings
@@ -99,7 +99,7 @@ class Notices:
 
     def check_slices(self, header: Header, source: Domain) -> None:
         own, trained = header.grid.slice_metres, source.slice_distance
-        if own and trained and own > trained and is_far(own / trained):
+        if own and trained and neighbour_step(own, trained) == 0:
             spacings = (
                 f"{length_text(own)} apart, and the model was trained on {length_text(trained)}"
             )

@@ -177,9 +177,16 @@ class Grid:
         return replace(self, pixel_size=size and replace(size, x=size.y, y=size.x))
 
 
-def is_far(ratio: float | None) -> bool:
+def is_far(ratio: float) -> bool:
     """Tell if two scales of that ratio are too unlike for one network."""
-    return ratio is not None and max(ratio, 1 / ratio) > FAR_SCALE
+    return max(ratio, 1 / ratio) > FAR_SCALE
+
+
+def neighbour_step(own: float | None, trained: float | None) -> int:
+    """Count the slices to a neighbour at the trained distance. 0 if even the next is too far."""
+    if not (own and trained and is_far(trained / own)):
+        return 1
+    return round(trained / own) if trained > own else 0
 
 
 def usual_name(unit: str) -> str:

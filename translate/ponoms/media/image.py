@@ -279,9 +279,8 @@ class Image:
         if self.is_large:
             windows = spread_windows(size, SAMPLED_SIDE, WINDOWS_A_SIDE)
         pixels = count * len(windows) * len(windows[0][0]) * len(windows[0][1])
-        step = (
-            int((pixels / OVERVIEW_PIXELS) ** 0.5) | 1
-        )  # an even one would miss a mosaic's colours
+        # An even step would miss a mosaic's colours.
+        step = int((pixels / OVERVIEW_PIXELS) ** 0.5) | 1
         parts = (self.read(Region(n, window)) for n in range(count) for window in windows)
         return stacked([part.mapped(lambda x: x[::step, ::step].copy()) for part in parts])
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
-from ponoms.media.grid import Grid, VolumePosition, is_far
+from ponoms.media.grid import Grid, VolumePosition, neighbour_step
 from ponoms.media.image import FIRST_PLANE, Axis, Header, Image, Region
 from ponoms.media.no_data import with_no_data_masked
 from ponoms.media.raster import Raster, Size, Window, quantise, resized_window, whole_window
@@ -112,9 +112,7 @@ class WithNeighbours(View):
 
     def __init__(self, image: Image, count: int, distance: float | None = None) -> None:
         header, self.count = image.header, count
-        own = header.grid.slice_metres
-        ratio = distance / own if distance and own else 1
-        self.step = 1 if not is_far(ratio) else round(ratio) if ratio > 1 else 0
+        self.step = neighbour_step(header.grid.slice_metres, distance)
         values = header.calibration
         values = values and values.repeated(count)
         stated: dict[str, Any] = {

@@ -1,6 +1,6 @@
 """Cheap trials: a least-squares filter is fitted on some training files and scored on others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -52,14 +52,13 @@ class Fit(NamedTuple):
         return bool(is_sure and self.decibels > other.decibels - 10 * np.log10(CLEARLY_LESS))
 
 
-@dataclass(frozen=True, eq=False)
 class Trials:
-    data: Dataset
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+        # Most decisions compare with the same plain trial.
+        self.fit, self._crops = cache(self._fitted), cache(self._cropped)
 
-    def __post_init__(self) -> None:
-        vars(self)["fit"], vars(self)["_crops"] = cache(self.fit), cache(self._crops)
-
-    def fit(
+    def _fitted(
         self,
         treatment: Treatment,
         max_shift: int = 0,
@@ -85,7 +84,7 @@ class Trials:
         inputs = sources[inner].flatten(2).numpy()
         return Fit(inputs, ours, theirs, counted, files) if counted.any() else None
 
-    def _crops(self, treatment: Treatment, margin: int) -> tuple[Batch, np.ndarray] | None:
+    def _cropped(self, treatment: Treatment, margin: int) -> tuple[Batch, np.ndarray] | None:
         data, side = replace(self.data, treatment=treatment), SIDE + 2 * margin
         usual = min(data.usual_size) if data.cache.shorter_side is None else data.cache.shorter_side
         side = min(side, usual - usual % 2)

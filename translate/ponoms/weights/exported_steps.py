@@ -65,9 +65,7 @@ class Prediction(nn.Module):
         super().__init__()
         self.spec, self.generator, self.any_size = model.spec, model.generator(reverse), any_size
         self.source, target = model.domains(reverse)
-        self.register_buffer(
-            "gain", gain_beyond_range(self.generator, self.source, target, self.spec)
-        )
+        self.register_buffer("gain", gain_beyond_range(self.generator, self.source, target))
 
     def forward(self, encoded: Tensor, *style: Tensor) -> Tensor:
         seen = compressed(encoded, self.source)

@@ -5,18 +5,15 @@ from torch import Tensor
 
 from ponoms.data.domain import Domain
 from ponoms.networks.architecture import Generator
-from ponoms.weights.model_file import ModelSpec
 
 
-def gain_beyond_range(
-    generator: Generator, source: Domain, target: Domain, spec: ModelSpec
-) -> Tensor | None:
+def gain_beyond_range(generator: Generator, source: Domain, target: Domain) -> Tensor | None:
     """Give outputs × inputs, by which such values go around the network, pixel by pixel.
 
     None if the model has no linear way, or if it has learned in training what to do with them.
     """
     gain = generator.linear_gain()
-    if gain is None or source.knows_far_values or target.labels or spec.predicts == "classes":
+    if gain is None or source.knows_far_values or target.labels:
         return None
     gain = gain[: target.channels].detach()
     if source.slices == 1:
