@@ -92,7 +92,7 @@ def evaluate(
     **options: Any,
 ) -> dict[str, float]:
     """The scores that `ponoms evaluate --json` writes. The options are that command's flags."""
-    from ponoms.evaluation.assessment import Assessment
+    from ponoms.evaluation.assessment import assess
     from ponoms.inference.translator import Translator
     from ponoms.runs.models import choose_model
     from ponoms.settings.scoring import EvaluationSettings
@@ -104,7 +104,7 @@ def evaluate(
     settings = EvaluationSettings.checked({"metrics": metrics} | options)
     if saved is None and settings.outputs is None:
         raise PonomsError("Give a model, or outputs=DIR.")
-    result = Assessment(saved, Path(data), settings)
+    result = assess(saved, Path(data), settings)
     result.warn()
     return result.values()
 

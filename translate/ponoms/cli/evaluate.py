@@ -43,12 +43,12 @@ def evaluate(
     if data is None and settings.outputs is None:
         raise PonomsError("Name a MODEL and its DATA, or DATA and --outputs DIR.")
 
-    from ponoms.evaluation.assessment import Assessment
-    from ponoms.evaluation.examples import MAP_CAPTIONS
+    from ponoms.evaluation.assessment import assess
+    from ponoms.evaluation.examples import MAP_CAPTIONS, map_kind
     from ponoms.evaluation.figure import write_figure
     from ponoms.runs.models import choose_model
 
-    result = Assessment(choose_model(model) if data else None, data or Path(model), settings)
+    result = assess(choose_model(model) if data else None, data or Path(model), settings)
     sample, *notes = (worded(note, as_flag) for note in result.notes())
     print(sample, text_table(result.table()), *notes, sep="\n")
     result.warn()
@@ -59,4 +59,4 @@ def evaluate(
     if figure is not None:
         result.test_set.require_not_among_data(figure)
         write_figure(figure, result.examples(), captions=True)
-        print(f"Wrote {figure}. {MAP_CAPTIONS[result.test_set.paired]}")
+        print(f"Wrote {figure}. {MAP_CAPTIONS[map_kind(result.test_set)]}")

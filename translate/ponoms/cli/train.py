@@ -8,9 +8,9 @@ from pydantic import create_model
 from ponoms.settings.training import SpeedSettings, TrainConfig, overlay, read_settings
 
 TOPICS = {
-    "Common": "out a b method recipe minutes twin direction size init device",
+    "Common": "out a b method degrade recipe minutes twin direction size init device",
     "Finding the data": "data val_a val_b joined names",
-    "Reading the data": "crop flips normalise max_shift bands_a bands_b range_a range_b "
+    "Reading the data": "repeats crop flips normalise max_shift bands_a bands_b range_a range_b "
     "stack slices axes level labels ignore_label",
     "Length, seeds and saves": "steps epochs seeds seed save_every keep_every score tensorboard",
     "Generator": "shortcut generator encoder norm width blocks dropout",

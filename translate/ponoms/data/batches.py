@@ -43,7 +43,8 @@ class Batches:
         for row, position in enumerate(range(first, first + count)):
             (of_a, source), (of_b, target) = self._crops(position)
             known = replace(of_a, mask=common_mask(of_a, of_b)).full_mask
-            input = self._varied(source.encode_input(of_a), position)
+            random = np.random.default_rng([self.seed, position, 4])
+            input = self._varied(self.data.treatment.input_of(of_a, source, random), position)
             # An unpaired input is also a real image of its side, which an adversary sees.
             a.numpy()[row] = input if self.data.train.in_step else input * known
             b.numpy()[row] = target.encode_target(of_b.pixels) * known

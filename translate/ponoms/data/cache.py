@@ -26,7 +26,7 @@ from ponoms.data.statistics import ImageFacts, measure, percentiles
 from ponoms.data.value_range import Percentiles
 from ponoms.media.damage import naming
 from ponoms.media.image import Header, Region
-from ponoms.media.raster import Raster, full_scale, spread_windows, stacked
+from ponoms.media.raster import Raster, common_mask, full_scale, spread_windows, stacked
 from ponoms.media.views import ReferenceGrid, Voxels
 
 CACHE_VERSION = 8
@@ -65,6 +65,12 @@ class ImageCache:
         return domain.of_file(facts.dtype, facts.percentiles)
 
     def raster(self, sample: Sample, reading: Reading = PLAIN) -> Raster:
+        if sample.repeats:
+            shots = (
+                replace(x, portion=sample.portion, window=sample.window) for x in sample.repeats
+            )
+            rasters = [self.raster(shot, reading) for shot in shots]
+            return Raster(np.mean([x.pixels for x in rasters], 0), mask=common_mask(*rasters))
         if sample.large_size:
             with naming(sample.path):
                 image = read_sample(sample, reading)
@@ -98,6 +104,7 @@ class ImageCache:
         grid = sample.reference_grid and _digest(sample.reference_grid)
         view = (
             sample.image,
+            sample.band,
             sample.channel_words,
             sample.enlargement,
             sample.zoom,

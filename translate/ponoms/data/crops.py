@@ -9,6 +9,7 @@ import numpy as np
 
 from ponoms.basics.errors import FileError, Phrase
 from ponoms.data.dataset import Dataset
+from ponoms.data.degrading import fixed_random
 from ponoms.data.foreground import foreground
 from ponoms.data.splits import Split
 from ponoms.media.raster import at_even_start, common_mask, spread_windows
@@ -39,7 +40,8 @@ def crops_of(data: Dataset, pairs: Split, side: int, most: int) -> Iterator[Crop
         windows = spread_windows((height, width), side, MOST_A_SIDE)
         for number in random.permutation(len(windows))[: most // len(pairs.a)]:
             input, target = (raster.window(at_even_start(windows[number])) for raster in rasters)
-            source, wanted = domain.encode_input(input), data.b.encode_target(target.pixels)
+            source = data.treatment.input_of(input, domain, fixed_random(a, number))
+            wanted = data.b.encode_target(target.pixels)
             mask = replace(input, mask=common_mask(input, target)).full_mask.astype(bool)
             if data.treatment.seeks_foreground:
                 mask = mask & foreground((source, domain), (wanted, data.b))

@@ -4,14 +4,17 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from ponoms.data.cache import ImageCache
+from ponoms.data.degrading import degraded
 from ponoms.data.domain import Domain
 from ponoms.data.inventory import Inventory
 from ponoms.data.splits import Division, Readings, Split
-from ponoms.media.raster import Size
+from ponoms.media.raster import Raster, Size
 from ponoms.settings.choices import Names, Sides
+from ponoms.settings.degradation import Degradation
 
 
 class Treatment(BaseModel):
@@ -25,10 +28,20 @@ class Treatment(BaseModel):
     seeks_foreground: bool = False  # in crops, previews and the calibration of errors
     varies_contrast: bool = False  # of the inputs
     is_mosaic: bool = False  # so crops start at even pixels
+    degradation: Degradation | None = None  # which makes each input from its target
+    in_bands: bool = False  # each band of an image is a sample
+    fields: tuple[tuple[str, ...], ...] = ()  # each as the labels of its repeated shots
 
     @property
     def readings(self) -> Readings:
         return self.input.measuring, self.target.measuring
+
+    def input_of(self, raster: Raster, domain: Domain, random: np.random.Generator) -> np.ndarray:
+        """Give what the network sees of a crop of an input's file."""
+        if self.degradation is None:
+            return domain.encode_input(raster)
+        clean = domain.encode_input(raster)
+        return domain.compressed(degraded(clean, domain, self.degradation, random))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ponoms.basics.errors import Message, Phrase, PonomsError
 from ponoms.data.folder_names import HELD_OUT_SPLITS, child_folder, names_in_title, side_folders
 from ponoms.data.joined import look_joined
-from ponoms.data.named_sides import NamedSides, named_layout, two_sides
+from ponoms.data.named_sides import NamedSides, named_layout, samples_at, two_sides
 from ponoms.data.samples import Sample, samples_in
 from ponoms.data.splits import Layout, Split
 from ponoms.media.registry import find_images, split_name
@@ -24,10 +24,15 @@ INPUT_NAMES = (
     *("images", "image", "imgs", "img", "imagestr"),
 )
 TARGET_NAMES = (
-    *("target", "targets", "gt", "ground_truth", "groundtruth", "clean", "hr"),
+    *("target", "targets", "gt", "ground_truth", "groundtruth", "clean", "reference", "hr"),
     *("labels", "label", "masks", "mask", "labelstr"),
 )
 USUAL_SIDES = [("a", "b"), *product(INPUT_NAMES, TARGET_NAMES)]
+FOR_ONE_SET = (
+    "For noisy images alone, give {method}; for clean ones, say what to undo, as in {degrade}."
+)
+ONE_SET_NAMES = ("degraded", "restored")
+ONE_SET_FLAGS = {"method": "denoise", "degrade": "noise=25"}
 
 
 def find_layout(
@@ -37,8 +42,7 @@ def find_layout(
     held_out_names: Sequence[str] = HELD_OUT_SPLITS,
 ) -> Layout:
     """Find the splits. Images count as joined only on evidence, unless `joined` says so."""
-    if not root.is_dir():
-        raise PonomsError(f"{root} is not a folder. DATA is a folder of images, or `sample`.")
+    _require_folder(root)
     if sides is not None:
         return named_layout(root, sides, held_out_names)
     held_out = next(filter(None, (_find_split(root, name) for name in held_out_names)), None)
@@ -47,7 +51,7 @@ def find_layout(
         raise _which_is_the_input(root) or PonomsError(
             f"No training images found in {root}. It should hold trainA/ and trainB/ (or A/ and "
             "B/), or joined A|B images in train/ or in the folder itself.",
-            Phrase("{a} and {b} name any two folders."),
+            Phrase(f"{{a}} and {{b}} name any two folders. {FOR_ONE_SET}", **ONE_SET_FLAGS),
         )
     if train and train.joined and not joined:
         is_joined = look_joined([sample.path for sample in train.a])
@@ -63,6 +67,39 @@ def find_layout(
     return Layout(train, held_out)
 
 
+def one_set_layout(root: Path, held_out_names: Sequence[str] = HELD_OUT_SPLITS) -> Layout:
+    """Find the splits of a single set of images, each of which is its own partner."""
+    _require_folder(root)
+
+    def split_in(folder: Path | None) -> Split | None:
+        samples = samples_at(folder) if folder else []
+        place = f"{folder.name}/" if folder and folder != root else "the folder itself"
+        return (
+            Split(samples, samples, place, in_step=True, is_one_set=True, names=ONE_SET_NAMES)
+            if samples
+            else None
+        )
+
+    offered = (split_in(child_folder(root, name)) for name in held_out_names)
+    layout = Layout(
+        split_in(child_folder(root, "train") or root), next(filter(None, offered), None)
+    )
+    if not (layout.train or layout.held_out):
+        raise PonomsError(f"{root} holds no image files.")
+    return layout
+
+
+def place_of_two_sides(root: Path) -> str | None:
+    """Say where its two sides are, if its folders or files are named as such."""
+    splits = (_find_split(root, name) for name in ("train", "", *HELD_OUT_SPLITS))
+    return next((split.place for split in splits if split and not split.joined), None)
+
+
+def _require_folder(root: Path) -> None:
+    if not root.is_dir():
+        raise PonomsError(f"{root} is not a folder. DATA is a folder of images, or `sample`.")
+
+
 def _has_namesakes(split: Split) -> bool:
     """Tell if nearly every name comes twice, as when two sides lie in two subfolders."""
     files, names = len(split.a), len({sample.path.stem for sample in split.a})
@@ -71,8 +108,11 @@ def _has_namesakes(split: Split) -> bool:
 
 def _not_joined(root: Path, split: Split) -> tuple[str, Phrase]:
     return (
-        f"The images in {split.place} of {root} are one set, and training needs two sides.",
-        Phrase("Name the folders or patterns of the inputs and the targets with {a} and {b}."),
+        f"The images in {split.place} of {root} are one set, not two sides.",
+        Phrase(
+            f"{FOR_ONE_SET} For two sides, name their folders or patterns with {{a}} and {{b}}.",
+            **ONE_SET_FLAGS,
+        ),
     )
 
 

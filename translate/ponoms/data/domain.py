@@ -87,6 +87,11 @@ class Domain(ValueRange):
         return self.is_measured or self.dtype != "uint8" or self.storage is not None
 
     @property
+    def takes_any_image(self) -> bool:
+        """Whether its model takes each band of any file in turn, and keeps the file's units."""
+        return self.is_relative and self.channels == 1
+
+    @property
     def has_one_range_for_all_bands(self) -> bool:
         """Whether a file's own range is shared, to keep the balance of colours or slices."""
         return (self.channels == 3 and self.colour) or self.slices > 1
@@ -104,7 +109,7 @@ class Domain(ValueRange):
     def sample_of(self, image: Image) -> Raster:
         """Read the pixels that decide for a file: from all of it, if they give its scale."""
         is_fixed = self.normalise == "fixed" and image.header.dtype == self.dtype
-        return image.sample() if is_fixed else image.overview
+        return image.sample() if is_fixed and not self.takes_any_image else image.overview
 
     def takes(self, bands: int, is_rgb: bool = True) -> bool:
         """Tell if it takes so many bands. Grey and RGB stand in for each other."""
@@ -113,6 +118,8 @@ class Domain(ValueRange):
 
     def taken_from(self, raster: Raster, header: Header) -> Raster:
         """Choose the bands that were chosen in training, unless the image has those alone."""
+        if self.takes_any_image:
+            return raster
         if self.slices > 1 and raster.channels == 1:  # an array, which has no neighbours
             raster = replace(raster, pixels=raster.pixels.repeat(self.slices, 2))
         is_whole = raster.channels == self.file_bands

@@ -12,6 +12,9 @@ MOST_DESCRIBED, FEW_DESCRIBED, SMALLEST_DESCRIBED = 512, 32, 16
 
 
 def with_familiar_ranges(data: Dataset, two_way: bool) -> Dataset:
+    if data.train.is_one_set:  # its files are not what the model will be given
+        return data
+
     def described(domain: Domain, side: list[Sample]) -> Domain:
         traits = []
         for sample in side:

@@ -40,6 +40,9 @@ class FirstLook:
 
     @staticmethod
     def of(split: Split, readings: Readings, may_be_paired: bool = True) -> "FirstLook":
+        if split.is_one_set:
+            side = _look_at(split.thinned(FILES_A_SIDE).a, split.a, readings[0])
+            return FirstLook(split, side, side, names_match=True, same_scenes=True)
         names_match, pairs = split.names_match(affixes=True), Split([], [], "")
         if may_be_paired:
             with suppress(PonomsError):  # the inventory names files that cannot be paired

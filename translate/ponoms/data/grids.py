@@ -62,6 +62,13 @@ def at_usual_scale(split: Split, domains: tuple[Domain, Domain]) -> Split:
     return replace(split, a=a, b=b)
 
 
+def in_bands(images: Split, reading: Reading) -> Split:
+    """Make each band of one set of images a sample."""
+    counts = ((x, header.channels if (header := header_of(x, reading)) else 1) for x in images.a)
+    bands = [replace(sample, band=band) for sample, count in counts for band in range(count)]
+    return replace(images, a=bands, b=bands)
+
+
 def _headers(pairs: Split, readings: Readings) -> list[tuple[Header, Header] | None]:
     if pairs.joined:
         return []

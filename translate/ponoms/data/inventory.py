@@ -41,7 +41,7 @@ class Inventory:
     readings: Readings
 
     def facts_of(self, samples: list[Sample]) -> list[ImageFacts]:
-        return [self.facts[replace(sample, portion=None)] for sample in samples]
+        return [self.facts[replace(sample, portion=None, repeats=())] for sample in samples]
 
 
 def take_inventory(
@@ -81,12 +81,13 @@ def take_inventory(
 
 
 def _usable(split: Split, facts: Facts) -> Split:
-    """Drop the planes that are all no-data, and most of a volume's empty ones."""
+    """Drop the planes that are all no-data, most of a volume's empty ones, and empty bands."""
 
     def is_usable(sample: Sample) -> bool:
         is_empty = facts[sample].is_volume and not facts[sample].content_hash
         is_kept = not is_empty or (sample.plane or 0) % EMPTY_SLICES_APART == 0
-        return facts[sample].data_share > 0 and is_kept
+        is_flat_band = bool(sample.band) and not facts[sample].content_hash
+        return facts[sample].data_share > 0 and is_kept and not is_flat_band
 
     of_a, of_b = [*map(is_usable, split.a)], [*map(is_usable, split.b)]
     if split.in_step:  # a target may rightly be empty

@@ -17,7 +17,7 @@ from ponoms.media.damage import naming
 from ponoms.media.image import HeldImage, Image, Limit, Region
 from ponoms.media.raster import Raster, Size, Window, spread_windows
 from ponoms.media.registry import files_of, format_of, images_in, open_image, split_name
-from ponoms.media.views import Enlarged, ReferenceGrid, Regridded, Resliced, Voxels
+from ponoms.media.views import Enlarged, OneBand, ReferenceGrid, Regridded, Resliced, Voxels
 
 MOST_OPEN_SLIDES, MOST_OPEN_STACKS = 64, 4
 HELD_OUT_SIDE, HELD_OUT_WINDOWS, CANDIDATES_A_SIDE = 512, 8, 6
@@ -43,12 +43,15 @@ class Sample:
     image: int | None = None  # of a file that holds several
     channel_words: tuple[str, ...] = ()  # as in `Reading`
     others: int = 0  # changes with the other files of a series or a folder
+    band: int | None = None  # the only one to take, as floats; see `OneBand`
+    repeats: tuple["Sample", ...] = ()  # other shots of its field, whose mean stands for it
 
     @property
     def label(self) -> str:
         plane = "" if self.plane is None else f", plane {self.plane + 1}"
         corner = f", at {self.window[1].start}, {self.window[0].start}" if self.window else ""
-        return self.name + plane + corner
+        band = "" if self.band is None else f", band {self.band + 1}"
+        return self.name + plane + band + corner
 
     def window_in(self, size: Size) -> Window:
         if self.window is not None:
@@ -167,6 +170,8 @@ def open_sample(sample: Sample, reading: Reading, shorter_side: int | None = Non
     options = replace(reading.options(Limit(shorter_side=shorter_side)), image=sample.image)
     words = sample.channel_words or options.channel_words
     image = open_image(sample.path, replace(options, channel_words=words))
+    if sample.band is not None:
+        image = OneBand(image, sample.band)
     if isinstance(sample.reference_grid, Voxels):
         image = Resliced(image, sample.reference_grid)
     elif sample.reference_grid is not None:

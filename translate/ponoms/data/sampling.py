@@ -52,15 +52,16 @@ class Sampler:
             data.cache.domain_for(sample, getattr(data, side))
             for sample, side in zip(samples, sides, strict=True)
         ]
-        if any(sample.large_size for sample in samples):
+        if any(sample.large_size or sample.repeats for sample in samples):
             return self._windows(samples, domains, random)
         return [*map(Drawn, data.cache.rasters(samples, [x.reading for x in domains]), domains)]
 
     def _windows(
         self, samples: list[Sample], domains: list[Domain], random: np.random.Generator
     ) -> list[Drawn]:
-        """Read one window of slides or large maps. It is seldom empty glass, or no-data alone."""
-        size = next(sample.large_size for sample in samples if sample.large_size)
+        """Read one window, where a whole image is costly. It is seldom blank, or no-data alone."""
+        (facts,) = self.data.inventory.facts_of(samples[:1])
+        size = next((x.large_size for x in samples if x.large_size), (facts.height, facts.width))
         for _ in range(MOST_TRIES):
             window = _random_window(samples[0].window_in(size), self.window_side, random)
             if self.data.treatment.is_mosaic:

@@ -38,6 +38,7 @@ class Split:
     in_step: bool = False  # paired already
     names: Names | None = None
     has_same_files: bool = False  # on both sides
+    is_one_set: bool = False  # on purpose: each image is its own partner
 
     def directed(self, direction: Direction) -> "Split":
         """Put the input side first, as `a`."""

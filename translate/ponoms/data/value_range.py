@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
+from ponoms.data.dithering import dithered
 from ponoms.data.filling import filled
 from ponoms.media.raster import Raster, full_scale, quantise
 from ponoms.settings.choices import DTYPES, Normalisation
@@ -33,6 +34,7 @@ class ValueRange(BaseModel):
     normalise: Normalisation = "fixed"  # "file": each file's own percentiles become the range
     has_tail: bool = False  # rare values of its training images lie far beyond the range
     is_fractional: bool = False  # its integers are so few that outputs are floats
+    is_relative: bool = False  # its model gives the same result at any gain and offset
 
     @model_validator(mode="after")
     def _range_is_usable(self) -> Self:
@@ -58,13 +60,14 @@ class ValueRange(BaseModel):
 
     @property
     def suits_low_precision(self) -> bool:
-        """bfloat16 has 8 bits and TF32 has 11, which would band the dark parts of deep data."""
-        return self.dtype == "uint8" or self.labels is not None
+        """bfloat16 has 8 bits and TF32 has 11, which would band the dark parts of deep data. Of
+        relative values, a network rounds only differences."""
+        return self.dtype == "uint8" or self.labels is not None or self.is_relative
 
     def encode(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         """Scale height × width × bands to float32 channels × height × width. No-data becomes 0."""
         low, high = (limit[..., None, None] for limit in self._limits())
-        values = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        values = pixels.transpose(2, 0, 1).astype(low.dtype, order="C")
         if len(values) != self.channels:
             values = (
                 values.repeat(3, 0) if self.channels == 3 else np.tensordot(LUMA, values, 1)[None]
@@ -72,6 +75,7 @@ class ValueRange(BaseModel):
         values -= low
         values *= 2 / (high - low)
         values -= 1
+        values = values.astype(np.float32, copy=False)
         if pixels.dtype.kind == "f":  # one NaN would spread through every norm
             np.nan_to_num(values, copy=False, nan=-1.0, posinf=1.0, neginf=-1.0)
         return values if mask is None else values * mask.astype(bool)
@@ -83,6 +87,8 @@ class ValueRange(BaseModel):
 
     @property
     def reach(self) -> float:
+        if self.is_relative:
+            return np.inf
         return LONG_REACH if self.knows_far_values else SHORT_REACH
 
     def compressed(self, values: np.ndarray) -> np.ndarray:
@@ -109,13 +115,16 @@ class ValueRange(BaseModel):
         """Round the network's values as its output file does."""
         return values if self.is_fractional else self.encode(self.decode(values))
 
-    def decode(self, values: np.ndarray) -> np.ndarray:
-        """Map the network's values back to pixels of its own dtype."""
+    def decode(self, values: np.ndarray, corner: tuple[int, int] | None = None) -> np.ndarray:
+        """Map the network's values back to pixels of its own dtype. `corner` is a tile's place."""
         if self.labels is not None:
             return np.array(self.labels, self.dtype)[self.label_numbers(values)]
         values = values.transpose(1, 2, 0)
         low, high = self._limits()
-        return quantise((values + 1) * ((high - low) / 2) + low, self.dtype)
+        pixels = (values + 1) * ((high - low) / 2) + low
+        if corner and self.is_relative and np.dtype(self.dtype).kind != "f":
+            pixels = dithered(pixels, corner)
+        return quantise(pixels, self.dtype)
 
     def label_numbers(self, values: np.ndarray) -> np.ndarray:
         """Find the nearest label for each pixel, without a map for each label at once."""
@@ -132,7 +141,10 @@ class ValueRange(BaseModel):
         return self.encode(np.array(self.labels, self.dtype)[None])[:, 0]
 
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.low, np.float32), np.array(self.high, np.float32)
+        """In a type that holds the pixels, so that a large offset costs no precision."""
+        is_wide = np.result_type(self.dtype, np.float32) != np.float32
+        precision = np.float64 if is_wide else np.float32
+        return np.array(self.low, precision), np.array(self.high, precision)
 
 
 def displayable(values: np.ndarray) -> np.ndarray:

@@ -14,11 +14,12 @@ from ponoms.evaluation import summary
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Example, Examples, in_order
 from ponoms.evaluation.finding_test_sets import find_test_set
+from ponoms.evaluation.noise_check import NoiseCheck
 from ponoms.evaluation.outputs import FolderOutputs, ModelOutputs, Outputs
 from ponoms.evaluation.scoring import Scorer
 from ponoms.evaluation.summary import label, number
 from ponoms.evaluation.tables import as_csv
-from ponoms.evaluation.test_sets import Selection
+from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.inference.network import Network
 from ponoms.networks.architecture import Architecture
 from ponoms.planning.plan import treatment_of
@@ -32,31 +33,44 @@ log = logging.getLogger(__name__)
 SHOWN = 3  # of the worst images, and of the typical ones
 
 
+def assess(
+    saved: SavedModel | None, data: Path, settings: EvaluationSettings
+) -> "Assessment | NoiseCheck":
+    """With `settings.outputs`, a model gives only the footing: sides, ranges and split."""
+    if (settings.a is None) != (settings.b is None):
+        raise PonomsError(Phrase("{a} and {b} go together."))
+    sides = NamedSides((settings.a,), settings.b) if settings.a and settings.b else None
+    spec = saved.model.spec if saved else _spec_from_data(data, sides, settings)
+    spec = spec.model_copy(update={"direction": settings.direction or spec.direction})
+    makers = [saved.run] if saved and saved.run else []
+    test_set = find_test_set(data, spec, Selection.of(settings, settings.resize), makers, sides)
+    outputs: Outputs
+    if settings.outputs is not None:
+        spec = test_set.spec.model_copy(update={"trained_against": (), "picked": None})
+        source, target = (spec.b, spec.a) if settings.reverse else (spec.a, spec.b)
+        outputs = FolderOutputs(settings.outputs, test_set, source, target)
+    else:
+        assert saved is not None
+        network = Network(saved.model, settings.reverse, choose_device(settings.device))
+        own_size = settings.own_size or settings.resize is not None
+        outputs = ModelOutputs(network, test_set, settings.style == "fixed", own_size)
+    if not test_set.has_no_references:
+        return Assessment(spec, test_set, outputs, settings)
+    if settings.metrics:
+        raise PonomsError(Phrase("{} has no references, which {metrics} needs.", test_set.name))
+    return NoiseCheck(test_set, outputs)
+
+
 class Assessment:
-    def __init__(self, saved: SavedModel | None, data: Path, settings: EvaluationSettings) -> None:
-        """With `settings.outputs`, a model gives only the footing: sides, ranges and split."""
-        if (settings.a is None) != (settings.b is None):
-            raise PonomsError(Phrase("{a} and {b} go together."))
-        sides = NamedSides((settings.a,), settings.b) if settings.a and settings.b else None
-        spec = saved.model.spec if saved else _spec_from_data(data, sides, settings)
-        self.spec = spec.model_copy(update={"direction": settings.direction or spec.direction})
-        self.settings, device = settings, choose_device(settings.device)
-        selection = Selection.of(settings, settings.resize)
-        makers = [saved.run] if saved and saved.run else []
-        self.test_set = find_test_set(data, self.spec, selection, makers, sides)
-        self.outputs: Outputs
-        if saved and settings.outputs is None:
-            network = Network(saved.model, settings.reverse, device)
-            own_size = settings.own_size or settings.resize is not None
-            self.outputs = ModelOutputs(network, settings.style == "fixed", own_size)
-        elif settings.outputs is not None:
-            source, target = (spec.b, spec.a) if settings.reverse else (spec.a, spec.b)
-            self.outputs = FolderOutputs(settings.outputs, self.test_set, source, target)
-            self.spec = self.spec.model_copy(update={"trained_against": (), "picked": None})
+    def __init__(
+        self, spec: ModelSpec, test_set: TestSet, outputs: Outputs, settings: EvaluationSettings
+    ) -> None:
+        self.spec, self.test_set, self.outputs, self.settings = spec, test_set, outputs, settings
+        device = choose_device(settings.device)
         asked = metric_names(settings.metrics)
         self.scorer = Scorer(self.test_set, asked, self.outputs.styled, settings, device)
         has_values = self.test_set.paired and not self.test_set.has_labels
-        self.scores = self.scorer.score(self.outputs, audits=has_values)
+        self.scores = self.scorer.score(self.outputs, audits=has_values and not test_set.protocol)
         self.baselines = Baselines(self.scorer, self.outputs)
         blur, auditor = self.baselines.blur, self.scores.auditor
         lead = self.scores.value("psnr") - blur.value("psnr") if blur else None
@@ -80,7 +94,7 @@ class Assessment:
             for name, value in self.scores.values.items()
         ]
         return [
-            ["score", "outputs" if self.settings.outputs else "model", *self.baselines.scores],
+            ["score", "outputs" if self.settings.outputs else "model", *self.baselines.titles],
             *rows,
         ]
 
@@ -96,7 +110,7 @@ class Assessment:
             size = self.outputs.pipeline.plan(first.image).working_size
             if size != first.image.header.size:
                 yield summary.scale_note(min(size))
-        yield from summary.pair_notes(self.test_set.max_shift, len(self.test_set.blank))
+        yield from summary.pair_notes(self.test_set)
         if first and first.image.header.grid.volume and self.test_set.paired:
             yield "Each volume is scored as a whole, within its foreground."
         if self.audit:

@@ -33,12 +33,18 @@ class Baselines:
                 name: max(constants, key=lambda scores: _merit(name, scores.values[name]))
                 for name in self.input.names
             }
+        self.enlarges = scorer.test_set.spec.enlargement > 1
         self.constants, self.sigma = constants, 0.0
         self.blur: Scores | None = None
         training = None if scorer.test_set.has_labels else scorer.test_set.training_pairs()
         if blur := training and BlurredInput.fitted(like, training):
             self.blur, self.sigma = scorer.score(blur), blur.blur.sigma
             self.scores["blur"] = dict.fromkeys(self.blur.names, self.blur)
+
+    @property
+    def titles(self) -> list[str]:
+        """The input of a model that enlarges is enlarged by bicubic interpolation."""
+        return ["bicubic" if kind == "input" and self.enlarges else kind for kind in self.scores]
 
     def of(self, name: str) -> dict[str, float | None]:
         return {

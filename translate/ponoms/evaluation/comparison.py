@@ -41,6 +41,11 @@ class Comparison:
         self.models = [saved for arm in self.arms for saved in arm.models]
         self.device, specs = choose_device(settings.device), [x.model.spec for x in self.models]
         self.test_set, styled = self._test_set(), all(spec.styled for spec in specs)
+        if self.test_set.has_no_references:
+            raise PonomsError(
+                f"{self.test_set.name} has no references, so it cannot rank models.",
+                Phrase("Give {data} with references, or with clean images and {degrade}."),
+            )
         asked = metric_names(settings.metrics)
         self.scorer = Scorer(self.test_set, asked, styled, settings, self.device)
         self.scores = [
@@ -103,7 +108,7 @@ class Comparison:
                 "Images are at the scale of training; {own_size} scores them at their own.",
                 own_size=True,
             )
-        yield from summary.pair_notes(self.test_set.max_shift, len(self.test_set.blank))
+        yield from summary.pair_notes(self.test_set)
         if any(spec.styled for spec in specs):
             yield summary.style_note(self.settings.style == "fixed")
         if len(steps := sorted({spec.step for spec in specs})) > 1:
@@ -129,7 +134,8 @@ class Comparison:
     def store_scores(self) -> None:
         """For the page, if they are of the runs' own held-out images."""
         settings = self.settings
-        if settings.data or settings.split or settings.style != "random":
+        is_special = settings.degrade or settings.protocol or settings.style != "random"
+        if settings.data or settings.split or is_special:
             return
         for saved, scores in zip(self.models, (s for arm in self.scores for s in arm), strict=True):
             if saved.run and saved.is_last and os.access(saved.path.parent, os.W_OK):
@@ -139,7 +145,7 @@ class Comparison:
     def _outputs(self, saved: SavedModel) -> ModelOutputs:
         network = Network(saved.model, self.settings.reverse, self.device)
         own_size = self.settings.own_size or self.test_set.resize is not None
-        return ModelOutputs(network, self.settings.style == "fixed", own_size)
+        return ModelOutputs(network, self.test_set, self.settings.style == "fixed", own_size)
 
     def _test_set(self) -> TestSet:
         settings, first = self.settings, self.models[0]

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from ponoms.data.value_range import displayable
 from ponoms.evaluation.outputs import Outputs
 from ponoms.evaluation.pixel_scores import similarity_map
+from ponoms.evaluation.removal import removed_for_display
 from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.media.raster import resize, resize_shorter_side
 
@@ -16,9 +17,10 @@ LARGEST_SIDE = 512
 MOST_CANDIDATES = 24
 BRIGHTEST_ERROR = 0.5  # of the range
 MAP_CAPTIONS = {
-    True: "Error maps go from black, for none, to yellow, for half of the range or more.",
-    False: "Change maps go from black, where the input's structure is kept, to yellow, where it is "
-    "new. That is where things get invented.",
+    "removed": "What was removed is grey for none, and shown at its own contrast.",
+    "error": "Error maps go from black, for none, to yellow, for half of the range or more.",
+    "change": "Change maps go from black, where the input's structure is kept, to yellow, where "
+    "it is new. That is where things get invented.",
 }
 
 
@@ -54,10 +56,10 @@ class Examples:
             output = next(outputs.of(own)).image
             own = self.test_set.aligned(own, output)
             cells.append((title, _shown(output)))
-            kind = "error" if self.test_set.paired else "change"
+            kind = map_kind(self.test_set)
             if with_maps:
                 maps.append(
-                    (f"{kind}, {title}" if len(self.shown) > 1 else kind, _map(own, output))
+                    (f"{kind}, {title}" if len(self.shown) > 1 else kind, _map(kind, own, output))
                 )
         cells += [] if case.target is None else [("target", _shown(case.target))]
         return Example(self.test_set.split.a[case.row].label + note, cells + maps)
@@ -67,6 +69,10 @@ class Examples:
         case = self.test_set.case(self.rows[index], outputs.source, outputs.target)
         assert case is not None
         return case
+
+
+def map_kind(test_set: TestSet) -> str:
+    return "removed" if test_set.has_no_references else "error" if test_set.paired else "change"
 
 
 def in_order(values: np.ndarray) -> list[int]:
@@ -84,7 +90,9 @@ def _shown(image: np.ndarray) -> np.ndarray:
     return _small(displayable(image))
 
 
-def _map(case: Case, output: np.ndarray) -> np.ndarray:
+def _map(kind: str, case: Case, output: np.ndarray) -> np.ndarray:
+    if kind == "removed":
+        return _shown(removed_for_display(case.input, output) * case.full_mask)
     if case.target is None:
         heat = 1 - similarity_map("structure", output, case.input)
     else:

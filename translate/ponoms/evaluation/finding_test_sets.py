@@ -3,18 +3,20 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError
 from ponoms.data.builtin import data_folder
 from ponoms.data.cache import ImageCache
-from ponoms.data.discovery import find_layout
+from ponoms.data.discovery import find_layout, one_set_layout, place_of_two_sides
 from ponoms.data.folder_names import HELD_OUT_SPLITS
 from ponoms.data.inventory import UnusableData, content_hashes
 from ponoms.data.named_sides import NamedSides
 from ponoms.data.splits import Layout, Split, without_copies
 from ponoms.evaluation.test_sets import Selection, TestSet
-from ponoms.runs.run import Run, named_sides
+from ponoms.planning.plan import treatment_of
+from ponoms.runs.run import Run, layout_of, named_sides
 from ponoms.settings.choices import resized_side
 from ponoms.weights.model_file import ModelSpec
 
@@ -34,7 +36,13 @@ def find_test_set(
     names = (
         HELD_OUT_SPLITS if selection.split in (None, "train") else [str(selection.split).lower()]
     )
-    layout = find_layout(root, sides, any(run.config.joined for run in runs), names)
+    if sides is None and _is_one_set(root, spec, selection, runs):
+        layout, selection = one_set_layout(root, names), _degraded_as_in(runs, selection)
+    elif selection.degrade:
+        raise PonomsError(Phrase("{} has two sides, but {degrade} takes one set of images.", data))
+    else:
+        layout = find_layout(root, sides, any(run.config.joined for run in runs), names)
+    spec = _on_footing_of(layout, root, spec)
     if runs and selection.split != "train":
         layout = _without_copies(layout, spec)
     if selection.split == "train":
@@ -43,7 +51,7 @@ def find_test_set(
         raise PonomsError(f"{data} has no split named {selection.split!r} with images of its own.")
     else:
         split = layout.held_out or _unseen(layout.training_split(data), layout, runs)
-    if split == layout.train:
+    if split == layout.train and (selection.split or not split.is_one_set):
         which = (
             "Training images"
             if selection.split
@@ -63,7 +71,7 @@ def held_out_set(run: Run, others: Sequence[Run], spec: ModelSpec, selection: Se
         )
     if selection.split is not None:
         return find_test_set(root, spec, selection, [run, *others])
-    layout = find_layout(root, named_sides(run.config), joined=True)
+    layout = layout_of(run.config, root, joined=True)
     train = layout.training_split(root)
     listed = run.held_out(layout)
     if listed.is_in_doubt:
@@ -77,7 +85,27 @@ def held_out_set(run: Run, others: Sequence[Run], spec: ModelSpec, selection: Se
     if listed.is_of_training_split:
         split = _unseen(split, layout, others)
     split, train = (x.directed(run.config.direction) for x in (split, train))
+    spec, selection = _on_footing_of(layout, root, spec), _degraded_as_in([run], selection)
     return TestSet.of(split, root, spec, selection, train)
+
+
+def _is_one_set(root: Path, spec: ModelSpec, selection: Selection, runs: Sequence[Run]) -> bool:
+    has_one_side = selection.degrade or any(run.config.has_one_side for run in runs)
+    return bool(has_one_side or spec.a.takes_any_image) and not place_of_two_sides(root)
+
+
+def _degraded_as_in(runs: Sequence[Run], selection: Selection) -> Selection:
+    trained = next(filter(None, (run.config.degrade for run in runs)), None)
+    return replace(selection, degrade=selection.degrade or trained)
+
+
+def _on_footing_of(layout: Layout, root: Path, spec: ModelSpec) -> ModelSpec:
+    """A model that takes any image is scored in the ranges that the data has."""
+    if not spec.a.takes_any_image:
+        return spec
+    found, _ = treatment_of(Layout(layout.train or layout.held_out, None), root, spec.direction)
+    sides = (x.changed(labels=None, palette=None) for x in (found.input, found.target))
+    return spec.model_copy(update=dict(zip("ab", sides, strict=True)))
 
 
 def _without_copies(layout: Layout, spec: ModelSpec) -> Layout:

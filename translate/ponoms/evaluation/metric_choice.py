@@ -7,6 +7,7 @@ from torch import nn
 
 from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.evaluation.features import NETWORKS
+from ponoms.evaluation.protocol import PROTOCOL_METRICS
 from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_KINDS
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.networks.pretrained import WeightsUnavailable
@@ -30,9 +31,12 @@ def choose_metrics(
     """One that was asked for by name and cannot be given is an error."""
     chosen = ChosenMetrics([], {}, {})
     missing: dict[str, PonomsError] = {}
-    by_pixels = test_set.spec.method == "regression"  # whose outputs need not look real
+    by_pixels = test_set.spec.method in (
+        "regression",
+        "denoise",
+    )  # whose outputs need not look real
     usual = [name for name, x in METRICS.items() if x.is_usual and not (by_pixels and x.network)]
-    for name in asked or usual:
+    for name in asked or (PROTOCOL_METRICS if test_set.protocol else usual):
         if obstacle := _obstacle(name, test_set, styled, by_name=asked is not None):
             if asked:
                 raise PonomsError(Phrase("{metrics} {}.", obstacle, metrics=name))
@@ -63,6 +67,8 @@ def _obstacle(name: str, test_set: TestSet, styled: bool, by_name: bool) -> Text
                 paired=True,
             )
         return "needs pairs: joined images, or files with matching names"
+    if test_set.protocol and (METRICS[name].network or kind != "target"):
+        return Phrase("is no part of {protocol}")
     if METRICS[name].needs_labels and not test_set.has_labels:
         return "needs targets that are label maps"
     if kind == "input" and test_set.paired and not by_name:

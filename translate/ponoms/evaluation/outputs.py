@@ -47,11 +47,15 @@ class Outputs:
 
 
 class ModelOutputs(Outputs):
-    def __init__(self, network: Network, fixed_style: bool = False, own_size: bool = False) -> None:
-        super().__init__(network.source, network.target)
+    def __init__(
+        self, network: Network, test_set: TestSet, fixed_style: bool = False, own_size: bool = False
+    ) -> None:
+        spec, takes_any = test_set.spec, network.source.takes_any_image
+        super().__init__(*((spec.a, spec.b) if takes_any else (network.source, network.target)))
+        self.is_rounded = takes_any and test_set.degradation is not None  # its inputs are floats
         self.fixed_style, self.styled = fixed_style, network.spec.styled
         settings = TranslationSettings(
-            depth=network.target.output_dtype,
+            depth=None if takes_any else network.target.output_dtype,
             own_size=own_size,
             uncertainty=network.has_uncertainty,
         )
@@ -65,7 +69,8 @@ class ModelOutputs(Outputs):
             outputs, widths = self.pipeline.translate(case.image), None
             if found := outputs.get(Output(UNCERTAINTY)):
                 widths = widths_of(self.target).encode(found.raster.resized(case.size).pixels) + 1
-            yield Prediction(self._as_in_a_file(outputs[Output()].raster, case), widths)
+            image = self._as_in_a_file(outputs[Output()].raster, case)
+            yield Prediction(self.target.as_written(image) if self.is_rounded else image, widths)
 
 
 class InputAsOutput(Outputs):

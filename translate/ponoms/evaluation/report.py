@@ -7,7 +7,7 @@ from ponoms.basics.charts import curves, data_url
 from ponoms.basics.errors import Phrase, as_flag, worded
 from ponoms.basics.progress import duration
 from ponoms.evaluation.comparison import Comparison
-from ponoms.evaluation.examples import MAP_CAPTIONS, Example, in_order
+from ponoms.evaluation.examples import MAP_CAPTIONS, Example, in_order, map_kind
 from ponoms.evaluation.intervals import image_differences
 from ponoms.evaluation.summary import number
 from ponoms.media.formats.still import PNG
@@ -34,7 +34,7 @@ def render_report(comparison: Comparison) -> str:
         models=_models(comparison),
         curves=_curves(comparison),
         groups=_image_groups(comparison),
-        map_caption=MAP_CAPTIONS[comparison.test_set.paired],
+        map_caption=MAP_CAPTIONS[map_kind(comparison.test_set)],
     )
 
 

@@ -27,6 +27,7 @@ from ponoms.evaluation.pixel_scores import (
     pooled_psnr,
     unit_scale,
 )
+from ponoms.evaluation.protocol import as_published
 from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_KINDS, Scores
 from ponoms.evaluation.test_sets import Case, TestSet
 from ponoms.runs.scores import StoredScores
@@ -70,6 +71,9 @@ class Scorer:
             styles = outputs.of(case)
             output, widths = next(styles)
             fitted, more = self.test_set.aligned(case, output), (style.image for style in styles)
+            if self.test_set.protocol:
+                times, widths = self.test_set.spec.enlargement, None
+                fitted, output = as_published(fitted, output, outputs.target, times)
             wanted = [*{*names, self.guide}]
             for name, value in self._image_scores(wanted, fitted, output, more, outputs.target):
                 per_image[name].append(value)

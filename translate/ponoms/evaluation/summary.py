@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ponoms.basics.errors import Phrase, PonomsError, Text
+from ponoms.evaluation.protocol import border_for
+from ponoms.evaluation.test_sets import TestSet
 from ponoms.settings.metrics import METRICS
 
 FEW_IMAGES = 50
@@ -23,7 +25,13 @@ def scale_note(size: int) -> Phrase:
     return Phrase(note, resize=size, own_size=True)
 
 
-def pair_notes(max_shift: int, blank: int) -> Iterator[Text]:
+def pair_notes(test_set: TestSet) -> Iterator[Text]:
+    max_shift, blank, times = test_set.max_shift, len(test_set.blank), test_set.spec.enlargement
+    if test_set.degradation:
+        yield f"Each input is its target after {test_set.degradation}, with a fixed seed."
+    if test_set.protocol:
+        border = f", less a border of {border_for(times)} px" * (times > 1)
+        yield f"Scores are as papers give them: colour on Y (BT.601){border}."
     if max_shift:
         note = (
             "Each target was moved by up to {} px to fit, for every column; {max_shift} does not."

@@ -2,12 +2,14 @@
 
 import logging
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ponoms.basics.errors import FileError, Message, Phrase, PonomsError
+from ponoms.data.degrading import degraded, fixed_random
 from ponoms.data.domain import Domain
 from ponoms.data.filling import filled
 from ponoms.data.foreground import foreground
@@ -22,6 +24,7 @@ from ponoms.layers.alignment import moved_to_fit
 from ponoms.media.image import HeldImage
 from ponoms.media.raster import Raster, Size, common_mask
 from ponoms.settings.choices import Direction
+from ponoms.settings.degradation import Degradation
 from ponoms.settings.metrics import needs_pairs
 from ponoms.settings.scoring import ScoringSettings
 from ponoms.weights.model_file import ModelSpec
@@ -41,13 +44,13 @@ class Selection:
     paired: bool | None = None
     needs_pairs: bool = False  # a score that was named does, which counts where content cannot tell
     max_shift: int | None = None
+    degrade: str | None = None
+    protocol: bool = False
 
     @staticmethod
     def of(settings: ScoringSettings, resize: int | None) -> "Selection":
-        asked = needs_pairs(settings.metrics)
-        return Selection(
-            resize, settings.reverse, settings.split, settings.paired, asked, settings.max_shift
-        )
+        stated = settings.model_dump(include={x.name for x in fields(Selection)} - {"resize"})
+        return Selection(resize, needs_pairs=needs_pairs(settings.metrics), **stated)
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class TestSet:
     spec: ModelSpec
     max_shift: int = 0
     training: Split | None = None  # of the same data, with the model's own input side as `a`
+    degradation: Degradation | None = None  # which makes the inputs of one set of images
+    protocol: bool = False
     blank: set[int] = field(default_factory=set)  # the rows that were left out as such
     _hashes: dict[int, str] = field(default_factory=dict)  # by row, to tell copies
     _named: set[str] = field(default_factory=set)
@@ -95,13 +100,22 @@ class TestSet:
         training: Split | None = None,
     ) -> "TestSet":
         """The splits have the model's own input side as `a`."""
-        paired = _is_paired(split, training, spec, selection)
+        how = Degradation.parsed(selection.degrade) if selection.degrade else None
+        paired = bool(how) if split.is_one_set else _is_paired(split, training, spec, selection)
+        if selection.protocol and not paired:
+            raise PonomsError(Phrase("{protocol} needs pairs, or clean images and {degrade}."))
         split = split.pairs_naming_orphans() if paired else replace(split, in_step=False)
         direction: Direction = "AtoB" if (spec.direction == "AtoB") != selection.reverse else "BtoA"
         shift = spec.max_shift if selection.max_shift is None else selection.max_shift
         name = f"{data.name}, {split.place}"
         found = TestSet(split, paired, selection.resize, name, direction, spec, shift, training)
+        found = replace(found, degradation=how, protocol=selection.protocol)
         return replace(found, split=found._in_samples(split))
+
+    @property
+    def has_no_references(self) -> bool:
+        """Whether it is one set of noisy images."""
+        return self.split.is_one_set and not self.paired
 
     @property
     def reverse(self) -> bool:
@@ -158,7 +172,8 @@ class TestSet:
 
     def _in_samples(self, split: Split) -> Split:
         readings = self.spec.a.reading, self.spec.b.reading
-        split = on_one_grid(split, readings, self.spec.enlargement) if self.paired else split
+        if self.paired and not split.is_one_set:
+            split = on_one_grid(split, readings, self.spec.enlargement)
         split = split.in_planes(readings, self.resize).in_windows(readings)
         return split.directed("BtoA" if self.reverse else "AtoB")
 
@@ -167,6 +182,8 @@ class TestSet:
         partner = self.read(self.split.b[row], target) if self.paired else image
         if image is None or partner is None:
             return None
+        if self.degradation:
+            image = _degraded(image, source, self.degradation, self.split.a[row])
         sized = source.raster_of(image).resized(partner.header.size, source.labels is not None)
         real = target.raster_of(partner) if self.paired else sized
         mask = common_mask(sized, real)
@@ -220,6 +237,16 @@ class TestSet:
             self._last_file.clear()
             self._last_file[sample.path] = sample_of_file(sample, domain.reading)
         return self._last_file[sample.path]
+
+
+def _degraded(clean: HeldImage, source: Domain, how: Degradation, sample: Sample) -> HeldImage:
+    """Make an input in floats, since noise is not clipped."""
+    raster = source.raster_of(clean)
+    values = degraded(source.encode(raster.pixels), source, how, fixed_random(sample))
+    pixels = source.changed(dtype="float32").decode(values)
+    stated: dict[str, Any] = {"calibration": None, "channel_names": source.names, "no_data": None}
+    header = replace(clean.header, format="tiff", channels=len(values), dtype="float32", **stated)
+    return HeldImage(header, Raster(pixels, mask=raster.mask), clean.path)
 
 
 def _is_flat(raster: Raster) -> bool:

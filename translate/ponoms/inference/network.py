@@ -1,6 +1,7 @@
 """One direction of a model on one device: values in [-1, 1] in, named outputs out."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 
 import numpy as np
 import torch
@@ -12,8 +13,9 @@ from ponoms.data.domain import Domain
 from ponoms.inference.cpu_layers import speed_up_for_cpu
 from ponoms.inference.tiling import Tiler, is_local
 from ponoms.media.raster import Raster, Size, Window
+from ponoms.networks.each_band import EachBand
 from ponoms.networks.generators import padded_length, run_any_size
-from ponoms.networks.predictions import LAPLACE_FACTOR, image_and_log_scale
+from ponoms.networks.predictions import LAPLACE_FACTOR
 from ponoms.networks.styles import Style, style_arguments
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.extrapolation import gain_beyond_range
@@ -21,6 +23,7 @@ from ponoms.weights.model_file import Interval, Model
 
 HOST_MEMORY_BUDGET = 3e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
+MOST_PIXELS_UNSTREAMED = 2**20  # a CPU is no slower on tiles, which need far less memory
 GPU_BATCH_PIXELS, CPU_BATCH_PIXELS = 32 * 256 * 256, 128 * 256  # a CPU gains only on tiny images
 
 IMAGE = "image"  # the output that every network has
@@ -38,6 +41,15 @@ class Network:
         if device.type == "cpu":
             speed_up_for_cpu(self.generator)
 
+    def for_bands(self, source: Domain) -> "Network":
+        """Give the network that takes a file of this domain."""
+        if not self.source.takes_any_image or source.channels == 1:
+            return self
+        network = copy(self)
+        network.generator = EachBand(self.generator, source.channels, source.colour)
+        network.generator.to(self.device)
+        return network
+
     def batch_limit(self, height: int, width: int) -> int:
         """How many such images to run at once; 0 if even one has to be tiled."""
         on_cuda = self.device.type == "cuda"
@@ -47,6 +59,8 @@ class Network:
             memory / (4 * self.generator.peak_channels),
             MOST_ELEMENTS / self.generator.widest_channels,
         )
+        if not on_cuda and self.generator.tiling == "one pass":
+            most_pixels = min(most_pixels, MOST_PIXELS_UNSTREAMED / self.generator.bands)
         useful = GPU_BATCH_PIXELS if on_cuda else CPU_BATCH_PIXELS
         return min(int(most_pixels / pixels), max(useful // pixels, 1))
 
@@ -100,7 +114,7 @@ class Network:
         outputs = {IMAGE: self.spec.image_of(values[None])[0].numpy()}
         if self.has_uncertainty:
             interval = self.spec.interval or Interval(factor=LAPLACE_FACTOR)
-            log_scale = image_and_log_scale(values[None])[1][0]
+            log_scale = self.spec.log_scale_of(values[None])[0]
             half_widths = interval.factor * (interval.exponent * log_scale).exp()
             outputs[UNCERTAINTY] = half_widths.numpy() - 1
         return outputs

@@ -41,6 +41,12 @@ class Notices:
         cause = f"Outputs are {dtype}, so they lose the units of the {target.dtype} targets."
         self.give("depth", cause, Phrase("To keep them, use {format}.", format="tiff"))
 
+    def fractions_are_lost(self, format: Format) -> None:
+        cause = (
+            f"An input has so few levels that {format.name.upper()}'s whole numbers stay grainy."
+        )
+        self.give("fractions", cause, Phrase("{format} keeps fractions.", format="tiff"))
+
     def labels_are_blurred(self, format: Format) -> None:
         remedy = Phrase("{format} keeps them.", format="png")
         self.give("labels", f"{format.name.upper()} blurs label maps.", remedy)

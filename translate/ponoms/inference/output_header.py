@@ -23,6 +23,8 @@ def output_format(
     if asked := settings.suffix and format_by_suffix(Path(f"x{settings.suffix}")):
         return asked
     own = format_named(own.written_as or own.name)
+    if target.takes_any_image:
+        return format_named("png") if lossless and not (own.lossless or own.is_video) else own
     if target.storage is not None and own.is_photo_format:
         return format_named("tiff")
     dtype = settings.depth or (target.output_dtype if target.has_units else "uint8")

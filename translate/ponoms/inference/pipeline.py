@@ -89,10 +89,10 @@ class Pipeline:
         return {key: HeldImage(plan.headers[key.name], x) for key, x in rasters.items()}
 
     def batch_limit(self, plan: FilePlan) -> int:
-        return max(self.network.batch_limit(*plan.working_size), 1)
+        return max(self.network.for_bands(plan.source).batch_limit(*plan.working_size), 1)
 
     def translate_planes(self, planes: list[Plane]) -> list[dict[Output, Raster]]:
-        """Translate whole planes of one working size."""
+        """Translate whole planes whose plans have one `shape`."""
         if not any(plane.plan.of_bands for plane in planes):
             return self._translate_alike(planes)
         return [self._translate_each_band(plane) for plane in planes]
@@ -149,10 +149,11 @@ class Pipeline:
         """Run the network on whole planes where they fit in memory, and otherwise in tiles."""
         size, tile = planes[0].plan.working_size, self.settings.tile
         must_tile = self.settings.skip_blank or (tile is not None and max(size) > tile)
-        if not must_tile and self.network.batch_limit(*size):
+        network = self.network.for_bands(planes[0].plan.source)
+        if not must_tile and network.batch_limit(*size):
             try:
                 batch = np.stack([plan.source.encode_input(x) for plan, x, _ in planes])
-                return [[(whole_window(size), x)] for x in self.network.run(batch, style)]
+                return [[(whole_window(size), x)] for x in network.run(batch, style)]
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -161,7 +162,8 @@ class Pipeline:
     def _tiler(self, read: Read, plan: FilePlan, style: Style) -> Callable[[Window], Tiles]:
         if self.settings.approximate and self.network.generator.tiling == "by layers":
             self.notices.results_are_approximate()
-        return self.network.tiler(read, plan.working_size, plan.source, style, self.settings)
+        network = self.network.for_bands(plan.source)
+        return network.tiler(read, plan.working_size, plan.source, style, self.settings)
 
     def _finished(
         self, tiles: Tiles, plan: FilePlan, read: Read, read_working: Read, within: Window
@@ -180,7 +182,7 @@ class Pipeline:
             input, corner = read(window), (window[0].start, window[1].start)
             outputs = self.network.extrapolated(outputs, input, plan.source)
             for name, target in plan.targets.items():
-                pixels, alpha = target.decode(outputs[name]), None
+                pixels, alpha = target.decode(outputs[name], corner), None
                 if name == IMAGE and input.alpha is not None:
                     alpha = change_dtype(input.alpha, pixels.dtype)
                 yield name, Tile(Raster(pixels, alpha, input.mask), corner=corner)

@@ -20,6 +20,7 @@ from ponoms.inference.output_header import (
     output_scan,
     widths_of,
 )
+from ponoms.inference.own_units import own_domain, spanning_all
 from ponoms.inference.scaling import working_size
 from ponoms.media.format import Format
 from ponoms.media.image import Header, Image, Limit
@@ -45,6 +46,11 @@ class FilePlan:
     by_window: bool
     of_bands: tuple["FilePlan", ...] = ()  # where each band is translated by itself
 
+    @property
+    def shape(self) -> tuple[Size, int, bool]:
+        """What the planes of one batch have to share."""
+        return self.working_size, self.source.channels, self.source.colour
+
 
 @dataclass(frozen=True)
 class Planner:
@@ -61,7 +67,8 @@ class Planner:
         """Choose one file's value range, working size and output headers."""
         header, source = image.header, self.network.source
         self.notices.pass_on(image.path, header)
-        if not (self.settings.each_band and header.channels > source.slices):
+        is_split = self.settings.each_band and header.channels > source.slices
+        if source.takes_any_image or not is_split:
             return self._plan(image.path, header, source.sample_of(image), format, image.is_large)
         if source.channels != source.slices or self.network.target.channels != 1:
             raise PonomsError(Phrase("{each_band} needs a model from one band to one band"))
@@ -89,10 +96,15 @@ class Planner:
         if settings.joined:
             grid = replace(header.grid, position=None)
             header = replace(header, size=(header.size[0], header.size[1] // 2), grid=grid)
-        elif network.spec.paired:
+        elif network.spec.paired and not network.source.is_relative:
             self.notices.check_joined(header, sample)
         sample = self.input_of(sample, header)
-        source, target = self._source_for(path, sample), self._target_for(sample, format)
+        if network.source.takes_any_image:
+            source, target = self._in_own_units(header, sample, format)
+            scan = header.scan
+        else:
+            source, target = self._source_for(path, sample), self._target_for(sample, format)
+            scan = output_scan(header.scan, network.source, network.target)
         size = working_size(header, network.spec, source, settings)
         self.limit.check_work(path, size)
         by_window = is_large and format.takes_tiles and not settings.joined
@@ -108,10 +120,26 @@ class Planner:
             IMAGE: (format, target),
             UNCERTAINTY: (format_for_widths(format), widths_of(target)),
         }
-        like = replace(header, scan=output_scan(header.scan, network.source, network.target))
+        like = replace(header, scan=scan)
         targets = {name: forms[name][1] for name in self.output_names}
         headers = {name: output_header(like, sample, *forms[name]) for name in self.output_names}
         return FilePlan(path, header, source, size, targets, headers, by_window)
+
+    def _in_own_units(
+        self, header: Header, sample: Raster, format: Format
+    ) -> tuple[Domain, Domain]:
+        source, depth = own_domain(header, sample), self.settings.depth
+        choices = (source.output_dtype, source.dtype, "uint16", "uint8")
+        dtype = depth or next((x for x in choices if format.holds(x, source.channels)), choices[0])
+        if source.is_fractional and dtype == source.dtype and not depth:
+            self.notices.fractions_are_lost(format)
+        same_units = holds_units(dtype, source, has_units=True)
+        if not same_units:
+            source = spanning_all(source, sample)
+        if not (same_units or depth):
+            self.notices.units_are_lost(dtype, source)
+        target = source.in_type(dtype, same_units).changed(colour=header.is_rgb)
+        return source, target.changed(storage=None) if depth else target
 
     def _source_for(self, path: Path, sample: Raster) -> Domain:
         trained, limits = self.network.source, self.settings.input_range

@@ -180,7 +180,7 @@ class Runner:
                     return
 
     def _add(self, job: Job, plane: Plane) -> None:
-        if self._batch and self._batch[0][1].plan.working_size != plane.plan.working_size:
+        if self._batch and self._batch[0][1].plan.shape != plane.plan.shape:
             self._run_batch()
         self._batch.append((job, plane))
         if len(self._batch) >= self.pipeline.batch_limit(plane.plan):

@@ -108,7 +108,8 @@ class Translator:
         pipeline = Pipeline(network, settings, self._notices, example)
 
         def translated(one: AnyImage) -> Any:
-            domain = None if settings.each_band else network.source
+            takes_any = settings.each_band or network.source.takes_any_image
+            domain = None if takes_any else network.source
             held = _held(one, domain, pipeline.read_options())
             outputs = pipeline.translate(pipeline.on_output_grid(held))
             results = [_like(one, x) for key, x in outputs.items() if key.name == IMAGE]

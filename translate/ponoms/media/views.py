@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from affine import Affine
 from ponoms.media.grid import Grid, VolumePosition, neighbour_step
 from ponoms.media.image import FIRST_PLANE, Axis, Header, Image, Region
 from ponoms.media.no_data import with_no_data_masked
+from ponoms.media.opponent import LENGTHS, SUMS, shares_edges
 from ponoms.media.raster import Raster, Size, Window, quantise, resized_window, whole_window
 
 ANY_PLANE = "EPSG:3857"  # stands in where there is no map
@@ -102,6 +103,26 @@ class Enlarged(View):
             if alpha
             else raster
         )
+
+
+class OneBand(View):
+    """One band as floats. Of a colour photo, its brightness or one of its colour differences."""
+
+    def __init__(self, image: Image, band: int) -> None:
+        stated: dict[str, Any] = {"channel_names": (), "calibration": None, "no_data": None}
+        super().__init__(image, replace(image.header, channels=1, dtype="float32", **stated))
+        self.band = band
+
+    @cached_property
+    def _is_photo(self) -> bool:
+        header = self.image.header
+        return header.channels == 3 and shares_edges(header, self.image.overview)
+
+    def _read(self, plane: int, window: Window) -> Raster:
+        raster, band = self.image.read(Region(plane, window)), self.band
+        pixels = raster.pixels
+        values = pixels @ SUMS[band] / LENGTHS[band] if self._is_photo else pixels[..., band]
+        return Raster(values[..., None].astype(np.float32), None, raster.mask)
 
 
 class WithNeighbours(View):

@@ -74,6 +74,8 @@ class Method(nn.Module):
             yield Phrase("does not use paired data, which {perceptual} needs")
         if recipe.content not in cls.contents:
             yield Phrase("takes {content} {}", " or ".join(cls.contents))
+        if recipe.generator == "restorer" and cls.prediction(Domain()) == "image":
+            yield Phrase("cannot train {generator}", generator="restorer")
         if recipe.encoder == "imagenet" and recipe.generator != "light":
             yield Phrase(
                 "takes {encoder} only with {generator}", encoder="imagenet", generator="light"
@@ -89,6 +91,7 @@ class Method(nn.Module):
             ("encoder",): recipe.generator != "light",
             ("blocks",): recipe.generator == "unet",
             ("head_rate", "muon_discriminators"): recipe.optimizer != "muon",
+            ("repeats",): True,
             ("critic_taps",): not recipe.critic,
             ("dino_size", "dino_blocks"): "dino" not in recipe.trained_against,
         }
@@ -125,6 +128,9 @@ class Method(nn.Module):
 
     def start_from(self, batches: Iterator[Batch]) -> None:
         """Set what a new run can take straight from its data, before the first step."""
+
+    def go_on_from(self, batches: Iterator[Batch]) -> None:
+        """Likewise, where the generators have the weights of another model."""
 
     def initialise(self, seed: int) -> None:
         for name, network in self.named_children():

@@ -19,6 +19,7 @@ from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.networks import predictions
 from ponoms.networks.architecture import Architecture
 from ponoms.networks.linear_filter import FILTER_SIZE, LinearFilter
+from ponoms.networks.restorer import Restorer
 from ponoms.settings.choices import PredictionName, Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
@@ -27,6 +28,8 @@ MOST_GAIN = 2.0  # or the noise of an empty crop would count as much as a cell
 LEAST_SCALE = 1e-3
 FITTED_CROPS = 64
 LIGHT = {"generator": "light", "optimizer": "muon", "lr": 1e-3, "flips": "all"}
+RESTORER = {"size": 96, "batch_size": 8, "lr": 2e-3, "cpu_bf16": True, "head_rate": 0.5}
+LEAST_CROP_ERROR = 0.01  # as a share of the targets' spread; less counts as none
 
 
 class Regression(Method):
@@ -43,6 +46,15 @@ class Regression(Method):
         self.classes: Tensor | None
         self.register_buffer("classes", spec.classes(), persistent=False)
         self.starts_fitted = spec.architecture.filter_size > 0 and self.classes is None
+        self.is_relative = spec.a.is_relative
+
+    @classmethod
+    def defaults(cls, given: Recipe) -> dict[str, Any]:
+        settings = super().defaults(given)
+        if given.generator != "restorer" or given.recipe == "paper":
+            return settings
+        larger = {"size": 192, "batch_size": 16} if given.recipe == "fast" else {}
+        return settings | Restorer.defaults | RESTORER | larger
 
     @classmethod
     def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:
@@ -59,7 +71,7 @@ class Regression(Method):
     def unused_settings(cls, recipe: Recipe) -> set[str]:
         unused = {"critic", "diff_augment", "muon_discriminators", "discriminator_rate"}
         unused |= {"perceptual", "copying_steps"} | (
-            {"norm"} if recipe.generator == "light" else set()
+            {"norm"} if recipe.generator in ("light", "restorer") else set()
         )
         return super().unused_settings(recipe) | unused
 
@@ -70,7 +82,7 @@ class Regression(Method):
 
     @classmethod
     def architecture(cls, recipe: Recipe) -> Architecture:
-        size = FILTER_SIZE if recipe.generator == "light" else 0
+        size = {"light": FILTER_SIZE, "restorer": 1}.get(recipe.generator, 0)
         return (
             super()
             .architecture(recipe)
@@ -91,13 +103,20 @@ class Regression(Method):
         inputs, they also tie the outputs to the inputs' place."""
         if not self.starts_fitted:
             return
+        generator = deepcopy(self.generators["a_to_b"]).cpu()
         linear = self.generators["a_to_b"].get_submodule("filter")
         assert isinstance(linear, LinearFilter)
-        crops = [*islice(batches, -(-FITTED_CROPS // self.recipe.batch_size))]
+        with torch.no_grad():
+            taken = islice(batches, -(-FITTED_CROPS // self.recipe.batch_size))
+            crops = [batch._replace(a=generator.before_filter(batch.a)) for batch in taken]
         linear.fit(map(in_line, crops))
         if crops[0][0].shape[2:] != crops[0][1].shape[2:]:  # its outputs say more than edges
             on_cpu, bands = deepcopy(linear).cpu(), crops[0][1].shape[1]
             linear.fit(in_line(batch, on_cpu(batch[0])[:, :bands]) for batch in crops)
+
+    def go_on_from(self, batches: Iterator[Batch]) -> None:
+        if self.recipe.generator == "restorer":
+            self.start_from(batches)
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
         values = self.generators["a_to_b"](real_a).float()
@@ -116,15 +135,21 @@ class Regression(Method):
         target = aligned(target, output, mask, self._is_early())
         error = (output - target).abs()
         fitted = torch.where(self._is_early(), output, fitted_to(target, output, mask))
-        # Quiet places count as much as noisy ones. The weight depends on the input alone, so the
-        # optimum is still the mean; one from the actual error would favour targets without photons.
-        weight = 0.5 / log_scale.detach().exp().clamp(min=LEAST_SCALE)
+        scale = log_scale.exp()
+        if self.is_relative:
+            least = LEAST_CROP_ERROR * _spread(target, mask)
+            weight = _weight_of_crops(error.detach(), scale.detach(), least, mask)
+            scale = scale + least
+        else:
+            # Quiet places count as much as noisy ones. That goes by the input alone, so the optimum
+            # is still the mean; the actual error would favour targets without photons.
+            weight = 0.5 / scale.detach().clamp(min=LEAST_SCALE)
         return {
             "l2": _overall(weight * error.square(), mask),
             "fitted_l2": _overall(weight * (fitted - target).square(), mask),
             "l1": _overall(error, mask),
             # Laplace's. It trains the scale alone, so that hard places are not given up.
-            "likelihood": _overall(error.detach() / log_scale.exp() + log_scale, mask),
+            "likelihood": _overall(error.detach() / scale + scale.log(), mask),
         }
 
     def _of_classes(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
@@ -153,6 +178,20 @@ def fitted_to(target: Tensor, output: Tensor, mask: Tensor) -> Tensor:
     ours, theirs = (x - _mean(x, mask) for x in (output, target))
     gain = (_mean(ours * theirs, mask) + 1e-8) / (_mean(ours.square(), mask) + 1e-8)
     return ours * gain.detach().clamp(1 / MOST_GAIN, MOST_GAIN) + _mean(target, mask)
+
+
+def _weight_of_crops(error: Tensor, scale: Tensor, least: Tensor, mask: Tensor) -> Tensor:
+    """Let each crop count by its PSNR, since their noise can differ a hundredfold.
+
+    By the actual error alone, a model learns to leave blurred noise as it is. By the predicted one
+    alone, it smooths clean textures.
+    """
+    actual, predicted = (_mean(x.square(), mask).sqrt() for x in (error, scale))
+    return 0.1 / (actual * predicted + (4 * least).square())
+
+
+def _spread(images: Tensor, mask: Tensor) -> Tensor:
+    return _overall((images - _mean(images, mask)).square(), mask).sqrt() + 1e-6
 
 
 def _overall(values: Tensor, mask: Tensor) -> Tensor:

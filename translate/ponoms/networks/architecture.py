@@ -25,6 +25,7 @@ class Architecture(BaseModel):
     adds_input: bool = False  # the output is the input plus a correction
     filter_size: int = Field(default=0, ge=0, le=9)  # of a linear filter, added to the output
     is_bounded: bool = True  # the ResNet and the U-Net end in tanh
+    stride: int = Field(default=2, ge=2, le=8)  # of the restorer's finest level
 
 
 class EncoderMap(NamedTuple):
@@ -56,6 +57,7 @@ class Generator(nn.Module):
     # "one pass": it states its `stages`. "by layers": it may hold `WholeImageNorm`s, and is traced
     # to find them. None: it cannot be tiled.
     tiling: Literal["one pass", "by layers"] | None = None
+    bands: int = 1  # of an image, which it takes one by one
     style_size: int = 0  # above 0, `forward` also takes a style of that many numbers per image
 
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
@@ -74,6 +76,10 @@ class Generator(nn.Module):
     def shape_initial_weights(self, optimizer: OptimizerName) -> None:
         """Change freshly drawn weights in place, where plain noise wastes a short run."""
 
+    def to_start_from(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Choose its weights for fine-tuning, given those of another model."""
+        return tensors
+
     def stages(self) -> list[Stage]:
         """The same as `forward`, for inference."""
         raise NotImplementedError
@@ -90,6 +96,10 @@ class Generator(nn.Module):
     def linear_gain(self) -> Tensor | None:
         """Give outputs × inputs: how much of a flat input reaches the output by a linear way."""
         return None
+
+    def before_filter(self, x: Tensor) -> Tensor:
+        """Give what its linear filter sees of an input."""
+        return x
 
     def output_layer(self) -> nn.Module:
         """The module whose result is the image, however the generator is called."""

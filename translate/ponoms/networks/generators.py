@@ -10,12 +10,14 @@ from ponoms.networks.drit import DritGenerator
 from ponoms.networks.light import LightGenerator
 from ponoms.networks.munit import MunitGenerator
 from ponoms.networks.resnet import ResNetGenerator
+from ponoms.networks.restorer import Restorer
 from ponoms.networks.unet import UNetGenerator
 
 GENERATORS: dict[str, type[Generator]] = {
     "resnet": ResNetGenerator,
     "unet": UNetGenerator,
     "light": LightGenerator,
+    "restorer": Restorer,
     "munit": MunitGenerator,
     "drit": DritGenerator,
 }

@@ -15,11 +15,13 @@ COVERAGE = 0.9
 LAPLACE_FACTOR = -math.log(1 - COVERAGE)  # from the scale to the half-width, before calibration
 
 
-def image_and_log_scale(values: Tensor) -> tuple[Tensor, Tensor]:
+def image_and_log_scale(values: Tensor, is_bounded: bool = False) -> tuple[Tensor, Tensor]:
     image, error = values.chunk(2, 1)
-    return image, LOG_SCALE_MIDDLE + LOG_SCALE_REACH * (
-        error if error.requires_grad else error.clamp(-1, 1)
-    )
+    return image, LOG_SCALE_MIDDLE + LOG_SCALE_REACH * (error.clamp(-1, 1) if is_bounded else error)
+
+
+def as_error_channel(scale: Tensor) -> Tensor:
+    return ((scale + 1e-9).log() - LOG_SCALE_MIDDLE) / LOG_SCALE_REACH
 
 
 def logits(values: Tensor) -> Tensor:

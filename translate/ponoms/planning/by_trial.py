@@ -21,14 +21,14 @@ def normalise(draft: Draft, survey: Survey) -> Decision | None:
     cannot show how much the next one differs, so for MR it is enough that this is not 1 dB worse.
     Inputs count as MR if their files say so, or if they are volumes with no unit whose targets show
     something else than they do."""
-    if not draft.has_pairs:
+    if not draft.has_partners:
         return None
     input, value, why = draft.treatment.input, "fixed", "The inputs' brightness counts as signal."
     is_open = not (draft.config.normalise or draft.stated("range", "input") or input.labels)
     fixed = draft.trial() if is_open else None
     if fixed and (own := draft.trial(input=input.changed(normalise="file"))):
         is_better = survey.files > 1 and own.clearly_beats(fixed)
-        why = _scores(own, "with each file's own range", fixed, "with one for all")
+        why = trial_scores(own, "with each file's own range", fixed, "with one for all")
         if _is_mr(input, survey, fixed) and own.decibels > fixed.decibels - MOST_COST_FOR_MR:
             is_better, why = True, f"The inputs are taken for MR. {why}"
         value = "file" if is_better else "fixed"
@@ -43,7 +43,7 @@ def neighbours(draft: Draft, survey: Survey) -> Decision | None:
     several, one = draft.trial(), draft.trial(neighbours=False)
     if not (several and one):
         return None
-    why = _scores(several, "with neighbouring slices", one, "without")
+    why = trial_scores(several, "with neighbouring slices", one, "without")
     if several.clearly_beats(one):
         return Decision(str(draft.config.slices), why, "slices")
     sets = {"slices": 1, "input.slices": 1, "input.slice_distance": None}
@@ -53,12 +53,12 @@ def neighbours(draft: Draft, survey: Survey) -> Decision | None:
 def mosaic(draft: Draft, survey: Survey) -> Decision | None:
     """Crops start at any pixel. They keep to even ones if a filter for each place in a 2×2 cell is
     clearly better in a trial, as for a camera's raw Bayer data."""
-    if not draft.has_pairs or draft.config.crop != "native":
+    if not draft.has_partners or draft.config.crop != "native":
         return None
     plain, by_phase = draft.trial(), draft.trial(is_mosaic=True)
     if not (plain and by_phase):
         return Decision("any", NO_TRIAL)
-    why = _scores(by_phase, "as a 2×2 mosaic", plain, "as a plain image")
+    why = trial_scores(by_phase, "as a 2×2 mosaic", plain, "as a plain image")
     is_mosaic = by_phase.clearly_beats(plain)
     return Decision("even" if is_mosaic else "any", why, None, {"is_mosaic": is_mosaic})
 
@@ -66,14 +66,16 @@ def mosaic(draft: Draft, survey: Survey) -> Decision | None:
 def flips(draft: Draft, survey: Survey) -> Decision | None:
     """Pairs get fewer flips if leaving them out is clearly better in a trial, as under light from
     one side or in DIC."""
-    if not draft.has_pairs or "flips" in draft.given or not (unflipped := draft.trial()):
+    if not draft.has_partners or "flips" in draft.given or not (unflipped := draft.trial()):
         return None
     value = draft.config.flips
     flipped = first = draft.trial(flips=value)
     while flipped and value != "none" and unflipped.clearly_beats(flipped):
         value = FEWER_FLIPS[value]
         flipped = draft.trial(flips=value)
-    why = _scores(first or unflipped, f"with {draft.config.flips} flips", unflipped, "with none")
+    why = trial_scores(
+        first or unflipped, f"with {draft.config.flips} flips", unflipped, "with none"
+    )
     return Decision(value, why, "flips", {"flips": value})
 
 
@@ -87,7 +89,7 @@ def _is_mr(input: Domain, survey: Survey, fit: Fit) -> bool:
     return bool(np.cov(ours, theirs)[0, 1] < SAME_QUANTITY * ours.std() * theirs.std())
 
 
-def _scores(first: Fit, of_first: str, second: Fit, of_second: str) -> str:
+def trial_scores(first: Fit, of_first: str, second: Fit, of_second: str) -> str:
     return (
         f"A trial gives {first.decibels:.1f} dB {of_first}, and {second.decibels:.1f} {of_second}."
     )

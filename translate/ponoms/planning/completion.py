@@ -8,6 +8,7 @@ from ponoms.data.domain import Domain
 from ponoms.methods.table import METHODS
 from ponoms.networks.dino import PATCH
 from ponoms.networks.generators import GENERATORS
+from ponoms.networks.restorer import stride_for
 from ponoms.settings.choices import Sides, directed
 from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import ModelSpec
@@ -63,7 +64,15 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
     if earlier is not None:
         arch = arch.model_copy(update=earlier.architecture.model_dump(include=OF_THE_WEIGHTS))
         against.update(earlier.trained_against)
-        _refuse(f"This {arch.generator}", GENERATORS[arch.generator].conflicts(arch, config.size))
+    enlargement = (data.treatment.degradation or data.treatment).enlargement
+    if arch.generator == "restorer":
+        if data.b.labels:
+            raise PonomsError(Phrase("{generator} cannot make label maps.", generator="restorer"))
+        stride = earlier.architecture.stride if earlier else stride_for(enlargement)
+        arch = arch.model_copy(
+            update={"stride": stride, "filter_size": int(not data.a.is_relative)}
+        )
+    _refuse(f"This {arch.generator}", GENERATORS[arch.generator].conflicts(arch, config.size))
     return ModelSpec(
         method=config.method,
         architecture=arch,
@@ -78,6 +87,7 @@ def model_spec(config: TrainConfig, data: Dataset, earlier: ModelSpec | None = N
         own_statistics=config.norm in ("batch", "syncbatch") and config.batch_size == 1,
         trained_against=tuple(sorted(against)),
         predicts=method.prediction(data.b),
-        enlargement=data.treatment.enlargement,
+        enlargement=enlargement,
         max_shift=config.max_shift or 0,
+        interval=earlier.interval if earlier and config.has_no_targets else None,
     )

@@ -63,6 +63,11 @@ class Draft:
     def has_pairs(self) -> bool:
         return self.method.sides is Sides.PAIRS
 
+    @property
+    def has_partners(self) -> bool:
+        """Whether its pairs are of two files, whose relation has to be found out."""
+        return self.has_pairs and not self.config.has_one_side
+
     def letter(self, role: Role) -> str:
         """Give the side's letter in the data, in lower case."""
         return "a" if (role == "input") == (self.config.direction == "AtoB") else "b"
@@ -85,10 +90,14 @@ class Draft:
             evidence = AS_GIVEN if name in self.given else "As in the starting model."
         return Decision(str(value), evidence, name, {name: value})
 
-    def trial(self, flips: Flips = "none", neighbours: bool = True, **changes: Any) -> Fit | None:
+    def trial(
+        self, flips: Flips = "none", neighbours: bool = True, denoised: bool = False, **changes: Any
+    ) -> Fit | None:
         """Try the plan as it stands, or with these changes to its treatment."""
         treatment, shift = self.treatment.model_copy(update=changes), self.config.max_shift or 0
-        return self.trials.fit(treatment, shift, flips, neighbours) if self.trials else None
+        return (
+            self.trials.fit(treatment, shift, flips, neighbours, denoised) if self.trials else None
+        )
 
     def after(self, decision: Decision) -> "Draft":
         fields, settings = dict(self.treatment), {}

@@ -7,11 +7,16 @@ from ponoms.data.first_look import FirstLook
 from ponoms.data.survey import Survey
 from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.methods.table import METHODS
+from ponoms.planning.by_trial import trial_scores
 from ponoms.planning.draft import Decision, Draft
-from ponoms.runs.starting_model import run_with_discriminators
+from ponoms.runs.starting_model import DENOISER, run_with_discriminators
+from ponoms.settings.training import LENGTHS, TrainConfig
 from ponoms.weights.model_file import ModelSpec
 
 WARM_UP_STEPS = 50
+OF_THE_NETWORK = {"generator", "encoder", "width", "blocks", "dropout", "resnet18_weights"}
+LEAST_EXPLAINED = 0.75
+RESTORER_RATE = 5e-4  # a trained one's
 
 
 def start(draft: Draft, look: FirstLook) -> Decision | None:
@@ -34,6 +39,38 @@ def start(draft: Draft, look: FirstLook) -> Decision | None:
     return Decision(str(draft.start.path), f"It is {spec}.", "init", sets, tuple(warnings))
 
 
+def head_start(draft: Draft, survey: Survey) -> Decision | None:
+    """Regression starts from the shipped denoiser if that clearly improves a trial, and if the
+    denoised inputs explain most of the targets. Pairs need one band on each side for that. Naming
+    a generator or its size turns it off."""
+    config, treatment = draft.config, draft.treatment
+    if config.method != "regression" or config.init or draft.given.keys() & OF_THE_NETWORK:
+        return None
+    is_grey = treatment.input.channels == treatment.target.channels == 1
+    has_labels = treatment.input.labels or treatment.target.labels
+    is_plain = not (has_labels or treatment.is_mosaic or config.recipe == "paper")
+    enlargement = (treatment.degradation or treatment).enlargement
+    if not (is_plain and (is_grey or treatment.input.is_relative) and enlargement <= 2):
+        return None
+    if config.shortcut == "dms" or not (raw := draft.trial()):
+        return None
+    denoised = draft.trial(denoised=True)
+    assert denoised is not None
+    if config.loss_weights.get("fitted_l2"):
+        raw, denoised = raw.with_each_files_gain(), denoised.with_each_files_gain()
+    why = trial_scores(denoised, "after the shipped denoiser", raw, "without")
+    if not (denoised.clearly_beats(raw) and denoised.explained > LEAST_EXPLAINED):
+        return Decision("none", why, "init")
+    fresh = TrainConfig(recipe=config.recipe, generator="restorer")
+    sets = draft.method.defaults(fresh) | {"lr": RESTORER_RATE}
+    kept = {*draft.given, *LENGTHS, "flips"}
+    sets = {k: v for k, v in sets.items() if k not in kept} | {
+        "generator": "restorer",
+        "init": DENOISER,
+    }
+    return Decision("the shipped denoiser, in place of that network", why, "generator", sets)
+
+
 def warm_up(draft: Draft, survey: Survey) -> Decision | None:
     """In fine-tuning, fresh discriminators give random advice, so they first learn alone."""
     if draft.start is None or not issubclass(draft.method, AdversarialMethod):
@@ -51,8 +88,8 @@ def warm_up(draft: Draft, survey: Survey) -> Decision | None:
 def _decided_by(spec: ModelSpec) -> dict[str, Any]:
     arch = spec.architecture
     names = {"shortcut", "width", "encoder", "generator"}
-    # The U-Net has no blocks, and the light generator no norm.
-    names |= {"blocks", "norm"} - {{"unet": "blocks", "light": "norm"}.get(arch.generator)}
+    lacking = {"unet": "blocks", "light": "norm", "restorer": "norm"}.get(arch.generator)
+    names |= {"blocks", "norm"} - {lacking}
     if spec.styled:
         return arch.model_dump(include=names - {"generator"}) | {"method": arch.generator}
     return arch.model_dump(include=names)
@@ -62,6 +99,8 @@ def _suggested_by(spec: ModelSpec, look: FirstLook) -> dict[str, Any]:
     suggested: dict[str, Any] = {"size": spec.size, "crop": spec.crop}
     if spec.architecture.generator == "light":
         suggested |= {"recipe": "quick", "norm": spec.architecture.norm}
+    if spec.architecture.generator == "restorer":
+        return suggested | {"lr": RESTORER_RATE, "method": "regression"}
     if spec.paired:
         suits = look.split.joined or (look.names_match and look.same_scenes is not False)
     else:

@@ -13,7 +13,7 @@ UNLABELLED = (255, 65535)
 def class_codes(draft: Draft, look: FirstLook) -> Decision | None:
     """Targets that all have one palette are read as class codes, if they look like label maps."""
     side, domain, stated = look.target, draft.treatment.target, draft.stated_labels("target")
-    if not draft.has_pairs or side.palette is None or stated is False or domain.bands:
+    if not draft.has_partners or side.palette is None or stated is False or domain.bands:
         return None
     if not (stated or not side.as_codes or looks_like_labels(side.as_codes)):
         return Decision("colours", "The targets' palette has the colours of pictures.", "labels")

@@ -28,6 +28,8 @@ def layout(draft: Draft, look: FirstLook) -> Decision:
     split = look.split
     if split.has_same_files:
         raise PonomsError(f"{split.place} hold the same files, so a model would learn to copy.")
+    if split.is_one_set:
+        return Decision(f"one set of images in {split.place}", AS_GIVEN)
     if split.joined:
         why = AS_GIVEN if draft.config.joined else "By their shape, a seam, or halves that agree."
         return Decision(f"joined A|B images in {split.place}", why, "joined")
@@ -46,6 +48,12 @@ def method(draft: Draft, look: FirstLook) -> Decision:
     Unpaired data gets CUT with the `quick` recipe, and otherwise CycleGAN. Files count as pairs if
     their folders are named as inputs and targets, or if namesakes show the same edges."""
     recipe = draft.config.recipe
+    if look.split.is_one_set:
+        decision = draft.choose("method", "regression", "It draws only what the input supports.")
+        if METHODS[decision.value].sides is not Sides.PAIRS:
+            cause = "{degrade} makes pairs, which {method} does not use."
+            raise PonomsError(Phrase(cause, method=decision.value))
+        return decision
     if not are_pairs(look):
         name = "cut" if recipe == "quick" else "cyclegan"
         why = "Namesakes show other scenes" if look.names_match else "The files' names do not pair"
@@ -103,7 +111,13 @@ def network(draft: Draft, look: FirstLook) -> Decision:
 def precision(draft: Draft, survey: Survey) -> Decision:
     """Steps run in bfloat16 where the device has it, unless the data has more than 8 bits."""
     if draft.treatment.input.suits_low_precision and draft.treatment.target.suits_low_precision:
-        decision = draft.choose("bf16", True, "The data has 8 bits, which bfloat16 holds.")
+        is_relative = draft.treatment.input.is_relative
+        why = (
+            "Only differences are rounded."
+            if is_relative
+            else "The data has 8 bits, which bfloat16 holds."
+        )
+        decision = draft.choose("bf16", True, why)
     else:
         decision = draft.choose("bf16", False, "The data has more bits than bfloat16.")
     return decision._replace(value="bfloat16 allowed" if decision.sets["bf16"] else "float32")

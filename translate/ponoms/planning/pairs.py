@@ -39,7 +39,7 @@ def no_data(draft: Draft, survey: Survey) -> Decision | None:
 def max_shift(draft: Draft, survey: Survey) -> Decision | None:
     """If a quarter of the pairs are out of line by over a pixel, the loss finds each crop's shift.
     Shifts are measured by the edges of up to 32 pairs."""
-    if not draft.has_pairs:
+    if not draft.has_partners:
         return None
     shifts, tried = [x for x in survey.shifts if x is not None], len(survey.shifts)
     counted = f"as measured in {len(shifts)} of {tried} pairs"

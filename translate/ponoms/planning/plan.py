@@ -12,11 +12,12 @@ import torch
 from ponoms.basics.progress import each_warning_once
 from ponoms.data.cache import ImageCache
 from ponoms.data.dataset import Dataset, Treatment
-from ponoms.data.discovery import find_layout
 from ponoms.data.domain import Domain
 from ponoms.data.familiar_inputs import with_familiar_ranges
 from ponoms.data.first_look import FirstLook
+from ponoms.data.grids import in_bands
 from ponoms.data.inventory import Inventory, take_inventory
+from ponoms.data.repeats import with_repeats
 from ponoms.data.splits import Division, Layout
 from ponoms.data.statistics import ImageFacts
 from ponoms.data.survey import Survey
@@ -25,6 +26,7 @@ from ponoms.planning import (
     fine_tuning,
     labels,
     method,
+    one_set,
     pairs,
     reading,
     scale,
@@ -38,8 +40,8 @@ from ponoms.planning.places import root_of, with_absolute_paths, with_sides_in_d
 from ponoms.planning.trials import Trials
 from ponoms.runs.migrations import with_current_terms
 from ponoms.runs.plan_file import Plan, Row
-from ponoms.runs.run import Run, named_sides
-from ponoms.runs.starting_model import starting_model
+from ponoms.runs.run import Run, layout_of
+from ponoms.runs.starting_model import DENOISER, starting_model
 from ponoms.settings.choices import Direction
 from ponoms.settings.training import TrainConfig
 
@@ -64,9 +66,11 @@ FROM_FIRST_LOOK: Rules = {
     "start": fine_tuning.start,
     "recipe": method.recipe,
     "method": method.method,
+    "inputs": one_set.degradation,
     "crop": method.crop,
     "flips": method.flips,
     "network": method.network,
+    "bands": one_set.bands,
     **OF_READING,
 }
 OF_VALUES: Rules = {
@@ -75,8 +79,11 @@ OF_VALUES: Rules = {
     **_for_each_side("range", values.value_range),
 }
 FROM_SURVEY: Rules = {
+    "repeated shots": one_set.repeats,
     **_for_each_side("pixel size", scale.pixel_size),
     **OF_VALUES,
+    "colour": one_set.grey,
+    "units": one_set.units,
     "no-data": pairs.no_data,
     "max shift": pairs.max_shift,
     "volumes": pairs.volumes,
@@ -88,6 +95,7 @@ FROM_SURVEY: Rules = {
     "target gain": targets.gain,
     "output type": targets.fractions,
     "suspect value": targets.suspect_value,
+    "head start": fine_tuning.head_start,
     "precision": method.precision,
     "loss": method.loss,
     "warm-up": fine_tuning.warm_up,
@@ -109,8 +117,11 @@ def make_plan(
 ) -> Planned:
     """Look at a few files, decide how to read them, measure them all, and decide the rest."""
     config = with_absolute_paths(with_sides_in_data(with_current_terms(config)))
-    layout = find_layout(root_of(config), named_sides(config), config.joined)
+    layout = layout_of(config, root_of(config), config.joined)
+    given = config.given()
+    config = config.with_defaults({"init": DENOISER}) if config.method == "denoise" else config
     draft = Draft.of(config, device.type, starting_model(config) if config.init else None)
+    draft = replace(draft, given=given)
     draft, first = decide(FROM_FIRST_LOOK, draft, first_look(draft, layout))
     for inner in Run(root_of(config), draft.config).innermost() if config.init else ():
         starting_model(inner.config)  # each twin needs its namesake
@@ -118,7 +129,8 @@ def make_plan(
         while True:
             inventory = inventory_for(draft, layout)
             division = divided(draft.config, inventory)
-            survey = Survey.of(inventory, division.train, with_shifts=config.max_shift is None)
+            measures_shifts = draft.config.max_shift is None
+            survey = Survey.of(inventory, division.train, measures_shifts)
             trials = (
                 Trials(Dataset(inventory, division, draft.treatment)) if draft.has_pairs else None
             )
@@ -157,7 +169,10 @@ def inventory_for(draft: Draft, layout: Layout) -> Inventory:
     offered = layout.held_out and layout.held_out.directed(config.direction)
     cache, sides = ImageCache(config.resized_side), draft.method.sides
     domains = treatment.input, treatment.target
-    return take_inventory(train, offered, cache, sides, domains, treatment.enlargement)
+    if treatment.in_bands:
+        train, offered = (x and in_bands(x, treatment.input.reading) for x in (train, offered))
+    inventory = take_inventory(train, offered, cache, sides, domains, treatment.enlargement)
+    return with_repeats(inventory, treatment.fields) if treatment.fields else inventory
 
 
 def treatment_of(layout: Layout, data: Path, direction: Direction) -> tuple[Treatment, bool]:

@@ -42,7 +42,7 @@ def slices(draft: Draft, look: FirstLook) -> Decision | None:
     an axis of depth. Neighbours are always taken at the distance that was trained on. In a stack of
     wider spacing, each slice stands in for them."""
     header = _first_header(draft, look, "input")
-    if not draft.has_pairs or header is None:
+    if not draft.has_partners or header is None:
         return None
     if (draft.config.slices or 1) > 1 and header.channels > 1:
         raise PonomsError(Phrase("{slices} needs inputs of one channel."))
@@ -61,6 +61,8 @@ def slices(draft: Draft, look: FirstLook) -> Decision | None:
 def channels(draft: Draft, look: FirstLook, role: Role) -> Decision | None:
     """Channels that have names are matched by name. Files named `_0000`, `_0001` and so on are the
     channels of one input, as are those of a repeated `--a`."""
+    if draft.treatment.in_bands:
+        return None
     header, domain = _first_header(draft, look, role), draft.domain(role)
     stated = header.channel_names if header and domain.slices == 1 else ()
     names = tuple(stated[band - 1] for band in domain.bands or () if band <= len(stated))

@@ -7,7 +7,6 @@ import torch
 
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.dataset import Dataset
-from ponoms.data.discovery import find_layout
 from ponoms.data.domain import Domain
 from ponoms.data.inventory import Inventory
 from ponoms.data.splits import Division, Layout
@@ -18,7 +17,7 @@ from ponoms.planning.method import length
 from ponoms.planning.places import root_of
 from ponoms.planning.plan import IMAGES, OF_VALUES, Planned, decide, inventory_for, make_plan
 from ponoms.runs.plan_file import Row
-from ponoms.runs.run import Run, named_sides
+from ponoms.runs.run import Run, layout_of
 from ponoms.runs.state import Progress
 from ponoms.settings.training import TrainConfig
 
@@ -30,7 +29,7 @@ def load_plan(run: Run, saves: list[Progress], device: torch.device) -> Planned:
     config, root = run.config, root_of(run.config)
     if not root.is_dir():
         raise PonomsError(f"{root} is not a folder.", Phrase("If the data has moved, give {data}."))
-    layout = find_layout(root, named_sides(config), joined=True)
+    layout = layout_of(config, root, joined=True)
     if not saves:
         return make_plan(config, device, partial(_as_stored, run, layout))
     plan = run.plan(saves[0].spec, layout)

@@ -12,7 +12,7 @@ def pixel_size(draft: Draft, survey: Survey, role: Role) -> Decision | None:
     times off are brought to it, as they are in `translate`. Targets follow their inputs."""
     facts, domain = survey.side(role), draft.domain(role)
     sizes = np.array([image.pixel_size for image in facts if image.pixel_size])
-    if 2 * len(sizes) <= len(facts) or domain.is_rescaled:
+    if 2 * len(sizes) <= len(facts) or domain.is_rescaled or draft.treatment.in_bands:
         return None
     down, across = usual = np.quantile(sizes, 0.5, 0, method="lower")
     sets: dict[str, object] = {

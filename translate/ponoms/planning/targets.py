@@ -5,7 +5,6 @@ import numpy as np
 from ponoms.basics.errors import Message, Phrase
 from ponoms.data.survey import Survey
 from ponoms.planning.draft import Decision, Draft
-from ponoms.planning.trials import Fit
 
 LEAST_GAIN_DECIBELS = 1.0
 WEIGHTS_FOR_GAIN = {"l2": 0.1, "fitted_l2": 1.0}
@@ -21,9 +20,9 @@ def gain(draft: Draft, survey: Survey) -> Decision | None:
     config = draft.config
     if "fitted_l2" not in config.loss_weights or draft.treatment.target.labels:
         return None
-    if survey.files < 2 or not (fit := draft.trial()):
+    if not draft.has_partners or survey.files < 2 or not (fit := draft.trial()):
         return None
-    lead = _with_each_files_gain(fit).decibels - fit.decibels
+    lead = fit.with_each_files_gain().decibels - fit.decibels
     why = f"A gain and an offset for each pair improve a trial by {lead:.1f} dB."
     if lead < LEAST_GAIN_DECIBELS or "fitted_l2" in draft.given.get("loss_weights", {}):
         value = "varies" if config.loss_weights["fitted_l2"] else "as it is"
@@ -38,6 +37,7 @@ def fractions(draft: Draft, survey: Survey) -> Decision | None:
     target = draft.treatment.target
     if (
         draft.config.method != "regression"
+        or target.takes_any_image
         or target.labels
         or target.storage
         or "float" in target.dtype
@@ -60,7 +60,7 @@ def suspect_value(draft: Draft, survey: Survey) -> Decision | None:
     """If one exact value of the targets has no relation to the inputs while the others have one,
     the plan names it. It may stand for "not measured"."""
     target = draft.treatment.target
-    if not draft.has_pairs or target.channels > 1 or target.ignored is not None:
+    if not draft.has_partners or target.channels > 1 or target.ignored is not None:
         return None
     if not (fit := draft.trial()):
         return None
@@ -86,21 +86,6 @@ def suspect_value(draft: Draft, survey: Survey) -> Decision | None:
                 f"{value:.0f} counts as data", why, "ignore_label", warnings=(Message(why, remedy),)
             )
     return None
-
-
-def _with_each_files_gain(fit: Fit) -> Fit:
-    """Regress each file's targets on its outputs, which the targets' noise does not bias."""
-    outputs = fit.outputs.copy()
-    for rows in (fit.files == file for file in np.unique(fit.files)):
-        mask = fit.mask[rows]
-        output, target = outputs[rows].astype(float), fit.targets[rows]
-        ours, theirs, products, squares = (
-            (x * mask).sum((0, 2), keepdims=True) / max(mask.sum(), 1)
-            for x in (output, target, output * target, output**2)
-        )
-        slope = (products - ours * theirs) / (squares - ours**2).clip(1e-9)
-        outputs[rows] = (output - ours) * slope + theirs
-    return fit._replace(outputs=outputs)
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> float:

@@ -13,7 +13,9 @@ from ponoms.data.batches import Batch
 from ponoms.data.crops import crops_of
 from ponoms.data.dataset import Dataset, Treatment
 from ponoms.methods.aligning import in_line
+from ponoms.networks.generators import run_any_size
 from ponoms.networks.linear_filter import LinearFilter
+from ponoms.runs.starting_model import shipped_denoiser
 from ponoms.settings.choices import Flips
 
 CROPS, SIDE, SMALLEST_SIDE = 128, 48, 16
@@ -44,6 +46,28 @@ class Fit(NamedTuple):
         """The PSNR, with the targets' range as the peak."""
         return float(10 * np.log10(4 / max(self.errors.sum(), 4e-10)))
 
+    @property
+    def explained(self) -> float:
+        """The share of the targets' variance within crops."""
+        means = (self.targets * self.mask).sum(2, keepdims=True) / self.mask.sum(
+            2, keepdims=True
+        ).clip(1)
+        return float(1 - self.errors.sum() / max(self._replace(outputs=means).errors.sum(), 1e-12))
+
+    def with_each_files_gain(self) -> "Fit":
+        """Regress each file's targets on its outputs, which the targets' noise does not bias."""
+        outputs = self.outputs.copy()
+        for rows in (self.files == file for file in np.unique(self.files)):
+            mask = self.mask[rows]
+            output, target = outputs[rows].astype(float), self.targets[rows]
+            ours, theirs, products, squares = (
+                (x * mask).sum((0, 2), keepdims=True) / max(mask.sum(), 1)
+                for x in (output, target, output * target, output**2)
+            )
+            slope = (products - ours * theirs) / (squares - ours**2).clip(1e-9)
+            outputs[rows] = (output - ours) * slope + theirs
+        return self._replace(outputs=outputs)
+
     def clearly_beats(self, other: "Fit") -> bool:
         gains = other.errors - self.errors
         if len({*self.files}) >= FEWEST_FILES_AS_UNITS:
@@ -64,6 +88,7 @@ class Trials:
         max_shift: int = 0,
         flips: Flips = "none",
         neighbours: bool = True,
+        denoised: bool = False,
     ) -> Fit | None:
         """Fit on each half of the files, and score on the other. None for too little data."""
         if not (found := self._crops(treatment.model_copy(update={"is_mosaic": False}), max_shift)):
@@ -72,6 +97,8 @@ class Trials:
         assert masks is not None
         if not neighbours:
             sources = sources[:, [sources.shape[1] // 2]]
+        if denoised:
+            sources = _denoised(sources)
         halves = torch.from_numpy((files if files.any() else np.arange(len(files))) % 2 == 0)
         size = FILTER_SIZE if sources.shape[1] <= MOST_BANDS_AT_THAT_SIZE else 3
         linear, outputs = LinearFilter(sources.shape[1], targets.shape[1], size), 0 * targets
@@ -96,6 +123,12 @@ class Trials:
         inner = np.s_[:, :, margin : side - margin, margin : side - margin]
         numbers = {name: n for n, name in enumerate(dict.fromkeys(crop.name for crop in crops))}
         return in_line(Batch(a[inner], b, mask[inner])), np.array([numbers[x.name] for x in crops])
+
+
+@torch.no_grad()
+def _denoised(crops: Tensor) -> Tensor:
+    bands = run_any_size(shipped_denoiser(), crops.flatten(0, 1)[:, None])
+    return bands[:, 0].unflatten(0, crops.shape[:2])
 
 
 def _phases(like: Tensor, is_mosaic: bool) -> list[Tensor]:

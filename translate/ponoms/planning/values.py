@@ -76,6 +76,7 @@ def value_range(draft: Draft, survey: Survey, role: Role) -> Decision:
     if (role == "input" or not stated) and _has_values_beyond(facts, domain):
         domain = domain.changed(has_tail=True)
     name, flag = f"Side {letter.upper()}", f"range_{letter}"
+    doubts = [] if draft.config.has_one_side else doubts  # its range is only a scale
     warnings = [Message(f"{name} {x}.", Phrase(remedy, setting(flag))) for x, remedy in doubts]
     if types := _mixed_types(survey.side(role), domain, name):
         warnings.append(Message(f"{name} has {types}. All are read as {domain}."))

@@ -18,10 +18,10 @@ HUB_PREFIX = "hf://"
 def locate(name: str | os.PathLike[str]) -> Path:
     """A local file or folder, else a shipped name, else a Hub repository."""
     text, path = os.fspath(name), in_home(Path(name))
+    if text in shipped_names() and not _may_hold_a_model(path):
+        return SHIPPED / text
     if path.exists():
         return path
-    if text in shipped_names():
-        return SHIPPED / text
     if text.startswith(HUB_PREFIX):
         return _download(text)
     raise PonomsError(
@@ -33,6 +33,12 @@ def locate(name: str | os.PathLike[str]) -> Path:
 def shipped_names() -> list[str]:
     twins = sorted(file.parent.relative_to(SHIPPED) for file in SHIPPED.glob(f"*/*/{MODEL_FILE}"))
     return sorted({name.as_posix() for twin in twins for name in (twin, twin.parent)})
+
+
+def _may_hold_a_model(path: Path) -> bool:
+    """A folder of images or results can well be called `denoise` or `facades`."""
+    inner = ("*.safetensors", "*.pth", "config.toml")
+    return path.is_file() or any(any(path.glob("*/" * n + x)) for n in range(4) for x in inner)
 
 
 def _where(path: Path) -> str:

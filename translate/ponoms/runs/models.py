@@ -22,7 +22,14 @@ log = logging.getLogger(__name__)
 
 DEEPEST = 3  # a folder of runs, of seeds, of twins
 # The first works on any photo.
-GALLERY = ("photo2monet", "horse2zebra", "facades", "photo2monet_paper", "photo2monet_styles")
+GALLERY = (
+    "photo2monet",
+    "denoise",
+    "horse2zebra",
+    "facades",
+    "photo2monet_paper",
+    "photo2monet_styles",
+)
 
 
 @dataclass(frozen=True)

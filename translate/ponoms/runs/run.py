@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError
+from ponoms.data.discovery import find_layout, one_set_layout, place_of_two_sides
 from ponoms.data.named_sides import NamedSides
 from ponoms.data.splits import Layout
 from ponoms.runs.claims import CONFIG_FILE, is_claimed
@@ -30,6 +31,16 @@ def named_sides(config: TrainConfig) -> NamedSides | None:
     if config.a is None or config.b is None:
         return None
     return NamedSides(config.a, config.b, config.val_a, config.val_b)
+
+
+def layout_of(config: TrainConfig, root: Path, joined: bool) -> Layout:
+    if not config.has_one_side:
+        return find_layout(root, named_sides(config), joined)
+    if place := place_of_two_sides(root):
+        cause = "{} has two sides, {}, but {} takes one set of images."
+        remedy = "Name the folder of one side, or drop that to train on both."
+        raise PonomsError(Phrase(cause, root, place, config.reason_for_one_side), remedy)
+    return one_set_layout(root)
 
 
 def newest_preview(folder: Path) -> Path | None:

@@ -1,10 +1,22 @@
 """Finding the model that a run starts from: --init."""
 
+from functools import cache
+
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.domain import Domain
-from ponoms.runs.models import SavedModel, find_models
+from ponoms.networks.architecture import Generator
+from ponoms.runs.locate import SHIPPED
+from ponoms.runs.models import SavedModel, find_models, read_model
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
+from ponoms.weights.model_file import MODEL_FILE
+
+DENOISER = SHIPPED / "denoise"  # by its path, since a user's run may well have that name
+
+
+@cache
+def shipped_denoiser() -> Generator:
+    return read_model(DENOISER / "ms" / MODEL_FILE).generator()
 
 
 def starting_model(config: TrainConfig) -> SavedModel:

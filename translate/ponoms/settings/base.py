@@ -5,10 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    field_validator,
+)
 
 from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.basics.files import in_home
+from ponoms.settings.degradation import degradation_text
 
 
 def _checked_axes(axes: str) -> str:
@@ -19,6 +27,7 @@ def _checked_axes(axes: str) -> str:
 
 
 Axes = Annotated[str, AfterValidator(_checked_axes)]
+Degrade = Annotated[str, BeforeValidator(degradation_text)]
 
 
 class Settings(BaseModel):

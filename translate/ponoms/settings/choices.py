@@ -3,8 +3,8 @@
 from enum import Enum
 from typing import Literal
 
-MethodName = Literal["regression", "pix2pix", "cyclegan", "cut", "munit", "drit"]
-GeneratorName = Literal["resnet", "unet", "light"]
+MethodName = Literal["regression", "denoise", "pix2pix", "cyclegan", "cut", "munit", "drit"]
+GeneratorName = Literal["resnet", "unet", "light", "restorer"]
 EncoderName = Literal["imagenet", "scratch"]
 Shortcut = Literal["none", "ms", "dms"]
 NormName = Literal["batch", "syncbatch", "instance", "layer", "group", "bcn", "none"]

@@ -24,7 +24,8 @@ class Recipe(Settings):
     shortcut: Shortcut = "ms"
     """How PONO's moments reach the decoder; none also drops PONO (default: ms)."""
     generator: GeneratorName = "resnet"
-    """Default: resnet (quick: light)."""
+    """Default: resnet (quick and regression: light). restorer is the shipped denoiser's; naming
+    it starts it from nothing."""
     encoder: EncoderName = "scratch"
     """The light generator's: imagenet is a frozen ResNet-18 (default, but for paper)."""
     norm: NormName = "instance"
@@ -66,6 +67,8 @@ class Recipe(Settings):
     """Perceptual loss for paired data (fast, quick: dino)."""
     content: Literal["nce", "self_similarity", "none"] = "none"
     """What holds unpaired outputs to their inputs (cut: nce; quick: self_similarity)."""
+    repeats: bool | None = None
+    """denoise: train each image against the other shots of its field (default: if there are)."""
     dino_size: Annotated[int, Field(ge=28, multiple_of=14)] = 224
     """Pixels at which DINOv2 looks (default: about --size, at most 224)."""
     dino_blocks: Annotated[int, Field(ge=4, le=12)] = 12

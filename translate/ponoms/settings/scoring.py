@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt, field_validator
 
+from ponoms.settings.base import Degrade
 from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import WeightFiles, metric_names
 
@@ -18,6 +19,11 @@ class ScoringSettings(WeightFiles):
     """Whether files of the same name are pairs (default: by the model and their content)."""
     max_shift: NonNegativeInt | None = None
     """Move targets by up to this many pixels to fit the outputs (default: as in training)."""
+    degrade: Degrade | None = None
+    """DATA is one set of clean images: make the inputs so, with a fixed seed (default: as the run
+    did)."""
+    protocol: bool = False
+    """PSNR and SSIM as papers give them: on Y, and less a border as wide as the enlargement."""
     own_size: bool = False
     """Translate and score each image at its own size, whatever the scale of training."""
     reverse: bool = False

@@ -13,9 +13,9 @@ from pydantic import (
     field_validator,
 )
 
-from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.basics.errors import Phrase, PonomsError, Text, setting
 from ponoms.basics.files import in_home
-from ponoms.settings.base import Axes, Settings
+from ponoms.settings.base import Axes, Degrade, Settings
 from ponoms.settings.choices import Crop, Direction, Flips, MethodName, Normalisation, resized_side
 from ponoms.settings.metrics import WeightFiles, metric_names
 from ponoms.settings.recipe import Recipe
@@ -32,7 +32,10 @@ class RunSettings(Settings):
     """The run folder to create."""
     method: MethodName | None = None
     """Default for pairs: regression, but pix2pix for joined images, label-map inputs and the
-    paper recipe. For unpaired data: cyclegan (quick: cut)."""
+    paper recipe. For unpaired data: cyclegan (quick: cut). denoise needs only noisy images."""
+    degrade: Degrade | None = None
+    """Train on clean images alone, by making the inputs: noise=25, camera, blur=1.5, shrink=2,
+    jpeg=30 or grey, or several with commas. A value can be a range, as in noise=5-50."""
     init: str | None = None
     """Fine-tune this model: a run, a checkpoint, a shipped name, a .pth or a Hub repository."""
     warm_up: NonNegativeInt | None = None
@@ -165,8 +168,30 @@ class TrainConfig(WeightFiles, SpeedSettings, Recipe, RunSettings):
             raise PonomsError(Phrase("{slices} must be odd, so that one is in the middle."))
         if config.val_a and not config.a:
             raise PonomsError(Phrase("{val_a} and {val_b} need {a} and {b}."))
+        if config.has_one_side and (config.a or config.joined or config.direction != "AtoB"):
+            cause = "{} takes one folder as DATA, so drop {a}, {b}, {joined} and {direction}."
+            raise PonomsError(Phrase(cause, config.reason_for_one_side))
+        if config.degrade and config.method == "denoise":
+            cause = "{degrade} takes clean images, and {method} noisy ones; give only one."
+            raise PonomsError(Phrase(cause, method="denoise"))
+        if config.score and config.method == "denoise":
+            raise PonomsError(Phrase("{method} has no references for {score}.", method="denoise"))
         metric_names(config.score)
         return config
+
+    @property
+    def has_one_side(self) -> bool:
+        """Whether its data is one set of images, which give both the inputs and the targets."""
+        return self.degrade is not None or self.method == "denoise"
+
+    @property
+    def has_no_targets(self) -> bool:
+        """Whether it has single noisy images alone."""
+        return self.method == "denoise" and not self.repeats
+
+    @property
+    def reason_for_one_side(self) -> Text:
+        return setting("degrade") if self.degrade else setting("method", self.method)
 
     @property
     def resized_side(self) -> int | None:

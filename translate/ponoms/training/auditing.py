@@ -10,9 +10,9 @@ from ponoms.data.dataset import Dataset
 from ponoms.evaluation.audit import Auditor
 from ponoms.evaluation.blur import Blur, Pair
 from ponoms.evaluation.calibration import fitted_interval
+from ponoms.evaluation.removal import Removal
 from ponoms.layers.alignment import moved_to_fit
 from ponoms.networks.generators import run_any_size
-from ponoms.networks.predictions import image_and_log_scale
 from ponoms.weights.model_file import Model, ModelSpec
 
 SIDE = 256  # larger than most crops in training, since a whole image has little border
@@ -40,7 +40,7 @@ def final_facts(model: Model, data: Dataset, device: torch.device) -> dict[str, 
             _, wanted, known = _aligned(spec, crop, blurred)
             squares[1] += np.square(blurred - wanted)[:, known].sum()
         if spec.predicts == "image and error":
-            scale = image_and_log_scale(values)[1][0].exp().numpy()
+            scale = spec.log_scale_of(values)[0].exp().numpy()
             both = np.stack([np.abs(written - target), scale])[:, :, mask].reshape(2, -1)
             errors_and_scales.setdefault(crop.name, []).append(both)
     if not np.isfinite(squares).all():
@@ -60,6 +60,17 @@ def final_facts(model: Model, data: Dataset, device: torch.device) -> dict[str, 
         }
         facts["interval"] = fitted_interval(units).model_copy(update=about)
     return facts
+
+
+@torch.no_grad()
+def final_removal(model: Model, data: Dataset, device: torch.device) -> Removal:
+    """Check a denoiser that has no targets."""
+    generator, removals = model.generator().to(device), []
+    for crop in crops_of(data, data.held_out, SIDE, CROPS_FOR_BLUR):
+        values = run_any_size(generator, torch.from_numpy(crop.source)[None].to(device)).cpu()
+        output = model.spec.image_of(values)[0].numpy()
+        removals.append(Removal.of(crop.source, output, crop.mask, model.spec.b))
+    return Removal.mean_of(removals)
 
 
 def _best_blur(spec: ModelSpec, data: Dataset) -> Blur | None:

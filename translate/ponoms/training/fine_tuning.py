@@ -22,7 +22,9 @@ def load_start(method: Method, spec: ModelSpec, start: SavedModel) -> None:
             back = reverse and start.model.spec.two_way
             old, new = start.model.domains(back)[1], spec.a if reverse else spec.b
             last = _output_mixer(start.model.spec, old, spec, new)
-            load_with_other_bands(generator, start.model.of_way(back), last)
+            load_with_other_bands(
+                generator, generator.to_start_from(start.model.of_way(back)), last
+            )
     run = run_with_discriminators(start, spec.method, spec.a, spec.b)
     if run is not None and (state := run.state()) is not None:
         for name, network in method.judging_networks().items():

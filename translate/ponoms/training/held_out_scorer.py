@@ -25,7 +25,7 @@ class HeldOutScorer:
         spec, self.device = model_spec(config, data), device
         # There is no --paired in training, so asking for such a score says it.
         paired = (needs_pairs(config.score) and data.held_out.names_match()) or None
-        selection = Selection(spec.training_scale, paired=paired)
+        selection = Selection(spec.training_scale, paired=paired, degrade=config.degrade)
         test_set = TestSet.of(data.held_out, config.data, spec, selection)
         self.scorer = Scorer(test_set, metric_names(config.score), spec.styled, config, device)
 
@@ -34,7 +34,9 @@ class HeldOutScorer:
 
         try:
             scores = self.scorer.score(
-                ModelOutputs(Network(model, False, self.device), own_size=True)
+                ModelOutputs(
+                    Network(model, False, self.device), self.scorer.test_set, own_size=True
+                )
             )
         except PonomsError as error:  # no reason to stop training
             log.warning("Step %d goes unscored: %s", model.spec.step, error)

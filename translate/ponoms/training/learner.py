@@ -78,8 +78,11 @@ class Learner:
                 tensor.data = tensor.data.contiguous(memory_format=layout)
 
     def start_from(self, batches: Iterator[Batch]) -> None:
-        self.method.start_from(batches)
-        if self.config.copying_steps:
+        if self.config.init:
+            self.method.go_on_from(batches)
+        else:
+            self.method.start_from(batches)
+        if self.config.copying_steps and not self.config.init:
             device, generators = self.world.device, self.method.generators
             reseed(device, self.config.seed, 0, 0)
             sides = ((batch[0].to(device), batch[1].to(device)) for batch in batches)

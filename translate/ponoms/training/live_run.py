@@ -17,7 +17,7 @@ from ponoms.runs.run import Run
 from ponoms.runs.starting_model import starting_model
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
-from ponoms.training.auditing import final_facts
+from ponoms.training.auditing import final_facts, final_removal
 from ponoms.training.checkpoints import Checkpoints
 from ponoms.training.fine_tuning import load_start
 from ponoms.training.held_out_scorer import HeldOutScorer
@@ -61,11 +61,12 @@ class LiveRun:
         self.run, self.data, self.world, self.scorer = run, data, world, scorer
         saved, self.fingerprint = run.state(), data.train.fingerprint
         self.learner = self._learner(saved, frozen)
-        self.is_new = saved is None and run.config.init is None
+        self.is_new = saved is None
         self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
         self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
-        self.previews_are_held_out = data.division.origin != "trained on"
+        is_held_out = data.division.origin != "trained on"
+        self.scores_previews = is_held_out and not run.config.has_no_targets
         self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
         self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out.fingerprint)
         self.log: RunLog | None = None
@@ -83,7 +84,6 @@ class LiveRun:
             learner.load_state_dict(saved.of_rank(self.world.rank))
         elif start is not None:
             load_start(learner.method, learner.spec, start)
-            learner.averaged.load_state_dict(learner.method.generators.state_dict())
         return learner
 
     @contextmanager
@@ -123,6 +123,12 @@ class LiveRun:
         if not (self.world.writes and spec.paired) or spec.b.labels:
             return
         model = self.learner.model(self.steps_done)
+        if self.run.config.has_no_targets:
+            removal = final_removal(model, self.data, self.world.device)
+            log.info("%s, checked without references: %s", self.run.folder, removal)
+            for doubt in removal.doubts():
+                log.warning("%s: %s", self.run.folder, doubt)
+            return
         self._note(**final_facts(model, self.data, self.world.device))
         if audit := self.learner.spec.audit:
             images = "held-out" if audit.is_held_out else "training"
@@ -161,7 +167,7 @@ class LiveRun:
             self.preview = preview_columns(model, *self.preview_images, self.world.device)
             if scores is not None:
                 self.log.add(self._counters | {HELD_OUT + k: v for k, v in scores.scores.items()})
-            elif model.spec.paired and self.previews_are_held_out:
+            elif model.spec.paired and self.scores_previews:
                 name, value = preview_score(self.preview, self.preview_images[1], model.spec.b)
                 self.log.add(self._counters | {PREVIEWED + name: value})
             previews = {self.run.preview_file(self.steps_done): self.preview}

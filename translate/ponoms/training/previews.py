@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from ponoms.basics.charts import grid
-from ponoms.data.dataset import Dataset
+from ponoms.data.dataset import Dataset, Treatment
 from ponoms.data.domain import Domain
 from ponoms.data.samples import by_content
 from ponoms.data.value_range import displayable
 from ponoms.evaluation.pixel_scores import label_score, pixel_score
+from ponoms.evaluation.removal import removed_for_display
 from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
 from ponoms.networks.styles import Style, random_styles, style_arguments
@@ -63,7 +64,7 @@ def preview_images(data: Dataset, size: int, count: int) -> tuple[Shown, Shown]:
         for of_a, of_b in zip(*crops, strict=False):
             inputs.append((of_a, data.cache.domain_for(samples[0], data.a)))
             targets.append((of_b, data.b))
-    return _shown(inputs, size), _shown(targets, size)
+    return _shown(inputs, size, data.treatment), _shown(targets, size, Treatment())
 
 
 def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
@@ -72,9 +73,10 @@ def _fullest(raster: Raster, guide: Raster, size: int) -> list[Raster]:
     return [*map(raster.window, by_content(windows, guide.window))]
 
 
-def _shown(crops: list[tuple[Raster, Domain]], size: int) -> Shown:
+def _shown(crops: list[tuple[Raster, Domain]], size: int, treatment: Treatment) -> Shown:
     sized = [crop.mapped(lambda values: at_least(values, size)) for crop, _ in crops]
-    images = np.stack([d.encode_input(x) for x, (_, d) in zip(sized, crops, strict=True)])
+    random, rows = np.random.default_rng(0), zip(sized, crops, strict=True)
+    images = np.stack([treatment.input_of(x, domain, random) for x, (_, domain) in rows])
     mask = np.array([x.full_mask for x in sized], bool)
     return Shown(torch.from_numpy(images), torch.from_numpy(mask)[:, None])
 
@@ -108,7 +110,11 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
         for number, style in enumerate(styles, 1):
             title = f"output {target}" if style is None else f"output {target}, style {number}"
             columns.append(Column(title, preview_output(model.spec, generator, real, style), True))
-    if model.spec.paired:
+    if model.spec.method == "denoise":
+        images = zip(*(column.images.numpy() for column in columns), strict=True)
+        removed = np.stack([removed_for_display(*pair) for pair in images])
+        columns.append(Column("removed", torch.from_numpy(removed)))
+    elif model.spec.paired:
         columns.append(Column(f"target {b}", real_b.blanked))
     elif not model.spec.two_way:
         columns.append(Column(f"unrelated real {b}", real_b.blanked))

@@ -52,6 +52,8 @@ def by_own_range(images: Tensor, source: Domain) -> Tensor:
 
 def compressed(values: Tensor, source: Domain) -> Tensor:
     """Shrink what lies beyond the reach, as `Domain.compressed` does."""
+    if source.is_relative:
+        return values
     beyond = (values.abs() - source.reach).clamp(0.0, 1e6).log1p()
     return values.clamp(-source.reach, source.reach) + values.sign() * beyond
 

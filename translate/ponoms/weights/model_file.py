@@ -14,6 +14,7 @@ from ponoms.layers.norms import use_own_statistics
 from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.by_name import ByName
 from ponoms.networks.generators import GENERATORS, make_generator
+from ponoms.networks.predictions import image_and_log_scale
 from ponoms.settings.choices import Crop, Direction, Names, PredictionName
 from ponoms.weights.audit import Audit
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
@@ -81,7 +82,8 @@ class ModelSpec(BaseModel):
         arch = self.architecture
         depth = f"{arch.levels} levels" if arch.generator == "unet" else f"{arch.blocks} blocks"
         kind = ", ".join(dict.fromkeys([self.method, arch.generator]))
-        trait = f"encoder {arch.encoder}" if arch.generator == "light" else f"norm {arch.norm}"
+        traits = {"light": f"encoder {arch.encoder}", "restorer": "no norm"}
+        trait = traits.get(arch.generator, f"norm {arch.norm}")
         picked = f", picked by its held-out {self.picked.score}" if self.picked else ""
         return (
             f"{kind} of width {arch.width} with {depth}, "
@@ -95,7 +97,7 @@ class ModelSpec(BaseModel):
                 "This model's training ended with no relation between its outputs and the targets, "
                 "so its results mean nothing."
             ]
-        is_faithful = self.method == "regression"
+        is_faithful = self.predicts != "image"
         if self.audit and (is_faithful or self.b.has_units):
             faults = "; ".join(self.audit.faults(must_beat_blur=is_faithful))
             return [f"This model failed its audit: {faults}."] if faults else []
@@ -127,7 +129,11 @@ class ModelSpec(BaseModel):
         """N × the target's channels × H × W, from what a generator gives."""
         if (classes := self.classes()) is not None:
             return classes.to(values.device)[values.argmax(1)].permute(0, 3, 1, 2)
-        return values if self.predicts == "image" else values[:, : self.b.channels]
+        return values if self.predicts == "image" else values.chunk(2, 1)[0]
+
+    def log_scale_of(self, values: torch.Tensor) -> torch.Tensor:
+        """Likewise, of its error. It is bounded where the range is more than a scale."""
+        return image_and_log_scale(values, is_bounded=not self.b.is_relative)[1]
 
     def predicted_channels(self, target: Domain) -> int:
         if self.predicts == "classes":

@@ -1,5 +1,6 @@
 """Translating an image that is too large for one pass, tile by tile, in one of three ways."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import product
@@ -24,7 +25,7 @@ from ponoms.networks.generators import mirrored, padded_length
 from ponoms.networks.styles import Style, style_arguments
 from ponoms.settings.translation import TranslationSettings
 
-TILE = 512
+TILE, SMALLEST_TILE = 512, 64
 TILES_IN_A_BAND = 10  # wider bands repeat less at their sides, but hold more
 SAMPLED_SIDE, SAMPLED_A_SIDE = 128, 6
 
@@ -92,7 +93,8 @@ class Tiler:
     def _stream(self) -> Stream:
         """It goes on from one window to the next below it."""
         grid = self._stages[-1].grid
-        side = -(-(self.settings.tile or TILE) // grid) * grid
+        usual = max(TILE // math.isqrt(self.generator.bands), SMALLEST_TILE)
+        side = -(-(self.settings.tile or usual) // grid) * grid
         return Stream(self._stages, self._tensor, self.padded, side)
 
     def _streamed(self, within: Window) -> Iterator[tuple[Window, Tensor]]:

@@ -113,7 +113,7 @@ class Stream:
 
 def _empty(like: Tensor, window: Window, stride: int) -> MapWindow:
     """Channels last. NumPy asks the system for huge pages, which are far quicker to fill."""
-    shape = (1, len(window[0]) // stride, len(window[1]) // stride, like.shape[1])
+    shape = (len(like), len(window[0]) // stride, len(window[1]) // stride, like.shape[1])
     values = torch.from_numpy(np.empty(shape, np.float32)) if like.is_cpu else like.new_empty(shape)
     return MapWindow(values.permute(0, 3, 1, 2), window, stride)
 
