@@ -40,6 +40,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not 
 
 CPU = torch.device("cpu")
 METHODS = list(table.METHODS)
+OF_TWO_SIDES = [name for name in METHODS if name != "denoise"]
 STYLED = ("munit", "drit")
 TINY = {"recipe": "paper", "size": 32, "width": 4, "blocks": 1, "device": "cpu"}
 
@@ -157,12 +158,14 @@ def copier_file(path, **spec):
 
 def make_learner(method, world=None, frozen=None, bands=(3, 3), **settings):
     size = {"size": 64, "width": 4, "blocks": 2} if method in STYLED else {}
+    if method == "denoise":
+        settings, bands = settings | {"generator": "restorer"}, (1, 1)
     config = complete(TrainConfig.checked(TINY | size | settings | {"method": method}))
     spec = model_spec(
         config,
         SimpleNamespace(
-            a=Domain(channels=bands[0]),
-            b=Domain(channels=bands[1]),
+            a=Domain(channels=bands[0], is_relative=method == "denoise"),
+            b=Domain(channels=bands[1], is_relative=method == "denoise"),
             names=None,
             treatment=Treatment(),
         ),
@@ -181,7 +184,8 @@ def batch_for(learner, seed=0):
 def photos_for(learner, seed=0):
     """A batch of RGB images whose colours differ from one seed to the next."""
     count, size = learner.samples_per_step, learner.config.size
-    images = [Domain().encode(photo(100 * seed + n, size, size)) for n in range(2 * count)]
+    domain = Domain(channels=1 if learner.config.method == "denoise" else 3)
+    images = [domain.encode(photo(100 * seed + n, size, size)) for n in range(2 * count)]
     return Batch(*torch.from_numpy(np.stack(images)).chunk(2))
 
 

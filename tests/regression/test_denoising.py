@@ -200,7 +200,7 @@ def test_a_blur_that_takes_structure_out_is_noticed():
 
 @pytest.mark.parametrize(
     ("target", "starts"),
-    [(lambda x: 3 * x + 50, True), (lambda x: ndimage.gaussian_gradient_magnitude(x, 2), False)],
+    [(lambda x: 3 * x + 50, True), (lambda x: np.cos(x / 15), False)],
 )
 def test_pairs_start_from_it_where_a_trial_shows_that_it_helps(denoise, tmp_path, target, starts):
     for number in range(8):

@@ -8,7 +8,7 @@ LAGS = ((4, 0), (0, 4), (3, 3), (3, -3))  # beyond the reach of a camera's noise
 
 
 def share_following(difference: np.ndarray, image: np.ndarray) -> float:
-    """Give the share of its variance that follows the image's details, as a blur or a drift does."""
+    """Give the share of its variance that follows the image's details, as a blur or drift does."""
     smooth = [ndimage.gaussian_filter(image.astype(np.float32), sigma) for sigma in SCALES]
     details = [*np.diff(smooth, axis=0), *(np.gradient(smooth[0]) if min(image.shape) > 1 else ())]
     rows = np.reshape([*details, difference], (len(details) + 1, -1)).astype(float)

@@ -28,7 +28,14 @@ MOST_GAIN = 2.0  # or the noise of an empty crop would count as much as a cell
 LEAST_SCALE = 1e-3
 FITTED_CROPS = 64
 LIGHT = {"generator": "light", "optimizer": "muon", "lr": 1e-3, "flips": "all"}
-RESTORER = {"size": 96, "batch_size": 8, "lr": 2e-3, "cpu_bf16": True, "head_rate": 0.5}
+RESTORER = {
+    "size": 96,
+    "batch_size": 8,
+    "optimizer": "muon",
+    "lr": 2e-3,
+    "head_rate": 0.5,
+    "cpu_bf16": True,
+}
 LEAST_CROP_ERROR = 0.01  # as a share of the targets' spread; less counts as none
 
 
@@ -51,7 +58,8 @@ class Regression(Method):
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
         settings = super().defaults(given)
-        if given.generator != "restorer" or given.recipe == "paper":
+        is_stated = "generator" in given.model_fields_set
+        if (given.generator if is_stated else settings.get("generator")) != "restorer":
             return settings
         larger = {"size": 192, "batch_size": 16} if given.recipe == "fast" else {}
         return settings | Restorer.defaults | RESTORER | larger
@@ -119,23 +127,33 @@ class Regression(Method):
             self.start_from(batches)
 
     def step(self, real_a: Tensor, real_b: Tensor, tools: StepTools) -> Losses:
-        values = self.generators["a_to_b"](real_a).float()
+        return self.step_towards(real_a, real_b, tools)
+
+    def step_towards(
+        self, input: Tensor, target: Tensor, tools: StepTools, expected_error: Tensor | None = None
+    ) -> Losses:
+        """The predicted error learns from `expected_error`, where the target cannot show it."""
+        values = self.generators["a_to_b"](input).float()
         mask = torch.ones_like(values[:, :1]) if tools.mask is None else tools.mask
         with torch.autocast(values.device.type, enabled=False):
-            losses = self._of_values if self.classes is None else self._of_classes
-            terms = losses(values, real_b, mask)
+            if self.classes is None:
+                terms = self._of_values(values, target, mask, expected_error)
+            else:
+                terms = self._of_classes(values, target, mask)
         tools.update("generators", self.weighted(terms))
         return terms
 
     def _is_early(self) -> Tensor:
         return self.progress < (0 if self.starts_fitted else UNALIGNED_SHARE)
 
-    def _of_values(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:
+    def _of_values(
+        self, values: Tensor, target: Tensor, mask: Tensor, expected_error: Tensor | None
+    ) -> Losses:
         output, log_scale = predictions.image_and_log_scale(values)
         target = aligned(target, output, mask, self._is_early())
         error = (output - target).abs()
         fitted = torch.where(self._is_early(), output, fitted_to(target, output, mask))
-        scale = log_scale.exp()
+        scale, seen = log_scale.exp(), error.detach() if expected_error is None else expected_error
         if self.is_relative:
             least = LEAST_CROP_ERROR * _spread(target, mask)
             weight = _weight_of_crops(error.detach(), scale.detach(), least, mask)
@@ -149,7 +167,7 @@ class Regression(Method):
             "fitted_l2": _overall(weight * (fitted - target).square(), mask),
             "l1": _overall(error, mask),
             # Laplace's. It trains the scale alone, so that hard places are not given up.
-            "likelihood": _overall(error.detach() / scale + scale.log(), mask),
+            "likelihood": _overall(seen / scale + scale.log(), mask),
         }
 
     def _of_classes(self, values: Tensor, target: Tensor, mask: Tensor) -> Losses:

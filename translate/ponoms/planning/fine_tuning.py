@@ -16,7 +16,7 @@ from ponoms.weights.model_file import ModelSpec
 WARM_UP_STEPS = 50
 OF_THE_NETWORK = {"generator", "encoder", "width", "blocks", "dropout", "resnet18_weights"}
 LEAST_EXPLAINED = 0.75
-RESTORER_RATE = 5e-4  # a trained one's
+RESTORER_RATE = 4e-4  # a trained one's
 
 
 def start(draft: Draft, look: FirstLook) -> Decision | None:
