@@ -14,8 +14,11 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GAP = 4
 
 
-def curves(panels: Mapping[str, Mapping[str, Points]], x_label: str, columns: int = 3) -> bytes:
+def curves(
+    panels: Mapping[str, Mapping[str, Points]], x_label: str, columns: int = 3, format: str = "png"
+) -> bytes:
     """One chart for each panel, with a line for each of its entries."""
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     columns = min(columns, len(panels))
@@ -35,7 +38,8 @@ def curves(panels: Mapping[str, Mapping[str, Points]], x_label: str, columns: in
             for text in legend.get_texts():
                 text.set_parse_math(False)  # labels can be users' folder names
     content = BytesIO()
-    figure.savefig(content, format="png")
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default type
+        figure.savefig(content, format=format)
     return content.getvalue()
 
 

@@ -2,15 +2,47 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
-from ponoms.basics.errors import as_flag, worded
+from ponoms.basics.errors import PonomsError, as_flag, worded
 
 log = logging.getLogger("ponoms")
+
+
+# A callback is given how much is done and how much there is. Returning False cancels the work.
+Callback = Callable[[float, int], object]
+Progress = bool | Callback
+
+
+class Cancelled(PonomsError):
+    """A progress callback returned False."""
+
+
+def tell(callback: Callback | None, done: float, total: int) -> None:
+    if callback and callback(done, total) is False:
+        raise Cancelled("Cancelled.")
+
+
+@contextmanager
+def counting(
+    total: int, title: str, unit: str, progress: Progress
+) -> Iterator[Callable[[int], None]]:
+    """Give a function that counts work as done, on a bar or for a callback."""
+    done, callback = 0, progress if callable(progress) else None
+
+    def count(more: int) -> None:
+        nonlocal done
+        done += more
+        bar.update(more)
+        tell(callback, done, total)
+
+    with progress_bar(total, title, unit, hidden=progress is not True) as bar:
+        count(0)
+        yield count
 
 
 def progress_bar(total: int, title: str, unit: str, hidden: bool = False, **options: Any) -> tqdm:

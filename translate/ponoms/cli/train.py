@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -72,12 +73,14 @@ def _command(show_all: bool) -> Callable[..., None]:
         given |= {"data": data} if data else {}
         checked = TrainConfig.checked(overlay(read_settings(config) if config else {}, given))
 
+        began = time.monotonic()  # importing torch counts toward --minutes
+
         from ponoms.training import launch
 
         if dry_run:
             print(launch.dry_run(checked))
         else:
-            launch.start(checked)
+            launch.start(checked, began)
 
     return train
 

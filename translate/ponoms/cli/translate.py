@@ -41,8 +41,8 @@ def translate(
     input
         An image, stack, slide or clip, a folder that is searched recursively, or a quoted pattern.
     out
-        The output folder. Files keep their relative path, name, size and alpha, and their format
-        where it can hold the result.
+        The output folder, or for one image a file name. Files keep their relative path, name, size
+        and alpha, and their format where it can hold the result.
     """
     with lasting_imports():
         from ponoms.inference.translator import Translator

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ponoms.basics.errors import FileError, Phrase, PonomsError, needs_extra
 from ponoms.basics.files import require_writable
-from ponoms.basics.progress import progress_bar
+from ponoms.basics.progress import Callback, progress_bar, tell
 from ponoms.basics.staging import remove_abandoned
 from ponoms.inference.journal import Journals
 from ponoms.inference.pipeline import Pipeline
 from ponoms.inference.record import Record
 from ponoms.inference.runner import Outcome, Runner
-from ponoms.inference.tasks import Task, plan_tasks, shard_of
+from ponoms.inference.tasks import Task, names_one_file, plan_tasks, shard_of
 from ponoms.runs.models import SavedModel
 
 log = logging.getLogger(__name__)
@@ -49,14 +49,18 @@ class Incomplete(PonomsError):
         self.report = report
 
 
-def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Path) -> Report:
+def translate_folder(
+    pipeline: Pipeline, saved: SavedModel, input: Path, out: Path, progress: Callback | None = None
+) -> Report:
     """Whatever goes wrong with one file, it is named and the rest go on."""
     settings, report = pipeline.settings, Report()
     spared = [path for path in (saved.path, settings.style_image) if path]
     tasks = own = plan_tasks(pipeline, input, out, spared)
     if settings.shard:
         tasks = own = shard_of(tasks, *settings.shard_and_count)
-    record = Record(out, saved, settings)
+    is_one_file = names_one_file(input, out)
+    out = out.parent if is_one_file else out
+    record = Record(out, saved, settings, is_kept=not is_one_file)
     if not settings.overwrite:
         tasks = [left for task in tasks if (left := _left_to_do(task, record, report))]
     if tasks:
@@ -69,7 +73,9 @@ def translate_folder(pipeline: Pipeline, saved: SavedModel, input: Path, out: Pa
     with (
         closing(record),
         progress_bar(len(tasks), "Translating", "file") as bar,
-        closing(_outcomes(tasks, pipeline, saved, journals, bar.set_postfix_str)) as outcomes,
+        closing(
+            _outcomes(tasks, pipeline, saved, journals, bar.set_postfix_str, progress)
+        ) as outcomes,
     ):
         for outcome in outcomes:
             _account_for(outcome, record, report)
@@ -106,16 +112,20 @@ def _outcomes(
     saved: SavedModel,
     journals: Journals,
     show: Callable[[str], object],
+    progress: Callback | None,
 ) -> Generator[Outcome]:
     if not (pipeline.settings.cluster and tasks):
-        with closing(Runner(pipeline, journals).run(tasks)) as jobs:
+        with closing(Runner(pipeline, journals, progress).run(tasks)) as jobs:
             yield from (job.outcome() for job in jobs)
         return
     try:
         from ponoms.inference.cluster import run_on_cluster
     except ImportError:
         raise needs_extra("A cluster", "cluster") from None
-    yield from run_on_cluster(tasks, pipeline, saved.model, journals, show)
+    with closing(run_on_cluster(tasks, pipeline, saved.model, journals, show)) as outcomes:
+        for done, outcome in enumerate(outcomes, 1):
+            yield outcome
+            tell(progress, done, len(tasks))
 
 
 def _left_to_do(task: Task, record: Record, report: Report) -> Task | None:

@@ -23,10 +23,24 @@ log = logging.getLogger(__name__)
 CROPS_IN_A_SCENE = 4  # a slide or a map that is wider than that is of no use when shrunk
 
 
+class Remark(Message):
+    """It tells of something ordinary, and is no warning."""
+
+
+def logged(message: Message) -> None:
+    log.log(logging.INFO if isinstance(message, Remark) else logging.WARNING, message)
+
+
 class Notices:
-    def __init__(self, report: Callable[[Message], object] = log.warning) -> None:
+    def __init__(self, report: Callable[[Message], object] = logged) -> None:
         self.report, self._given = report, set[str]()
-        self._out_of_range: set[Path] = set()
+        self._named: set[Path] = set()  # as unlike the training inputs
+
+    def for_another_call(self) -> "Notices":
+        """What holds for the model is not said again, but an unlike input is named."""
+        notices = Notices(self.report)
+        notices._given = self._given
+        return notices
 
     def tell(self, message: Message, kind: str | None = None) -> None:
         """Once for each kind."""
@@ -89,12 +103,13 @@ class Notices:
         if settings.resize or settings.own_size or zoom is None:
             return
         if working != header.size:
-            self.give(
-                "scaled",
+            kind = Message if own and trained else Remark  # a photo's size is an accident
+            message = kind(
                 f"{sizes}. Such inputs are translated at that scale (this one at "
                 f"{working[1]}×{working[0]}), and keep their size.",
                 Phrase("{own_size} turns that off.", own_size=True),
             )
+            self.tell(message, "scaled")
             return
         is_scene = header.is_scene and side > CROPS_IN_A_SCENE * spec.size
         remedy = "train with {crop}" if is_scene else "try {resize}"
@@ -129,8 +144,7 @@ class Notices:
                 f"the model's range ({limits} in {trained.dtype})"
             )
             remedy = Phrase("State their lowest and highest with {input_range}.")
-            self._out_of_range.add(path)
-            self.tell(FileError(path, problem, remedy))
+            self._name(FileError(path, problem, remedy), path)
 
     def pass_on(self, path: Path, header: Header) -> None:
         """What its reader has to say, for the first file of each kind."""
@@ -139,10 +153,13 @@ class Notices:
 
     def check_familiar(self, path: Path, raster: Raster, source: Domain) -> None:
         """Every such file is named."""
-        if path in self._out_of_range:
-            self._out_of_range.remove(path)  # it has just been named
-        elif ways := unfamiliar(raster, source):
+        if path not in self._named and (ways := unfamiliar(raster, source)):
             problem = (
                 f"it is unlike the training inputs ({', '.join(ways)}), so its result may be wrong"
             )
-            self.tell(FileError(path, problem))
+            self._name(FileError(path, problem), path)
+
+    def _name(self, message: Message, path: Path) -> None:
+        if path not in self._named:
+            self._named.add(path)
+            self.report(message)

@@ -38,7 +38,11 @@ class Record:
     """A line of JSON for each output. Every run writes a file of its own, since machines cannot
     safely append to one. For an output that it does not know, the times of change decide."""
 
-    def __init__(self, out: Path, saved: SavedModel, settings: TranslationSettings) -> None:
+    def __init__(
+        self, out: Path, saved: SavedModel, settings: TranslationSettings, is_kept: bool = True
+    ) -> None:
+        """None is kept beside a single file, whose folder is not ours."""
+        self.is_kept = is_kept
         self.out, self.model_changed = out, saved.path.stat().st_mtime_ns
         self.model_digest = _model_digest(saved.model, settings)
         self.file = out / FOLDER / f"record-{uuid.uuid4().hex}.jsonl"
@@ -58,7 +62,8 @@ class Record:
             "output_version": _version(output),
         }
         entry |= {"input": task.input.name, "image": task.image, "input_digest": input_digest}
-        self._open_file.write(json.dumps(entry | self.facts) + "\n")
+        if self.is_kept:
+            self._open_file.write(json.dumps(entry | self.facts) + "\n")
 
     def forget_entries(self) -> None:
         """Read them again when they are next needed, since other runs add theirs."""

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sized
 from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ponoms.basics.errors import FileError, PonomsError, is_disk_full
 from ponoms.basics.prefetch import IO_THREADS, ahead, prefetched
-from ponoms.basics.progress import progress_bar
+from ponoms.basics.progress import Callback, Cancelled, progress_bar, tell
 from ponoms.inference.journal import Journal, Journals
 from ponoms.inference.parts import OutputTiles, Part, Parts
 from ponoms.inference.pipeline import Pipeline, Plane
@@ -88,7 +88,11 @@ class Job:
 
 
 class Runner:
-    def __init__(self, pipeline: Pipeline, journals: Journals | None = None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, journals: Journals | None = None, progress: Callback | None = None
+    ) -> None:
+        """`progress` counts the tasks, and the planes or blocks within one as its fractions."""
+        self.progress, self._taken, self._total = progress, 0, 0
         self.pipeline, self.options, self.journals = pipeline, pipeline.read_options(), journals
         self._batch: list[tuple[Job, Plane]] = []
         self._begun: deque[Job] = deque()
@@ -96,6 +100,7 @@ class Runner:
     def run(self, tasks: Iterable[Task]) -> Generator[Job]:
         """Yields each, in order, when it is written or has failed."""
         writing: deque[Job] = deque()
+        self._taken, self._total = 0, len(tasks) if isinstance(tasks, Sized) else 0
         with closing(self._translated(tasks)) as jobs:
             for job in jobs:
                 writing.append(job)
@@ -111,6 +116,8 @@ class Runner:
                     job = self._opened(job.task, alone=True)
                 self._begun.append(job)
                 self._take(job)
+                self._taken += 1
+                tell(self.progress, self._taken, self._total)
                 yield from self._handed_over()
             self._run_batch()
             yield from self._handed_over()
@@ -153,6 +160,8 @@ class Runner:
                     self.journals.of(job.task, job.digest, plan) if self.journals else None
                 )
                 self._take_parts(job, Parts(self.pipeline, image, plan))
+        except Cancelled:
+            raise
         except Exception as error:  # also of a resizer or a kernel, at a shape that it cannot take
             job.error = error
 
@@ -161,12 +170,13 @@ class Runner:
         plan, journal = parts.plan, job.journal
         batched = {x for x in parts.all if not (plan.by_window or (journal and journal.has(x)))}
         rasters = (parts.image.read(Region(x.plane)) for x in parts.all if x in batched)
-        title, unit = ("Tiling", "block") if plan.by_window else ("Frames", "frame")
+        title, unit = ("Tiling", "block") if plan.by_window else ("Planes", "plane")
         with (
             progress_bar(len(parts.all), title, unit, len(parts.all) == 1, leave=False) as bar,
             closing(ahead(rasters, self.pipeline.batch_limit(plan))) as decoded,
         ):
-            for part in parts.all:
+            for number, part in enumerate(parts.all):
+                tell(self.progress, self._taken + number / len(parts.all), self._total)
                 if part in batched:
                     self._add(job, Plane(plan, next(decoded), part.plane))
                 else:

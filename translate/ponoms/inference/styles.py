@@ -25,6 +25,8 @@ def choose_styles(
             f"A {network.spec.method} model has one output per input.",
             Phrase("{styles} and {style_image} need a munit or drit model."),
         )
+    if settings.seed and settings.styles is None:
+        raise PonomsError(Phrase("{seed} decides the variations of {styles}, so it needs that."))
     if example is not None:
         return [_style_of(example, network)]
     if settings.styles is None:

@@ -23,6 +23,7 @@ from ponoms.media.registry import (
     format_of,
     images_in,
     is_image_folder,
+    split_name,
 )
 
 FILE_COST = 4096  # in bytes, so that tiny files are spread too
@@ -49,9 +50,12 @@ def plan_tasks(
     forget_listings()
     if not matches_anything(input):
         raise PonomsError(f"{input} does not exist. INPUT is an image, a folder or a pattern.")
-    if out.exists() and not out.is_dir():
+    is_one_file = names_one_file(input, out)
+    if is_one_file:
+        _require_one_result(pipeline, input, out)
+    elif out.exists() and not out.is_dir():
         raise PonomsError(Phrase("{out} is a file; it has to be a folder.", out=str(out)))
-    if input.resolve() == out.resolve():
+    elif input.resolve() == out.resolve():
         cause = Phrase("{out} is the input folder.", out=str(out))
         raise PonomsError(cause, "Choose another: inputs stay as they are.")
     root, found = _inputs_at(input, out)
@@ -61,12 +65,30 @@ def plan_tasks(
         raise PonomsError(f"{input} holds no image files.")
     tasks: list[Task] = []
     for file in files:
-        tasks += _tasks_for(file, out / file.parent.relative_to(root), pipeline)
+        folder = out.parent if is_one_file else out / file.parent.relative_to(root)
+        tasks += _tasks_for(file, folder, pipeline, out if is_one_file else None)
     pairs = [(task.input, output) for task in tasks for output in task.outputs.values()]
     parts = [x for file in files if not file.is_dir() for x in files_of(file, None, words)]
     refuse_replacing_inputs([*found, *parts, *spared], [output for _, output in pairs])
     refuse_collisions(pairs)
     return tasks
+
+
+def names_one_file(input: Path, out: Path) -> bool:
+    """Tell if `out` is a single image's own name, rather than a folder to put it in."""
+    is_one = input.is_file() or is_image_folder(input)
+    is_plain_folder = out.is_dir() and not is_image_folder(out)
+    return is_one and format_by_suffix(out) is not None and not is_plain_folder
+
+
+def _require_one_result(pipeline: Pipeline, input: Path, out: Path) -> None:
+    named, suffix = format_by_suffix(out), pipeline.settings.suffix
+    if suffix and format_by_suffix(Path(f"x{suffix}")) != named:
+        raise PonomsError(Phrase("{out} and {format} name two formats; give one.", out=str(out)))
+    if named and named.written_as:
+        raise named.cannot_hold("outputs")
+    if out.exists() and not pipeline.settings.overwrite and not out.samefile(input):
+        raise PonomsError(f"{out} exists.", Phrase("{overwrite} replaces it.", overwrite=True))
 
 
 def _inputs_at(input: Path, out: Path) -> tuple[Path, list[Path]]:
@@ -88,20 +110,21 @@ def _first_channels(files: list[Path], words: tuple[str, ...]) -> list[Path]:
     return [x for x in files if others[x] and x.absolute() not in named] or files
 
 
-def _tasks_for(file: Path, folder: Path, pipeline: Pipeline) -> Iterator[Task]:
+def _tasks_for(file: Path, folder: Path, pipeline: Pipeline, named: Path | None) -> Iterator[Task]:
     settings = pipeline.settings
     try:
         own = format_of(file)
     except FileError:  # reading it will name the cause
         own = format_by_suffix(file) or format_named("tiff")
     written = output_format(own, pipeline.network.target, settings)
+    name, suffix = file, settings.suffix
+    if named is not None:
+        name, suffix, written = named, split_name(named)[1], format_by_suffix(named) or written
     for image in images_in(file):
         outputs = {}
         for output in pipeline.outputs:
             ending = ending_for(image, output, settings)
-            outputs[output] = folder / output_name(
-                file, ending, output, own, written, settings.suffix
-            )
+            outputs[output] = folder / output_name(name, ending, output, own, written, suffix)
         yield Task(file, outputs, image, written.name, pipeline.network.source.channel_words)
 
 

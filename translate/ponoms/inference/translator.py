@@ -10,26 +10,27 @@ import PIL.Image
 import torch
 
 from ponoms.basics.devices import choose_device
-from ponoms.basics.errors import PonomsError
+from ponoms.basics.errors import Phrase, PonomsError, setting
+from ponoms.basics.progress import Callback, Progress, counting
 from ponoms.data.domain import Domain
+from ponoms.inference.arrays import translated, translated_lazily
 from ponoms.inference.folders import Report, translate_folder
+from ponoms.inference.given import opened
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
 from ponoms.inference.pipeline import Pipeline
 from ponoms.inference.plan import Output
-from ponoms.media.array import as_pixels
-from ponoms.media.colour import from_pillow, to_pillow, with_strokes_shown
+from ponoms.media.given_arrays import GivenSize
 from ponoms.media.grid import length_text
-from ponoms.media.image import HeldImage, ReadOptions
-from ponoms.media.no_data import with_no_data_marked, with_no_data_masked
-from ponoms.media.raster import Raster
-from ponoms.media.registry import read_image
 from ponoms.runs.models import SavedModel, choose_model
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import Model
 
-AnyImage = str | os.PathLike[str] | PIL.Image.Image | np.ndarray
-Returned = PIL.Image.Image | np.ndarray
+# These concern files that are written, or are settled when the model is loaded.
+NOT_IN_MEMORY = {
+    **dict.fromkeys(("format", "overwrite", "shard", "cluster"), "ponoms.translate"),
+    "device": "ponoms.load",
+}
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,13 @@ class Side:
 
 
 class Translator:
-    """`translate`, `input`, `output`, `scale` and `two_way` are public."""
+    """`translate`, `input`, `output`, `scale`, `two_way` and `has_uncertainty` are public."""
 
     def __init__(self, model: Model, device: torch.device, saved: SavedModel | None = None) -> None:
         self.model, self.device, self.saved = model, device, saved
         self.input, self.output = map(Side.of, model.domains())
         self.scale, self.two_way = model.spec.training_scale, model.spec.two_way
+        self.has_uncertainty = model.spec.predicts == "image and error"
         self._networks: dict[bool, Network] = {}
         self._notices = Notices()
 
@@ -80,95 +82,70 @@ class Translator:
             self._networks[reverse] = Network(self.model, reverse, self.device)
         return self._networks[reverse]
 
-    def translate_folder(self, input: Path, out: Path, settings: TranslationSettings) -> Report:
+    def translate_folder(
+        self,
+        input: Path,
+        out: Path,
+        settings: TranslationSettings,
+        progress: Callback | None = None,
+    ) -> Report:
         assert self.saved is not None
         pipeline = Pipeline(self.network(settings.reverse), settings)
-        return translate_folder(pipeline, self.saved, input, out)
+        return translate_folder(pipeline, self.saved, input, out, progress)
 
     def translate(
         self,
-        image: AnyImage | list[AnyImage] | tuple[AnyImage, ...],
+        image: Any,
         *,
-        style_image: AnyImage | None = None,
+        style_image: Any = None,
+        pixel_size: GivenSize | None = None,
+        progress: Progress = False,
         **flags: Any,
     ) -> Any:
-        """Translate one image, or a list. A result has its size and alpha, and the number type of
-        the model's targets if they have units, else its own.
+        """Translate an array, a path or a PIL image, or a list of them, as its file would be.
 
-        An array (height × width, or height × width × channels) gives an array. A path or a PIL
-        image gives a PIL image, or an array where PIL has no mode for the result, as for 16-bit
-        colour. With `styles=N` the result is a list of N, and with `uncertainty=True` it is
-        the image and an array of half-widths. The flags are `ponoms translate`'s.
+        An array gives an array with the same `axes`, such as "TZYX"; an xarray gives an xarray, and
+        a Dask or Zarr array a lazy Dask array. `pixel_size` is in micrometres, or a text such as
+        "30 m". A path or a PIL image gives a PIL image where PIL can hold it, and else an array.
+        With `styles=N` the result is a list of N, and with `uncertainty=True` it is the image and
+        an array of half-widths. `progress` is True for a bar, or a function of the planes done and
+        their total, which cancels by returning False. The flags are `ponoms translate`'s.
         """
+        for name in flags.keys() & NOT_IN_MEMORY:
+            raise PonomsError(Phrase("{} belongs to {}.", setting(name), NOT_IN_MEMORY[name]))
         settings = TranslationSettings.checked(flags)
-        network = self.network(settings.reverse)
-        example = None
+        network, example = self.network(settings.reverse), None
         if style_image is not None:
-            example = _held(style_image, network.target, network.target.reading.options())
-        pipeline = Pipeline(network, settings, self._notices, example)
-
-        def translated(one: AnyImage) -> Any:
-            takes_any = settings.each_band or network.source.takes_any_image
-            domain = None if takes_any else network.source
-            held = _held(one, domain, pipeline.read_options())
-            outputs = pipeline.translate(pipeline.on_output_grid(held))
-            results = [_like(one, x) for key, x in outputs.items() if key.name == IMAGE]
-            if settings.uncertainty:
-                widths = _like(np.asarray(results[0]), outputs[Output(UNCERTAINTY)])
-                return results[0], widths
-            return results if settings.styles else results[0]
-
-        return [*map(translated, image)] if isinstance(image, list | tuple) else translated(image)
+            options = network.target.reading.options()
+            with opened(style_image, network.target, options, TranslationSettings()).image as held:
+                example = held.loaded()
+        pipeline = Pipeline(network, settings, self._notices.for_another_call(), example)
+        if not isinstance(image, list | tuple):
+            return _translated(image, pipeline, pixel_size, progress)
+        with counting(len(image), "Translating", "image", progress) as count:
+            results = []
+            for one in image:
+                results.append(_translated(one, pipeline, pixel_size, False))
+                count(1)
+        return results
 
 
-def _held(image: AnyImage, domain: Domain | None, options: ReadOptions) -> HeldImage:
-    if isinstance(image, PIL.Image.Image):
-        return HeldImage.of(from_pillow(image), "tiff")  # which holds any result
-    if isinstance(image, str | os.PathLike):
-        return read_image(Path(image), options)
-    if not isinstance(image, np.ndarray):
-        raise PonomsError(f"Give a path, a PIL image or a NumPy array, not {type(image).__name__}.")
-    if image.ndim not in (2, 3) or image.size == 0 or image.dtype.kind not in "uif":
-        raise PonomsError(
-            "An array must hold numbers, as height × width or height × width × channels; "
-            f"this one is {image.dtype} of shape {image.shape}. For several images, give a list."
+def _translated(
+    one: Any, pipeline: Pipeline, pixel_size: GivenSize | None, progress: Progress
+) -> Any:
+    settings, source = pipeline.settings, pipeline.network.source
+    given = opened(one, source, pipeline.read_options(), settings, pixel_size)
+    if given.is_lazy and progress:
+        raise PonomsError(Phrase("A lazy result is computed later, so drop {progress}."))
+    with given.image as image:
+        image = pipeline.on_output_grid(image)
+        stacks = (
+            translated_lazily(pipeline, image)
+            if given.is_lazy
+            else translated(pipeline, image, progress)
         )
-    if (
-        domain
-        and image.ndim == 3
-        and not _fits(image.shape[2], domain)
-        and _fits(image.shape[0], domain)
-    ):
-        raise PonomsError(
-            f"An array of shape {image.shape} seems to have its channels first. Give height × "
-            "width × channels, as with array.transpose(1, 2, 0)."
-        )
-    raster = Raster(as_pixels(image))
-    if (
-        domain
-        and domain.channels in (1, 3)
-        and domain.slices == 1
-        and raster.channels in {2, 4} - {domain.file_bands}
-    ):
-        raster = Raster(raster.pixels[..., :-1], alpha=raster.pixels[..., -1])
-    return HeldImage.of(with_strokes_shown(with_no_data_masked(raster)), "npy")
-
-
-def _fits(bands: int, domain: Domain) -> bool:
-    is_picture = domain.channels in (1, 3) and bands <= 4
-    return is_picture or bands in (
-        domain.channels // domain.slices,
-        domain.channels,
-        domain.file_bands,
-    )
-
-
-def _like(image: AnyImage, output: HeldImage) -> Returned:
-    marker = None if output.header.calibration else output.header.no_data  # these are values
-    pixels = with_no_data_marked(output.raster, marker).with_alpha_as_channel()
-    grey = pixels.shape[2] == 1
-    if isinstance(image, np.ndarray):
-        return pixels[..., 0] if grey and image.ndim == 2 else pixels
-    colour = pixels.dtype == np.uint8 and output.header.channels in (1, 3)
-    deep_grey = grey and pixels.dtype.name in ("uint16", "int32", "float32")
-    return to_pillow(pixels) if colour or deep_grey else pixels
+    results = [given.like_input(x) for key, x in stacks.items() if key.name == IMAGE]
+    if settings.uncertainty:
+        widths = given.like_input(stacks[Output(UNCERTAINTY)])
+        return results[0], np.asarray(widths) if isinstance(widths, PIL.Image.Image) else widths
+    return results if settings.styles else results[0]

@@ -103,6 +103,7 @@ class Header:
     limits: tuple[float, float] | None = None  # of an output's values
     grid: Grid = field(default_factory=Grid)
     timeline: Timeline | None = None
+    taken: str | None = None  # a photo's date and time, as EXIF has them
     metadata: object = None  # the format's own, which only that format's writer looks at
     # What its owner should know of how it is read, by kind.
     notes: dict[str, Message] = field(default_factory=dict, compare=False)

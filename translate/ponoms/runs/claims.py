@@ -12,6 +12,7 @@ from ponoms.basics.files import PARTIAL_FILES
 CONFIG_FILE = "config.toml"
 STUDY_FILE = "study.toml"
 LOCK_FILE = ".lock"
+ARRAYS = ".arrays"  # a folder, for the data of a run that was given arrays
 LOOK_SECONDS = 0.5  # `is_claimed` holds the lock for a moment
 
 
@@ -21,7 +22,8 @@ def require_unused(folder: Path) -> None:
             f"{folder} already holds a run.",
             Phrase("Continue it with `ponoms resume`, or change {out}."),
         )
-    if folder.is_file() or any(p.is_file() and p.name[0] != "." for p in folder.rglob("*")):
+    files = (x for x in folder.rglob("*") if x.is_file() and not x.is_relative_to(folder / ARRAYS))
+    if folder.is_file() or any(file.name[0] != "." for file in files):
         raise PonomsError(
             f"{folder} exists and is not an empty folder.", Phrase("Choose another {out}.")
         )

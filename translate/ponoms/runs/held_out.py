@@ -1,5 +1,6 @@
 """The list of the images that a run did not train on."""
 
+import filecmp
 import json
 import logging
 from dataclasses import replace
@@ -49,11 +50,26 @@ class HeldOut(BaseModel):
     def write(self, path: Path) -> None:
         write_atomically(path, json.dumps(self.model_dump(), indent=1) + "\n")
 
-    def is_of(self, split: Split) -> bool:
-        """Tell if these are the run's own images, and not others that are numbered alike."""
-        named = [source for source in self.among(split).a if source.path.is_file()]
-        same = [source for source in named if source.path.stat().st_size == self.a[source.name]]
-        return 2 * len(same) >= len(self.a) and not self.is_in_doubt
+    def is_of(self, split: Split, own: Split | None = None) -> bool:
+        """Tell if these are the run's own images, and not others that are named alike.
+
+        Uncompressed files all have one size, so they are compared with `own` if that is there.
+        """
+        found, originals = self.among(split), own and self.among(own)
+
+        def is_own(side: str) -> bool:
+            sizes = getattr(self, side)
+            paths = {x.name: x.path for x in getattr(originals, side, ())}
+            same = {
+                x.name
+                for x in getattr(found, side)
+                if x.path.is_file()
+                and x.path.stat().st_size == sizes[x.name]
+                and filecmp.cmp(x.path, paths.get(x.name, x.path), shallow=False)
+            }
+            return 2 * len(same) >= len(sizes)
+
+        return is_own("a") and is_own("b") and not self.is_in_doubt
 
     def among(self, split: Split) -> Split:
         """Find its images in that split."""

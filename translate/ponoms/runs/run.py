@@ -9,7 +9,7 @@ from typing import Literal
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.data.discovery import find_layout, one_set_layout, place_of_two_sides
 from ponoms.data.named_sides import NamedSides
-from ponoms.data.splits import Layout
+from ponoms.data.splits import Layout, Origin
 from ponoms.runs.claims import CONFIG_FILE, is_claimed
 from ponoms.runs.held_out import HeldOut
 from ponoms.runs.log import LOG_FILE, Rows, has_diverged, read_log
@@ -166,8 +166,14 @@ class Run:
 
     def plan(self, spec: ModelSpec, layout: Layout) -> Plan:
         """Read its plan. `spec` is that of a save, and `layout` that of its data."""
-        path = self.folder / PLAN_FILE
-        return Plan.read(path) if path.exists() else plan_of_saved(self.config, spec, layout)
+        return self.stored_plan() or plan_of_saved(self.config, spec, layout)
+
+    def stored_plan(self) -> Plan | None:
+        return Plan.read(path) if (path := self.folder / PLAN_FILE).exists() else None
+
+    def held_out_origin(self) -> Origin | None:
+        path = self.folder / HELD_OUT_FILE
+        return HeldOut.read(path).origin if path.exists() else None
 
     def write_weights(self, state: SavedState) -> None:
         """Write the state and then the model, which can be made again from the state."""

@@ -19,14 +19,14 @@ from ponoms.basics.files import in_home
 from ponoms.settings.degradation import degradation_text
 
 
-def _checked_axes(axes: str) -> str:
+def checked_axes(axes: str) -> str:
     axes = axes.upper()
     if not {"Y", "X"} <= set(axes) <= set("TZCYX") or len(set(axes)) < len(axes):
         raise ValueError("give Y, X and any of T, Z and C, in the file's order, as in ZYX")
     return axes
 
 
-Axes = Annotated[str, AfterValidator(_checked_axes)]
+Axes = Annotated[str, AfterValidator(checked_axes)]
 Degrade = Annotated[str, BeforeValidator(degradation_text)]
 
 

@@ -51,7 +51,7 @@ class RunSettings(Settings):
     epochs: PositiveFloat | None = None
     """Length in passes over the data."""
     minutes: PositiveFloat | None = None
-    """Length in minutes, for all twins and seeds together."""
+    """Length in minutes, for all twins and seeds together, with the time for reading."""
     crop: Crop = "resize"
     """native crops at the data's own scale; resize shrinks each image first (default: resize only
     for ordinary photos under an adversarial method)."""

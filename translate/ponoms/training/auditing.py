@@ -20,6 +20,11 @@ MOST_PIXELS, MOST_CROPS = 2**22, 256
 CROPS_FOR_BLUR = 16
 
 
+def audited_pixels(data: Dataset) -> int:
+    held_out = data.inventory.facts_of(data.held_out.a)
+    return min(sum(image.height * image.width for image in held_out), MOST_PIXELS)
+
+
 @torch.no_grad()
 def final_facts(model: Model, data: Dataset, device: torch.device) -> dict[str, Any]:
     """Give the `audit` and the `interval` of the model's description."""

@@ -3,9 +3,11 @@
 import gc
 import logging
 import math
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.basics.interrupts import Stopped, stop_requests
-from ponoms.basics.progress import duration, each_warning_once
+from ponoms.basics.progress import Callback, Cancelled, duration, each_warning_once
 from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
@@ -28,34 +30,41 @@ from ponoms.runs.resuming import checked_progress, mend_model
 from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
+from ponoms.training.auditing import audited_pixels
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
-from ponoms.training.loop import Loop
+from ponoms.training.loop import CANCELLED, Loop, Revision
 from ponoms.training.optimisers import rate_factor
+from ponoms.training.time_budget import TimeBudget
 from ponoms.training.world import World, joined_world
 
 log = logging.getLogger(__name__)
 
+CLOSING_SECONDS = 2  # for the last save, with its pictures
 TIMED = "From a few steps on this machine, without compiling."
 
 
-def start(config: TrainConfig) -> Path:
+def start(
+    config: TrainConfig, began: float | None = None, progress: Callback | None = None
+) -> Path:
+    """`began` is when the caller did, by `time.monotonic`, if --minutes are to count from then."""
+    began = began or time.monotonic()
     if (folder := config.out) is None:
         raise PonomsError(Phrase("Name the run folder to create with {out}."))
     with joined_world(config.device) as world:
         require_unused(folder)
         world.gather("no rank writes until all have looked")
-        launch = Launch(folder, make_plan(config, world.device), world)
+        launch = Launch(folder, make_plan(config, world.device), world, began)
         with _claimed(launch.run, world):
             if world.writes:
                 require_unused(folder)  # another process may have come first
-            launch.train()
+            launch.train(progress)
     return folder
 
 
 def resume(folder: Path, changes: dict[str, Any]) -> None:
-    stored = Run.open(folder)
+    began, stored = time.monotonic(), Run.open(folder)
     config = stored.config.changed(**changes)
     if config.method is None:
         raise PonomsError(
@@ -71,7 +80,7 @@ def resume(folder: Path, changes: dict[str, Any]) -> None:
             mend_model(inner)
         reached = max((saved.spec.step for saved in saves), default=0)
         planned = load_plan(run, saves, world.device)
-        Launch(folder, planned, world, reached, extends=stored.is_finished()).train()
+        Launch(folder, planned, world, began, reached, extends=stored.is_finished()).train()
 
 
 def dry_run(config: TrainConfig) -> Plan:
@@ -81,7 +90,7 @@ def dry_run(config: TrainConfig) -> Plan:
         if minutes := planned.config.minutes:
             seconds, why = 60 * minutes, "The steps are counted to fill that time."
         else:
-            seconds, why = Launch(Path(nowhere), planned, world).expected_seconds(), TIMED
+            seconds, why = Launch(Path(nowhere), planned, world, 0).expected_seconds(), TIMED
         return planned.plan.with_rows(Row("expected time", duration(seconds), why))
 
 
@@ -89,11 +98,18 @@ class Launch:
     """Takes a run's seeds, one after another, from where they are to their end."""
 
     def __init__(
-        self, folder: Path, planned: Planned, world: World, reached: int = 0, extends: bool = False
+        self,
+        folder: Path,
+        planned: Planned,
+        world: World,
+        began: float,
+        reached: int = 0,
+        extends: bool = False,
     ) -> None:
         config, data, self.plan = planned
         _check_machine(config, world)
         self.data, self.world, self.reached, self.extends = data, world, reached, extends
+        self.began = began
         self.run = Run(folder, _epochs_as_steps(config, data, world))
         self.held_out = HeldOut.of(data.division, config.direction)
         self.scorer = HeldOutScorer(config, data, world.device) if config.score else None
@@ -110,7 +126,7 @@ class Launch:
         with loop.accelerated(replace(self.how, compile=False), check=False):
             return loop.seconds_per_step() * (seed.config.steps or 0) * self.run.config.seeds
 
-    def train(self) -> None:
+    def train(self, progress: Callback | None = None) -> None:
         log.info(
             "%s\nDevice: %s%s%s.",
             self.plan,
@@ -124,33 +140,41 @@ class Launch:
                 self._store_facts()
                 log.info(Phrase("Nothing is left to do. A larger {steps} extends the run."))
             for index, seed in enumerate(unfinished):
-                self._train_seed(seed, first=index == 0)
+                self._train_seed(seed, index == 0, _within(progress, index, len(unfinished)))
                 gc.collect()  # the next seed needs its memory
         steps, argument = self.run.config.steps, self.run.argument
         log.info("Finished at step %d. Look at the result: ponoms demo %s", steps, argument)
 
-    def _train_seed(self, seed: Run, first: bool) -> None:
+    def _train_seed(self, seed: Run, first: bool, progress: Callback | None) -> None:
         twins = [LiveRun(t, self.data, self.frozen, self.world, self.scorer) for t in seed.twins()]
         loop = Loop(twins, seed.config)
         with loop.accelerated(self.how, self.checks and first) as fast:
             self.how = fast.how
             # Only now, so that a run that cannot start leaves its folder free.
+            revise = self._settle_length(loop) if first else None
             if first:
-                self._settle_length(loop)
                 self._store_facts()
             assert self.run.config.steps is not None
             title = " + ".join(twin.run.config.shortcut for twin in twins)
             with stop_requests() as stop, each_warning_once():
-                if number := loop.run(self.run.config.steps, stop, f"{seed.folder.name} {title}"):
+                title = f"{seed.folder.name} {title}"
+                number = loop.run(self.run.config.steps, stop, title, revise, progress)
+                if number == CANCELLED:
+                    raise Cancelled(f"Cancelled and saved. {_how_to_resume(self.run)}")
+                if number:
                     raise Stopped(f"Stopped and saved. {_how_to_resume(self.run)}", number)
 
-    def _settle_length(self, loop: Loop) -> None:
+    def _settle_length(self, loop: Loop) -> Revision | None:
         """Turn the length into steps, so that all twins, seeds and later resumes share it."""
-        config = self.run.config
+        config, revise = self.run.config, None
         if config.minutes is not None:
-            steps = max(1, round(config.minutes * 60 / config.seeds / loop.seconds_per_step()))
+            per_step = loop.seconds_per_step()
+            closing = per_step * _closing_steps(config, self.data) + CLOSING_SECONDS
+            budget = TimeBudget(60 * config.minutes, self.began, config.seeds, closing)
+            steps = self.world.gather(budget.steps(per_step))[0]
             log.info("%g minutes are about %d steps here.", config.minutes, steps)
             self.run = self.run.changed(steps=steps)
+            revise = None if self.reached else partial(self._revise_length, budget)
         steps = self.run.config.steps or 0
         if steps < self.reached:
             raise PonomsError(
@@ -163,10 +187,28 @@ class Launch:
                 "%.2g (of %g at first), which falls to zero again at step %d.",
                 *(self.reached, config.lr * rate_factor(self.reached, steps), config.lr, steps),
             )
+        return revise
+
+    def _revise_length(self, budget: TimeBudget, steps: int, done: int, seconds: float) -> int:
+        steps = self.world.gather(budget.revised(steps, done, seconds))[0]
+        self.run = self.run.changed(steps=steps)
+        self._store_facts()
+        return steps
 
     def _store_facts(self) -> None:
         if self.world.writes:
             self.run.write_facts(self.held_out, self.plan)
+
+
+def _within(progress: Callback | None, seed: int, seeds: int) -> Callback | None:
+    """Count one seed's steps among those of all."""
+    return progress and (lambda step, steps: progress(seed * steps + step, seeds * steps))
+
+
+def _closing_steps(config: TrainConfig, data: Dataset) -> float:
+    """Count the steps that take as long as the audit. Translating is a third of a step's work."""
+    pixels = audited_pixels(data) if data.train.in_step else 0
+    return pixels / (3 * config.batch_size * config.size**2)
 
 
 @contextmanager

@@ -2,19 +2,21 @@
 
 import itertools
 import logging
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from ponoms.basics.errors import Phrase
 from ponoms.basics.interrupts import StopRequest
 from ponoms.basics.prefetch import prefetched
-from ponoms.basics.progress import duration, progress_bar
+from ponoms.basics.progress import Callback, duration, progress_bar
 from ponoms.data.batches import Batch, Batches
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import Accelerated, accelerated
 from ponoms.training.live_run import LiveRun
 from ponoms.training.step import Acceleration
+from ponoms.training.time_budget import REVISED_AT
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +24,13 @@ FEWEST_STEPS_UNSAVED = 100  # unless --save-every asks for more saves
 FEWEST_SECONDS_UNSAVED = 60  # likewise
 MOST_SECONDS_UNSAVED = 600
 TIMING_SECONDS = 3.0
+CANCELLED = 1000  # in place of a signal's number
 LONG_SECONDS = 3600
 SHOWN = ("gan", "l1", "dice", "cycle", "nce", "discriminator")  # the terms that fit beside the bar
+
+Revision = Callable[
+    [int, int, float], int
+]  # a new length, from the old, the steps done and their time
 
 
 class Loop:
@@ -80,20 +87,28 @@ class Loop:
             rough = timed(1)  # the first step is slow
             if rough > TIMING_SECONDS:
                 return rough
-            return timed(max(1, int(TIMING_SECONDS / timed(1))))
+            return timed(max(1, int(TIMING_SECONDS / 2 / timed(1))))
 
-    def run(self, steps: int, stop: StopRequest, title: str) -> int:
+    def run(
+        self,
+        steps: int,
+        stop: StopRequest,
+        title: str,
+        revise: Revision | None = None,
+        progress: Callback | None = None,
+    ) -> int:
         """Train up to `steps`. Returns the number of the signal that stopped it early, or 0."""
         # A kill between the twins' saves leaves one of them ahead; the other catches up.
         start = min(twin.steps_done for twin in self.twins)
         save_every = self.config.save_every or max(steps // 10, FEWEST_STEPS_UNSAVED)
         began = saved_at = time.monotonic()
-        estimated = False
+        estimated, revised_at = False, math.ceil(REVISED_AT * steps)
         with ExitStack() as stack:
             for twin in self.twins:
                 stack.enter_context(twin.writing())
             bar = stack.enter_context(progress_bar(steps, title, "step", initial=start))
-            batches = prefetched(self.batch, range(start, steps), self.workers)
+            numbers = itertools.takewhile(lambda step: step < steps, itertools.count(start))
+            batches = prefetched(self.batch, numbers, self.workers)
             for step, batch in enumerate(stack.enter_context(closing(batches)), start + 1):
                 active = [twin for twin in self.twins if twin.steps_done < step]
                 # The first to step pays for what twins share, so they take turns.
@@ -103,6 +118,10 @@ class Loop:
                     if step == steps:
                         twin.audit()
                 bar.update()
+                if revise and step == revised_at < steps:
+                    steps = bar.total = revise(steps, step, time.monotonic() - began)
+                if progress and progress(step, steps) is False:
+                    stop.signal_number = CANCELLED
                 if not estimated and step < steps and time.monotonic() - began > TIMING_SECONDS:
                     estimated = True
                     self._say_estimate((time.monotonic() - began) / (step - start) * (steps - step))
@@ -123,6 +142,8 @@ class Loop:
                     saved_at = time.monotonic()
                 if any(signals) and step < steps:
                     return max(signals)
+                if step == steps:  # batches may have been read ahead for a longer run
+                    break
         return 0
 
     def _save_is_due(self, at_mark: bool, seconds_unsaved: float) -> bool:

@@ -164,7 +164,7 @@ class Request:
         if look.example:
             options = network.target.reading.options(self.limit)
             example = read_upload(look.example, network.target, options, None).image
-        codes = {} if example else {"styles": look.styles, "seed": look.seed}
+        codes = {} if example or not look.styles else {"styles": look.styles, "seed": look.seed}
         settings = TranslationSettings.checked({"own_size": self.own_size} | codes | flags)
         return Pipeline(network, settings, self._notices, example, LOSSLESS_MEGAPIXELS, self.limit)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ponoms.media.colour import as_shown
+from ponoms.media.dates import date_in
 from ponoms.media.format import Format
 from ponoms.media.formats.boxes import require_whole_boxes
 from ponoms.media.image import Header, HeldImage, Image, ReadOptions
@@ -23,7 +24,9 @@ class Heic(Format):
         options.limit.check(path, file.size[::-1], 3)
         pixels = np.atleast_3d(np.array(file))
         raster = as_shown(pixels, file.has_alpha, file.info.get("icc_profile"))
-        return HeldImage(Header.of(raster, "jpeg"), raster, path)
+        return HeldImage(
+            Header.of(raster, "jpeg", taken=date_in(file.info.get("exif"))), raster, path
+        )
 
     def output_name(self, input: Path, stem: str, suffix: str) -> str:
         return f"{stem}.jpg"

@@ -1,4 +1,4 @@
-"""Everyday pictures: PNG, JPEG, WebP, AVIF, GIF, BMP and PPM. No camera tag is ever written."""
+"""Everyday pictures: PNG, JPEG, WebP, AVIF, GIF, BMP and PPM. Only a photo's date is kept."""
 
 import logging
 import re
@@ -17,6 +17,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from ponoms.basics.errors import PonomsError, first_line
 from ponoms.media.colour import as_shown, from_pillow, to_pillow
+from ponoms.media.dates import date_in, exif_with
 from ponoms.media.format import Format
 from ponoms.media.formats.boxes import require_whole_boxes
 from ponoms.media.grid import Grid, PixelSize, position_beside
@@ -76,7 +77,8 @@ class Still(Format):
         else:
             raster = as_shown(pixels, image.hasalpha(), _field(image, "icc-profile-data"))
         grid = Grid(pixel_size, position=position_beside(path))
-        header = Header.of(raster, self.name, grid=grid.turned() if orientation > 4 else grid)
+        grid = grid.turned() if orientation > 4 else grid
+        header = Header.of(raster, self.name, grid=grid, taken=date_in(_field(image, "exif-data")))
         return HeldImage(header, raster, path)
 
     def write(self, path: Path, header: Header, tiles: Iterator[Tile]) -> None:
@@ -93,18 +95,24 @@ class Still(Format):
             _write_codes(path, pixels, header)
             return
         try:
-            path.write_bytes(self.encode(pixels, header.grid.pixel_size))
+            path.write_bytes(self.encode(pixels, header.grid.pixel_size, header.taken))
         except (pyvips.Error, ValueError) as error:
             raise self.cannot_hold(f"this image ({first_line(error)})") from error
 
-    def encode(self, pixels: np.ndarray, pixel_size: PixelSize | None = None) -> bytes:
+    def encode(
+        self, pixels: np.ndarray, pixel_size: PixelSize | None = None, taken: str | None = None
+    ) -> bytes:
         """From height × width × channels, where a second or fourth channel is alpha."""
         deep, grey = pixels.dtype == np.uint16, pixels.shape[2] < 3
         space = ("grey16" if grey else "rgb16") if deep else ("b-w" if grey else "srgb")
         image = pyvips.Image.new_from_array(np.ascontiguousarray(pixels), interpretation=space)
         if counts := pixel_size and pixel_size.pixels_per("mm"):
             image = image.copy(xres=counts[0], yres=counts[1])
-        content = bytes(image.write_to_buffer(self.suffixes[0], keep="none", **self.saving))
+        if taken:
+            image = image.copy()
+            image.set_type(pyvips.GValue.blob_type, "exif-data", exif_with(taken))
+        kept = "exif" if taken else "none"
+        content = bytes(image.write_to_buffer(self.suffixes[0], keep=kept, **self.saving))
         if self.name == "png" and not counts:  # vips would state a pixel of 1 mm
             return re.sub(b"(?s)\0\0\0\x09pHYs.{13}", b"", content[:200], count=1) + content[200:]
         return content
@@ -113,9 +121,12 @@ class Still(Format):
 class WrittenByPillow(Still):
     """vips states a JPEG's resolution only in camera tags."""
 
-    def encode(self, pixels: np.ndarray, pixel_size: PixelSize | None = None) -> bytes:
+    def encode(
+        self, pixels: np.ndarray, pixel_size: PixelSize | None = None, taken: str | None = None
+    ) -> bytes:
         content, counts = BytesIO(), pixel_size and pixel_size.pixels_per("inch")
-        stated = {"dpi": counts} if counts and max(counts) < 2**16 else {"dpi": (0, 0)}
+        stated: dict[str, Any] = {"dpi": counts if counts and max(counts) < 2**16 else (0, 0)}
+        stated |= {"exif": exif_with(taken)} if taken else {}
         try:
             to_pillow(pixels).save(content, self.name, **self.saving, **stated)
         except OSError as error:  # the encoder's, since no file is open
@@ -144,7 +155,9 @@ class ReadByPillow(WrittenByPillow):
 
 
 class Ppm(ReadByPillow):
-    def encode(self, pixels: np.ndarray, pixel_size: PixelSize | None = None) -> bytes:
+    def encode(
+        self, pixels: np.ndarray, pixel_size: PixelSize | None = None, taken: str | None = None
+    ) -> bytes:
         height, width, channels = pixels.shape
         kind, white = "P5" if channels == 1 else "P6", np.iinfo(pixels.dtype).max
         body = pixels.astype(pixels.dtype.newbyteorder(">")).tobytes()
