@@ -72,13 +72,13 @@ def score(name: str) -> None:
     metrics = PAIRED_SCORES if spec.paired else STYLED_SCORES if spec.styled else UNPAIRED_SCORES
     for reverse in [False, True][: 1 + spec.two_way]:
         settings = ComparisonSettings(data=data_of(name), reverse=reverse, metrics=metrics)
-        comparison = Comparison([str(MODELS / name)], settings)
+        comparison = Comparison.of([str(MODELS / name)], settings)
         for saved, (scores,) in zip(comparison.models, comparison.scores, strict=True):
             comparison.scorer.stored(scores, saved.model.spec.step).write(
                 saved.path.parent, reverse
             )
         (table,) = comparison.tables
-        print(text_table([table.head, *table.cells()]), comparison.sample(), sep="\n")
+        print(text_table([table.head(), *table.cells()]), comparison.sample(), sep="\n")
 
 
 def example(name: str, file: str, side: int) -> Image.Image:

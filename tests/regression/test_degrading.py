@@ -16,6 +16,7 @@ from ponoms.data.camera_noise import with_camera_noise
 from ponoms.data.degrading import degraded
 from ponoms.data.domain import Domain
 from ponoms.settings.degradation import Degradation
+from ponoms.settings.training import TrainConfig
 
 SMALL = {"recipe": "quick", "generator": "restorer", "batch_size": 2}
 
@@ -36,7 +37,7 @@ def photos(tmp_path_factory):
 
 def test_the_flag_has_one_form_however_it_is_typed():
     for typed in ("JPEG = 30, gray noise=5-50.0", ["grey", "noise=5-50", "jpeg=30"]):
-        config = ponoms._train_config({"degrade": typed})
+        config = TrainConfig.checked({"degrade": typed})
         assert config.degrade == "grey,noise=5-50,jpeg=30"
 
 
@@ -53,7 +54,7 @@ def test_the_flag_has_one_form_however_it_is_typed():
 )
 def test_what_cannot_be_meant_is_refused(text, cause):
     with refused(cause):
-        ponoms._train_config({"degrade": text})
+        TrainConfig.checked({"degrade": text})
 
 
 def test_noise_has_its_sigma_and_is_not_clipped():

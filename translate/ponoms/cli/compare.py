@@ -42,21 +42,22 @@ def compare(
 
     from ponoms.evaluation.comparison import Comparison
     from ponoms.evaluation.figure import write_figure
-    from ponoms.evaluation.report import render_report, typical_examples
+    from ponoms.evaluation.findings import Findings, typical_examples
+    from ponoms.evaluation.report import render_report
 
-    comparison = Comparison(list(runs), settings or ComparisonSettings())
+    comparison = Comparison.of(list(runs), settings or ComparisonSettings())
     for table in comparison.tables:
-        print(f"{table.answer()}\n\n{text_table([table.head, *table.cells()])}\n\n{table.scope}")
+        print(f"{table.answer()}\n\n{text_table([table.head(), *table.cells()])}\n\n{table.scope}")
     notes = (worded(note, as_flag) for note in comparison.notes())
     print(f"{comparison.sample()} {comparison.weights()}", *notes, sep="\n")
     comparison.warn()
     comparison.store_scores()
-    write_atomically(out, render_report(comparison))
+    write_atomically(out, render_report(Findings.of(comparison)))
     if csv is not None:
         write_atomically(csv, comparison.csv())
     if latex is not None:
-        write_atomically(latex, comparison.latex())
+        write_atomically(latex, "\n".join(table.latex() for table in comparison.printed_tables()))
     if figure is not None:
         comparison.test_set.require_not_among_data(figure)
-        write_figure(figure, typical_examples(comparison, FIGURE_ROWS, False), captions=False)
+        write_figure(figure, typical_examples(comparison, FIGURE_ROWS), captions=False)
     print(f"Wrote {', '.join(str(path) for path in (out, csv, latex, figure) if path)}.")

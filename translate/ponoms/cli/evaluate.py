@@ -44,7 +44,6 @@ def evaluate(
         raise PonomsError("Name a MODEL and its DATA, or DATA and --outputs DIR.")
 
     from ponoms.evaluation.assessment import assess
-    from ponoms.evaluation.examples import MAP_CAPTIONS, map_kind
     from ponoms.evaluation.figure import write_figure
     from ponoms.runs.models import choose_model
 
@@ -59,4 +58,4 @@ def evaluate(
     if figure is not None:
         result.test_set.require_not_among_data(figure)
         write_figure(figure, result.examples(), captions=True)
-        print(f"Wrote {figure}. {MAP_CAPTIONS[map_kind(result.test_set)]}")
+        print(f"Wrote {figure}. {result.shown.caption}")

@@ -126,6 +126,11 @@ class ValueRange(BaseModel):
             pixels = dithered(pixels, corner)
         return quantise(pixels, self.dtype)
 
+    def in_units(self, values: np.ndarray) -> np.ndarray:
+        """Map encoded channels × height × width to the numbers of their file, unrounded."""
+        low, high = (limit[:, None, None] for limit in self._limits())
+        return (values + 1) * ((high - low) / 2) + low
+
     def label_numbers(self, values: np.ndarray) -> np.ndarray:
         """Find the nearest label for each pixel, without a map for each label at once."""
         least = np.full(values.shape[1:], np.inf, np.float32)

@@ -1,17 +1,23 @@
 """Sorting models into the arms of a comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, get_args
 
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.runs.models import SavedModel, could_be_twins, find_models
+from ponoms.runs.run import CHECKPOINTS
 from ponoms.settings.choices import Shortcut
+from ponoms.weights.model_file import MODEL_FILE
 
 # These do not change what a run learns, or they are what its twins and seeds differ in.
 INCIDENTAL = {
     *("seed", "shortcut", "device", "workers", "self_check"),
     *("save_every", "keep_every", "tensorboard", "score"),
 }
+INNER = (*get_args(Shortcut), "best.safetensors")  # names that every run has
+METHOD_TITLES = {"regression": "Regression", "denoise": "Self-supervised denoising"}
+METHOD_TITLES |= {"cyclegan": "CycleGAN", "cut": "CUT", "munit": "MUNIT", "drit": "DRIT"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,8 @@ class Arm:
     label: str
     models: list[SavedModel]
     is_twin: bool = False  # then its label is its shortcut
+    is_alone: bool = False
+    number: int = 0  # which tells it from another whose folder has the same name
 
     @property
     def name(self) -> str:
@@ -33,6 +41,28 @@ class Arm:
         return "without PONO-MS" if self.is_twin and self.label == "none" else self.name
 
     @property
+    def short_name(self) -> str:
+        """Its run's name, without the path."""
+        *parents, last = Path(self.label.removesuffix(MODEL_FILE)).parts or [self.label]
+        parents = [name for name in parents if name != CHECKPOINTS]
+        return f"{parents[-1]}, {last}" if parents and last in INNER else last
+
+    @property
+    def printed(self) -> str:
+        """For a paper, which has no use for a folder's path."""
+        spec = self.models[0].model.spec
+        if self.is_alone:
+            words = (
+                "Model" if spec.method == "denoise" else METHOD_TITLES.get(spec.method, spec.method)
+            )
+        elif self.is_twin:
+            words = self.full_name
+        else:
+            words = self.short_name.replace("_", " ") + f" ({self.number})" * bool(self.number)
+        words = words if words.startswith("pix2pix") else words[:1].upper() + words[1:]
+        return f"{words} (picked)" if spec.picked else words
+
+    @property
     def subject(self) -> str:
         """For the start of a sentence."""
         return f"The model {self.full_name}" if self.is_twin else self.name
@@ -43,8 +73,10 @@ class Arm:
         return f"{self.name} (picked)" if picked else self.name
 
 
-def find_arms(names: list[str], best: bool = False) -> list[Arm]:
+def find_arms(names: list[str], best: bool = False, fewest: int = 2) -> list[Arm]:
     """The first arm is the baseline. Twin runs that differ only in their seeds are pooled."""
+    if not names:
+        raise PonomsError("Name a twin run, or two or more runs.")
     groups = [[saved for found in find_models(name) for saved in found.models] for name in names]
     if best:
         groups = [[saved.best() for saved in group] for group in groups]
@@ -67,11 +99,15 @@ def find_arms(names: list[str], best: bool = False) -> list[Arm]:
             while label in [arm.label for arm in arms]:
                 label += " again"
             arms.append(Arm(label, models))
-    if len(arms) < 2:
+    if len(arms) < fewest:
         raise PonomsError(
             f"{names[0]} has no twin.", Phrase("Name a second run, or train with {twin}.")
         )
-    return arms
+    names = [arm.short_name for arm in arms]
+    return [
+        replace(arm, is_alone=len(arms) == 1, number=place * (names.count(arm.short_name) > 1))
+        for place, arm in enumerate(arms, 1)
+    ]
 
 
 def _named_in_order(groups: list[list[SavedModel]]) -> bool:

@@ -14,10 +14,10 @@ from ponoms.evaluation import summary
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Example, Examples, in_order
 from ponoms.evaluation.finding_test_sets import find_test_set
+from ponoms.evaluation.lone_table import LoneTable, audit_notes, audit_of
 from ponoms.evaluation.noise_check import NoiseCheck
 from ponoms.evaluation.outputs import FolderOutputs, ModelOutputs, Outputs
 from ponoms.evaluation.scoring import Scorer
-from ponoms.evaluation.summary import label, number
 from ponoms.evaluation.tables import as_csv
 from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.inference.network import Network
@@ -26,7 +26,7 @@ from ponoms.planning.plan import treatment_of
 from ponoms.runs.models import SavedModel
 from ponoms.settings.metrics import METRICS, flattered, metric_names
 from ponoms.settings.scoring import EvaluationSettings
-from ponoms.weights.model_file import FOR_THE_NEXT_FRAME, ModelSpec
+from ponoms.weights.model_file import ModelSpec
 
 log = logging.getLogger(__name__)
 
@@ -69,12 +69,9 @@ class Assessment:
         device = choose_device(settings.device)
         asked = metric_names(settings.metrics)
         self.scorer = Scorer(self.test_set, asked, self.outputs.styled, settings, device)
-        has_values = self.test_set.paired and not self.test_set.has_labels
-        self.scores = self.scorer.score(self.outputs, audits=has_values and not test_set.protocol)
+        self.scores = self.scorer.score(self.outputs, audits=True)
         self.baselines = Baselines(self.scorer, self.outputs)
-        blur, auditor = self.baselines.blur, self.scores.auditor
-        lead = self.scores.value("psnr") - blur.value("psnr") if blur else None
-        self.audit = auditor.audit(lead) if auditor else None
+        self.shown = Examples(test_set, self.scores.rows, {"Output": outputs})
         self.subject = "This folder of outputs" if settings.outputs else "The model"
 
     def values(self) -> dict[str, float]:
@@ -82,21 +79,13 @@ class Assessment:
         for name in self.scores.names:
             found |= {f"{name}_{k}": v for k, v in self.baselines.of(name).items() if v is not None}
         found |= self.scores.coverage.values() if self.scores.coverage else {}
-        found |= self.audit.values() if self.audit else {}
+        found |= audit.values() if (audit := audit_of(self.scores, self.baselines)) else {}
         return found | ({"picked": 1} if self.spec.picked else {})
 
     def table(self) -> list[list[str]]:
-        rows = [
-            [
-                label(name, self._flattered(name)),
-                *map(number, [value, *self.baselines.of(name).values()]),
-            ]
-            for name, value in self.scores.values.items()
-        ]
-        return [
-            ["score", "outputs" if self.settings.outputs else "model", *self.baselines.titles],
-            *rows,
-        ]
+        title = "outputs" if self.settings.outputs else "model"
+        table = LoneTable(title, [self.scores], self.baselines, {*self.spec.trained_against})
+        return [table.head(), *table.cells()]
 
     def notes(self) -> Iterator[Text]:
         """The first says what was scored."""
@@ -113,18 +102,9 @@ class Assessment:
         yield from summary.pair_notes(self.test_set)
         if first and first.image.header.grid.volume and self.test_set.paired:
             yield "Each volume is scored as a whole, within its foreground."
-        if self.audit:
-            yield f"Audit of these images: {self.audit}"
+        yield from audit_notes(spec, self.scores, self.baselines, self.test_set)
         if spec.audit and not settings.outputs:
             yield f"Audit at the end of its run: {spec.audit}"
-        if self.scores.coverage:
-            yield from self.scores.coverage.notes()
-            if spec.interval is None:
-                yield "They are not calibrated, which takes a finished run with held-out images."
-            elif spec.interval.images == self.test_set.split.fingerprint:
-                yield "They were calibrated on these same images, so others test them better."
-            if spec.interval and spec.interval.has_noisy_targets:
-                yield FOR_THE_NEXT_FRAME
         if self.outputs.styled:
             yield summary.style_note(settings.style == "fixed")
         if spec.picked:
@@ -151,7 +131,7 @@ class Assessment:
         """The worst and the typical ones, with their maps."""
         name = self.scorer.guide
         values = self.scores.per_image[name]
-        shown = Examples(self.test_set, self.scores.rows, {"output": self.outputs})
+        shown = self.shown
         worst = in_order(values)[: min(SHOWN, len(values) // 2)]
         typical = [index for index in shown.typical(values, SHOWN) if index not in worst]
         kinds = {"worst" if self.test_set.paired else "most changed": worst, "typical": typical}

@@ -15,6 +15,12 @@ from ponoms.settings.metrics import METRICS
 MOST_SAMPLED = 2**22  # pixels, of all targets together
 LEAST_GAIN = 0.05  # as a share of the input's kernel distance
 PIXEL_ERRORS = ("l1", "psnr", "ssim")
+MEANINGS = {
+    "input": "input is the score of the input, left as it is",
+    "bicubic": "bicubic is the score of the input, enlarged by bicubic interpolation",
+    "constant": "constant is that of the best image of one colour",
+    "blur": "blur is that of the best blur with a gain and an offset, fitted on training pairs",
+}
 
 
 class Baselines:
@@ -45,6 +51,10 @@ class Baselines:
     def titles(self) -> list[str]:
         """The input of a model that enlarges is enlarged by bicubic interpolation."""
         return ["bicubic" if kind == "input" and self.enlarges else kind for kind in self.scores]
+
+    @property
+    def legend(self) -> str:
+        return f"Doing nothing: {'; '.join(MEANINGS[title] for title in self.titles)}."
 
     def of(self, name: str) -> dict[str, float | None]:
         return {

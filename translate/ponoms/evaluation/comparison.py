@@ -9,63 +9,67 @@ from functools import cached_property
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import Phrase, PonomsError, Text
 from ponoms.evaluation import summary
-from ponoms.evaluation.arms import find_arms
+from ponoms.evaluation.arms import Arm, find_arms
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Examples
 from ponoms.evaluation.finding_test_sets import find_test_set, held_out_set
+from ponoms.evaluation.lone_table import LoneTable, audit_notes
 from ponoms.evaluation.outputs import ModelOutputs
+from ponoms.evaluation.scores import Scores
 from ponoms.evaluation.scoring import Scorer
-from ponoms.evaluation.tables import as_csv, as_latex
+from ponoms.evaluation.tables import PrintedTable, as_csv
 from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.evaluation.verdicts import Table
 from ponoms.inference.network import Network
 from ponoms.runs.models import SavedModel
-from ponoms.settings.metrics import flattered, metric_names
+from ponoms.settings.metrics import METRICS, flattered, metric_names
 from ponoms.settings.scoring import ComparisonSettings
 
 log = logging.getLogger(__name__)
 
 MANY_SCORES = "Each 95% interval stands alone: of twenty, one is expected to miss by chance."
-BASELINES = {
-    "input": "input is the score of the input, left as it is",
-    "constant": "constant is that of the best image of one colour",
-    "blur": "blur is that of the best blur with a gain and an offset, fitted on training pairs",
-}
 
 
 class Comparison:
-    def __init__(self, names: list[str], settings: ComparisonSettings) -> None:
-        if not names:
-            raise PonomsError("Name a twin run, or two or more runs.")
-        self.arms, self.settings = find_arms(names, settings.best), settings
+    """Of each arm with the first. A single arm is compared with doing nothing."""
+
+    def __init__(
+        self, arms: list[Arm], settings: ComparisonSettings, test_set: TestSet | None = None
+    ) -> None:
+        self.arms, self.settings = arms, settings
         self.models = [saved for arm in self.arms for saved in arm.models]
-        self.device, specs = choose_device(settings.device), [x.model.spec for x in self.models]
-        self.test_set, styled = self._test_set(), all(spec.styled for spec in specs)
+        self.test_set, specs = (
+            test_set or choose_test_set(self.models, settings),
+            [x.model.spec for x in self.models],
+        )
         if self.test_set.has_no_references:
             raise PonomsError(
                 f"{self.test_set.name} has no references, so it cannot rank models.",
                 Phrase("Give {data} with references, or with clean images and {degrade}."),
             )
-        asked = metric_names(settings.metrics)
-        self.scorer = Scorer(self.test_set, asked, styled, settings, self.device)
+        asked, styled = metric_names(settings.metrics), all(spec.styled for spec in specs)
+        self.scorer = Scorer(self.test_set, asked, styled, settings, choose_device(settings.device))
         self.scores = [
-            [self.scorer.score(self._outputs(x)) for x in arm.models] for arm in self.arms
+            [self.scorer.score(self._outputs(x), audits=x is arm.models[0]) for x in arm.models]
+            for arm in self.arms
         ]
         self.rows = self.scores[0][0].rows
         if any(scores.rows != self.rows for arm in self.scores for scores in arm):
             raise PonomsError("These models cannot all read the same images, so do not compare.")
         self.baselines = Baselines(self.scorer, self._outputs(self.models[0]))
-        against = {network for spec in specs for network in spec.trained_against}
-        self.tables = [Table(self.arms[0], arm) for arm in self.arms[1:]]
-        for table, scores in zip(self.tables, self.scores[1:], strict=True):
-            for name in self.scorer.metrics.names:
-                sides = self.scores[0], scores
-                table.add(name, flattered(name, against), sides, self.baselines.of(name))
+        self.against = {network for spec in specs for network in spec.trained_against}
+        self.tables = [*map(self._table, self.arms[1:], self.scores[1:])] or [
+            LoneTable(arms[0].printed, self.scores[0], self.baselines, self.against)
+        ]
+
+    @staticmethod
+    def of(names: list[str], settings: ComparisonSettings) -> "Comparison":
+        return Comparison(find_arms(names, settings.best), settings)
 
     @cached_property
     def examples(self) -> Examples:
         """Of each arm's first seed."""
-        shown = {arm.title: self._outputs(arm.models[0]) for arm in self.arms}
+        shown = {arm.printed: self._outputs(arm.models[0]) for arm in self.arms}
         return Examples(self.test_set, self.rows, {**shown})
 
     def sample(self) -> str:
@@ -95,12 +99,20 @@ class Comparison:
             log.warning("%s", warning)
 
     def legend(self) -> str:
-        columns = "; ".join(BASELINES[kind] for kind in self.baselines.scores)
-        marked = any(row.flattered for row in self.tables[0].rows)
-        return f"Doing nothing: {columns}.{f' {summary.FLATTERED}' * marked}"
+        marked = any(flattered(name, self.against) for name in self.scorer.metrics.names)
+        return f"{self.baselines.legend}{f' {summary.FLATTERED}' * marked}"
+
+    def audit_notes(self) -> list[str]:
+        return [
+            f"{arm.printed}: {note}"
+            for arm, (scores, *_) in zip(self.arms, self.scores, strict=True)
+            for note in audit_notes(arm.models[0].model.spec, scores, self.baselines, self.test_set)
+        ]
 
     def notes(self) -> Iterator[Text]:
-        yield from (self.legend(), MANY_SCORES)
+        yield self.legend()
+        if len(self.arms) > 1:
+            yield MANY_SCORES
         yield from summary.sample_warnings(len(self.rows), self.scorer.metrics.names)
         specs = [saved.model.spec for saved in self.models]
         if self.test_set.resize and not self.settings.resize:
@@ -118,18 +130,27 @@ class Comparison:
         yield from summary.unavailable_notes(self.scorer.metrics.unavailable)
 
     def records(self) -> list[dict[str, object]]:
-        return [record for table in self.tables for record in table.records()]
+        return [record for x in self.tables if isinstance(x, Table) for record in x.records()]
 
     def csv(self) -> str:
         records = self.records()
         return as_csv([*records[0]], ([*record.values()] for record in records))
 
-    def latex(self) -> str:
-        captions = (f"{table.caption} {self.sample()} {self.legend()}" for table in self.tables)
-        return "\n".join(
-            as_latex(table.head, table.cells(readable=True), caption)
-            for table, caption in zip(self.tables, captions, strict=True)
-        )
+    def printed_tables(self) -> list[PrintedTable]:
+        hints = [METRICS[name].caption for name in self.scorer.metrics.names]
+        notes = [*summary.protocol_notes(self.test_set)]
+        sample = f"Scores are means over {len(self.rows)} test images."
+        return [
+            PrintedTable(
+                table.head(readable=True),
+                table.cells(readable=True),
+                " ".join([table.caption, sample, *notes, self.legend()]),
+                table.scope,
+                hints,
+                table.clear,
+            )
+            for table in self.tables
+        ]
 
     def store_scores(self) -> None:
         """For the page, if they are of the runs' own held-out images."""
@@ -143,25 +164,35 @@ class Comparison:
                 stored.write(saved.path.parent, settings.reverse)
 
     def _outputs(self, saved: SavedModel) -> ModelOutputs:
-        network = Network(saved.model, self.settings.reverse, self.device)
-        own_size = self.settings.own_size or self.test_set.resize is not None
-        return ModelOutputs(network, self.test_set, self.settings.style == "fixed", own_size)
+        return model_outputs(saved, self.test_set, self.settings)
 
-    def _test_set(self) -> TestSet:
-        settings, first = self.settings, self.models[0]
-        if settings.resize and settings.own_size:
-            raise PonomsError(Phrase("{resize} and {own_size} each set the scale; give only one."))
-        spec, makers = first.model.spec, [saved.run for saved in self.models if saved.run]
-        resize = None if settings.own_size else settings.resize or spec.training_scale
-        selection = Selection.of(settings, resize)
-        if settings.max_shift is None:  # the same for all
-            selection = replace(
-                selection, max_shift=max(x.model.spec.max_shift for x in self.models)
-            )
-        if settings.data is not None:
-            return find_test_set(settings.data, spec, selection, makers)
-        if first.run is None:
-            raise PonomsError(
-                f"The data of {first.path.parent} is not known.", Phrase("Give {data}.")
-            )
-        return held_out_set(first.run, makers[1:], spec, selection)
+    def _table(self, arm: Arm, scores: list[Scores]) -> Table | LoneTable:
+        table = Table(self.arms[0], arm, self.baselines.titles)
+        for name in self.scorer.metrics.names:
+            sides = self.scores[0], scores
+            table.add(name, flattered(name, self.against), sides, self.baselines.of(name))
+        return table
+
+
+def model_outputs(
+    saved: SavedModel, test_set: TestSet, settings: ComparisonSettings
+) -> ModelOutputs:
+    network = Network(saved.model, settings.reverse, choose_device(settings.device))
+    own_size = settings.own_size or test_set.resize is not None
+    return ModelOutputs(network, test_set, settings.style == "fixed", own_size)
+
+
+def choose_test_set(models: list[SavedModel], settings: ComparisonSettings) -> TestSet:
+    if settings.resize and settings.own_size:
+        raise PonomsError(Phrase("{resize} and {own_size} each set the scale; give only one."))
+    first, makers = models[0], [saved.run for saved in models if saved.run]
+    spec = first.model.spec
+    resize = None if settings.own_size else settings.resize or spec.training_scale
+    selection = Selection.of(settings, resize)
+    if settings.max_shift is None:  # the same for all
+        selection = replace(selection, max_shift=max(x.model.spec.max_shift for x in models))
+    if settings.data is not None:
+        return find_test_set(settings.data, spec, selection, makers)
+    if first.run is None:
+        raise PonomsError(f"The data of {first.path.parent} is not known.", Phrase("Give {data}."))
+    return held_out_set(first.run, makers[1:], spec, selection)

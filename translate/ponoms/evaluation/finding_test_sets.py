@@ -15,6 +15,7 @@ from ponoms.data.inventory import UnusableData, content_hashes
 from ponoms.data.named_sides import NamedSides
 from ponoms.data.splits import Layout, Split, without_copies
 from ponoms.evaluation.test_sets import Selection, TestSet
+from ponoms.planning.places import root_of
 from ponoms.planning.plan import treatment_of
 from ponoms.runs.run import Run, layout_of, named_sides
 from ponoms.settings.choices import resized_side
@@ -138,7 +139,9 @@ def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
     for run in runs:
         with suppress(UnusableData):  # then it is not that run's data
             listed = run.held_out(layout)
-            if listed.is_of_training_split and listed.is_of(layout.training_split(run.folder)):
+            if listed.is_of_training_split and listed.is_of(
+                layout.training_split(run.folder), _own_split(run)
+            ):
                 split = listed.among(split)
     if not split.a or not split.b:
         raise PonomsError(
@@ -146,3 +149,9 @@ def _unseen(split: Split, layout: Layout, runs: Sequence[Run]) -> Split:
             Phrase("Give {data} with a val or test split."),
         )
     return split
+
+
+def _own_split(run: Run) -> Split | None:
+    with suppress(PonomsError):  # its data has gone
+        return layout_of(run.config, root_of(run.config), joined=True).train
+    return None

@@ -11,12 +11,13 @@ from ponoms.evaluation import summary
 from ponoms.evaluation.examples import Example, Examples
 from ponoms.evaluation.outputs import Outputs
 from ponoms.evaluation.removal import TITLES, Removal
-from ponoms.evaluation.tables import as_csv
+from ponoms.evaluation.tables import PrintedTable, as_csv
 from ponoms.evaluation.test_sets import TestSet
 
 log = logging.getLogger(__name__)
 
 SHOWN = 3
+STRUCTURE = "Structure is the part that follows the output's own edges and spots."
 
 
 class NoiseCheck:
@@ -33,6 +34,8 @@ class NoiseCheck:
         if not self.removals:
             raise PonomsError(f"No image of {test_set.name} can be checked.")
         self.overall = Removal.mean_of([*self.removals.values()])
+        self._shares = np.array([x.structure_removed for x in self.removals.values()])
+        self.shown = Examples(test_set, [*self.removals], {"Output": outputs})
 
     def values(self) -> dict[str, float]:
         return self.overall._asdict()
@@ -50,7 +53,7 @@ class NoiseCheck:
             "{degrade} scores the model on them.",
             degrade="noise=25",
         )
-        yield "Structure is the part that follows the output's own edges and spots."
+        yield STRUCTURE
 
     def warn(self) -> None:
         for doubt in self.overall.doubts():
@@ -62,9 +65,16 @@ class NoiseCheck:
 
     def examples(self) -> list[Example]:
         """Show the images from which most structure was removed."""
-        shares = np.array([x.structure_removed for x in self.removals.values()])
-        shown = Examples(self.test_set, [*self.removals], {"output": self.outputs})
-        return [
-            shown.example(index, f": {shares[index]:.0%} of what was removed is structure", True)
-            for index in np.argsort(-shares)[:SHOWN]
-        ]
+        return [*map(self._example, np.argsort(-self._shares)[:SHOWN])]
+
+    def typical(self, count: int) -> list[Example]:
+        return [*map(self._example, self.shown.typical(self._shares, count))]
+
+    def printed_table(self, name: str) -> PrintedTable:
+        head, *rows = ([cell[:1].upper() + cell[1:] for cell in row] for row in self.table())
+        count = f"{len(self.removals)} images without references"
+        return PrintedTable(head, rows, f"{name}: what was removed from {count}. {STRUCTURE}")
+
+    def _example(self, index: int) -> Example:
+        share = self._shares[index]
+        return self.shown.example(index, f": {share:.0%} of what was removed is structure")

@@ -25,10 +25,9 @@ def as_published(
     rows, columns = (slice(border, length - border) for length in case.size)
 
     def seen(values: np.ndarray) -> np.ndarray:
-        low, high = (np.reshape(x, (-1, 1, 1)) for x in (target.low, target.high))
         shares = (values[:, rows, columns] + 1) / 2
         if target.dtype in ("uint8", "uint16"):
-            shares = (shares * (high - low) + low) / full_scale(target.dtype)[1]
+            shares = target.in_units(values[:, rows, columns]) / full_scale(target.dtype)[1]
         if target.channels == 3 and target.colour:
             shares = np.tensordot(LUMA, shares, 1)[None] + BLACK
         return (2 * shares - 1).astype(np.float32)

@@ -25,9 +25,9 @@ class Removal(NamedTuple):
     @staticmethod
     def of(input: np.ndarray, output: np.ndarray, mask: np.ndarray, domain: Domain) -> "Removal":
         """Compare encoded channels × height × width."""
-        low, high = (np.reshape(x, (-1, 1, 1)) for x in (domain.low, domain.high))
         # Above zero, or above the bottom of a range that goes below it, as CT's does.
-        before, after = ((x + 1) / 2 * (high - low) + low.clip(0) for x in (input, output))
+        bottom = min(*domain.low, 0)
+        before, after = (domain.in_units(x).astype(float) - bottom for x in (input, output))
         removed = (before - after) * mask
         bands = [[centre_crop(x, SIDE) for x in band] for band in zip(removed, output, strict=True)]
         variances = np.array([band.var() for band, _ in bands]) + 1e-30

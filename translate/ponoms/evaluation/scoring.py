@@ -66,7 +66,8 @@ class Scorer:
         per_image, fakes, reals = defaultdict(list), [], []
         stacks: dict[object, list[int]] = {}
         sums, coverage = [], Coverage(outputs.target, len(split.a))
-        auditor = Auditor(outputs.target, len(split.a)) if audits else None
+        has_values = paired and not (self.test_set.has_labels or self.test_set.protocol)
+        auditor = Auditor(outputs.target, len(split.a)) if audits and has_values else None
         for case in self.cases(outputs):
             styles = outputs.of(case)
             output, widths = next(styles)

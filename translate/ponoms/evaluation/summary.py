@@ -25,13 +25,18 @@ def scale_note(size: int) -> Phrase:
     return Phrase(note, resize=size, own_size=True)
 
 
-def pair_notes(test_set: TestSet) -> Iterator[Text]:
-    max_shift, blank, times = test_set.max_shift, len(test_set.blank), test_set.spec.enlargement
+def protocol_notes(test_set: TestSet) -> Iterator[str]:
     if test_set.degradation:
         yield f"Each input is its target after {test_set.degradation}, with a fixed seed."
     if test_set.protocol:
+        times = test_set.spec.enlargement
         border = f", less a border of {border_for(times)} px" * (times > 1)
-        yield f"Scores are as papers give them: colour on Y (BT.601){border}."
+        yield f"Colour is scored on Y (BT.601){border}."
+
+
+def pair_notes(test_set: TestSet) -> Iterator[Text]:
+    max_shift, blank = test_set.max_shift, len(test_set.blank)
+    yield from protocol_notes(test_set)
     if max_shift:
         note = (
             "Each target was moved by up to {} px to fit, for every column; {max_shift} does not."
@@ -83,3 +88,7 @@ def number(value: float | None, sign: str = "") -> str:
     if value is None:
         return "–"
     return f"{value:{sign}.0f}" if abs(value) >= 1000 else f"{value:{sign}#.4g}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -1,4 +1,4 @@
-"""One arm against the baseline: each score's difference, and what that means in words."""
+"""One arm against the first: each score's difference, and what that means in words."""
 
 import math
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ import numpy as np
 from ponoms.evaluation.arms import Arm
 from ponoms.evaluation.intervals import Difference, difference
 from ponoms.evaluation.scores import Scores
-from ponoms.evaluation.summary import label, number
+from ponoms.evaluation.summary import label, listed, number
 from ponoms.settings.metrics import METRICS
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 BIASED = "no verdict: biased"
+REPAINTING = "no verdict: both repaint"
+MOST_CHANGE_KEPT = 8  # grey levels, of the median pixel
 ONE_SEED = (
     "With one seed, the interval covers the choice of test images only. It compares these trained "
     "models and gives no verdict on the method: another seed may turn it round. For that, train "
@@ -38,12 +40,22 @@ class Row:
         return math.isfinite(self.found.margin)
 
     @property
+    def is_repainting(self) -> bool:
+        """Whether both arms change most pixels, so that less change is no merit."""
+        return self.name == "change" and min(self.means) > MOST_CHANGE_KEPT
+
+    @property
+    def is_judged(self) -> bool:
+        return self.has_interval and not self.is_repainting
+
+    @property
     def favours_other(self) -> bool:
         return (self.found.value > 0) == METRICS[self.name].higher_is_better
 
 
 class Table:
-    def __init__(self, base: Arm, other: Arm) -> None:
+    def __init__(self, base: Arm, other: Arm, baseline_titles: list[str]) -> None:
+        self.baseline_titles = baseline_titles
         self.base, self.other, self.rows = base, other, list[Row]()
         self.seeds = [[saved.seed for saved in arm.models] for arm in (base, other)]
         self.repeated = min(map(len, self.seeds)) > 1
@@ -68,12 +80,17 @@ class Table:
     def caption(self) -> str:
         """For a paper."""
         covers = MANY_SEEDS if self.repeated else "Intervals cover the test images only."
-        return f"{self.answer()} {covers}"
+        return f"{self.answer(readable=True)} {covers}"
+
+    def head(self, readable: bool = False) -> list[str]:
+        arms = [arm.printed if readable else arm.title for arm in (self.base, self.other)]
+        others = ["score", "difference", "95% interval", *self.baseline_titles, "verdict"]
+        first, *rest = map(str.capitalize, others) if readable else others
+        return [first, *arms, *rest]
 
     @property
-    def head(self) -> list[str]:
-        arms = self.base.title, self.other.title
-        return ["score", *arms, "difference", "95% interval", *self.rows[0].baselines, "verdict"]
+    def clear(self) -> list[bool]:
+        return [row.is_judged and row.found.is_clear for row in self.rows]
 
     def cells(self, readable: bool = False) -> list[list[str]]:
         return [
@@ -83,7 +100,7 @@ class Table:
                 number(row.found.value, "+"),
                 _interval(row),
                 *map(number, row.baselines.values()),
-                self.verdict(row),
+                self.verdict(row, readable),
             ]
             for row in self.rows
         ]
@@ -108,9 +125,11 @@ class Table:
             for row in self.rows
         ]
 
-    def verdict(self, row: Row) -> str:
+    def verdict(self, row: Row, readable: bool = False) -> str:
         if METRICS[row.name].kind == "frechet":
             return BIASED
+        if row.is_repainting:
+            return REPAINTING
         if not row.found.is_clear:
             return NO_CLEAR_DIFFERENCE
         ahead = self.other if row.favours_other else self.base
@@ -119,36 +138,33 @@ class Table:
         return (
             f"{word} {ahead.full_name}{scope}"
             if ahead.is_twin
-            else f"{ahead.name} is {word}{scope}"
+            else f"{ahead.printed if readable else ahead.name} is {word}{scope}"
         )
 
-    def answer(self) -> str:
+    def answer(self, readable: bool = False) -> str:
         """In one sentence."""
-        judged = [row for row in self.rows if row.has_interval]
+        judged = [row for row in self.rows if row.is_judged]
         if not judged:
             return "These scores and images allow no verdict."
         clear = [row for row in judged if row.found.is_clear]
         words = ("better", "worse") if self.repeated else ("ahead", "behind")
         parts = [
-            f"{word} on {_listed(titles)}"
+            f"{word} on {listed(titles)}"
             for word, side in zip(words, (True, False), strict=True)
             if (titles := [METRICS[r.name].title for r in clear if r.favours_other == side])
         ]
         if rest := [METRICS[row.name].title for row in judged if not row.found.is_clear]:
             which = (
-                _listed(rest)
+                listed(rest)
                 if len(rest) == 1
                 else f"{'the other' if clear else 'any of the'} {len(rest)} scores"
             )
             parts.append(f"not clearly different on {which}")
         start = f"Over {min(map(len, self.seeds))} seeds" if self.repeated else "In this one run"
-        subject = f"the model {self.other.name}" if self.other.is_twin else self.other.name
-        against = "" if self.other.is_twin else f", against {self.base.name}"
+        base, other = (x.printed if readable else x.name for x in (self.base, self.other))
+        subject = f"the model {self.other.name}" if self.other.is_twin else other
+        against = "" if self.other.is_twin else f", against {base}"
         return f"{start}{against}, {subject} is {'; '.join(parts)}."
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _interval(row: Row) -> str:
