@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --prefer-binary --editable
 
 DATA ?= datasets/facades
 
-.PHONY: demo test checks pytest docs gpu-figures install
+.PHONY: demo test test-napari checks pytest docs gpu-figures install
 
 demo: install
 	$(BIN)/ponoms demo $(ARGS)
@@ -22,6 +22,11 @@ checks: .venv/.installed-dev
 
 pytest: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# Qt is too heavy for `make test`. On Linux this needs xvfb-run and Mesa's OpenGL.
+test-napari: .venv/.installed-dev
+	$(INSTALL) ".[dev,napari]" "napari[pyqt6]"
+	$(if $(shell command -v xvfb-run),xvfb-run --auto-servernum) $(BIN)/pytest tests/viewer/real_napari.py $(ARGS)
 
 docs: .venv/.installed-dev
 	$(BIN)/python scripts/reference.py

@@ -1,0 +1,1 @@
+"""The napari plugin. It uses the public API alone."""
