@@ -12,7 +12,9 @@ nav:
   - Tutorials:
       - tutorials/measured-pairs.md
       - tutorials/photos.md
+      - tutorials/notebook.md
   - How to:
+      - how-to/denoise.md
       - how-to/prepare-data.md
       - how-to/train.md
       - how-to/resume.md
@@ -24,7 +26,9 @@ nav:
       - how-to/evaluate.md
       - how-to/uncertainty.md
       - how-to/compare.md
+      - how-to/report.md
       - how-to/page.md
+      - how-to/napari.md
       - how-to/export.md
       - how-to/many-machines.md
       - how-to/from-pix2pix.md

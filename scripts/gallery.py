@@ -3,17 +3,19 @@
     python scripts/gallery.py train facades    # datasets/facades → runs/facades-128 → -256
     python scripts/gallery.py ship facades     # → models/facades, in half precision, with scores
     python scripts/gallery.py score facades    # only the scores
-    python scripts/gallery.py picture          # → docs/pictures/gallery.jpg
+    python scripts/gallery.py picture          # → docs/pictures, and the examples of denoise
 
 Without a name, all pairs. After an interruption, the same command goes on.
 """
 
 import argparse
+import runpy
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
+from skimage import data
 
 import ponoms
 from ponoms.basics.charts import grid
@@ -70,13 +72,16 @@ def score(name: str) -> None:
     """Of the half-precision files."""
     spec = ponoms.load(MODELS / name / "ms").model.spec
     metrics = PAIRED_SCORES if spec.paired else STYLED_SCORES if spec.styled else UNPAIRED_SCORES
+    metrics, degrade = ("psnr,ssim", "noise=25") if spec.a.takes_any_image else (metrics, None)
     for reverse in [False, True][: 1 + spec.two_way]:
-        settings = ComparisonSettings(data=data_of(name), reverse=reverse, metrics=metrics)
+        settings = ComparisonSettings(
+            data=data_of(name), reverse=reverse, metrics=metrics, degrade=degrade
+        )
         comparison = Comparison.of([str(MODELS / name)], settings)
         for saved, (scores,) in zip(comparison.models, comparison.scores, strict=True):
-            comparison.scorer.stored(scores, saved.model.spec.step).write(
-                saved.path.parent, reverse
-            )
+            comparison.scorer.stored(
+                scores, saved.model.spec.step, comparison.baselines.input
+            ).write(saved.path.parent, reverse)
         (table,) = comparison.tables
         print(text_table([table.head(), *table.cells()]), comparison.sample(), sep="\n")
 
@@ -89,6 +94,28 @@ def write_figure(name: str, figure: Image.Image) -> None:
     content = BytesIO()
     figure.save(content, "JPEG", quality=90)
     write_atomically(ROOT / "docs/pictures" / name, content.getvalue())
+
+
+def denoise_examples() -> None:
+    """Make the page's examples, and the README's picture, from images that no model has seen."""
+    random, folder = np.random.default_rng(0), MODELS / "denoise/examples"
+    folder.mkdir(exist_ok=True)
+    drawn = runpy.run_path(str(ROOT / "scripts/scenes.py"))["sample"](
+        np.random.default_rng([1, 5003])
+    )
+    cat = data.chelsea()[30:286, 110:366]
+    clean = {"stain": 255 - data.immunohistochemistry()[:256, 128:384, 2], "filaments": 250 * drawn}
+    noisy = {name: 12 * random.poisson(np.clip(x, 0, 255) / 24) for name, x in clean.items()}
+    noisy["cat"] = cat + random.normal(0, 25, cat.shape)
+    columns, translate = [], ponoms.load("denoise").translate
+    for name, values in noisy.items():
+        pixels = np.rint(values).clip(0, 255).astype(np.uint8)
+        Image.fromarray(pixels).save(folder / f"{name}.png")
+        gain = 255 / max(np.percentile(pixels, 99.8), 1)
+        for title, image in (("noisy", pixels), ("denoise", translate(pixels))):
+            shown = Image.fromarray((image * gain).clip(0, 255).astype(np.uint8)).convert("RGB")
+            columns.append((title, [np.asarray(shown)]))
+    write_figure("denoise.jpg", Image.open(BytesIO(grid(columns[:2] + columns[4:]))))
 
 
 def picture() -> None:
@@ -112,6 +139,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.step == "picture":
         picture()
+        denoise_examples()
         return
     for name in [options.name] if options.name else GALLERY:
         {"train": train, "ship": ship, "score": score}[options.step](name)

@@ -4,6 +4,8 @@ python scripts/reference.py
 """
 
 import inspect
+import json
+import re
 from pathlib import Path
 
 from cyclopts import App
@@ -65,8 +67,29 @@ def decisions_page() -> str:
     )
 
 
+def notebook_of(tutorial: Path) -> str:
+    """Make its Python blocks cells of code, and what lies between them cells of text."""
+    cells = []
+    for number, part in enumerate(re.split(r"```(?:python)?\n", tutorial.read_text("utf-8"))):
+        code = {"cell_type": "code", "execution_count": None, "outputs": []}
+        kind = code if number % 2 else {"cell_type": "markdown"}
+        cells.append(kind | {"metadata": {}, "source": part.strip()})
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    return (
+        json.dumps(
+            {"cells": cells, "metadata": kernel, "nbformat": 4, "nbformat_minor": 4}, indent=1
+        )
+        + "\n"
+    )
+
+
 def pages() -> dict[Path, str]:
-    return {FOLDER / "flags.md": flags_page(), FOLDER / "decisions.md": decisions_page()}
+    tutorial = FOLDER.with_name("tutorials") / "notebook.md"
+    return {
+        FOLDER / "flags.md": flags_page(),
+        FOLDER / "decisions.md": decisions_page(),
+        tutorial.with_suffix(".ipynb"): notebook_of(tutorial),
+    }
 
 
 if __name__ == "__main__":

@@ -17,7 +17,11 @@ def test_the_generated_pages_are_current():
 
 @pytest.mark.parametrize(
     ("name", "made"),
-    [("measured-pairs", "denoised/2_uncertainty.tif"), ("photos", "runs/report.html")],
+    [
+        ("measured-pairs", "denoised/2_uncertainty.tif"),
+        ("photos", "runs/report.html"),
+        ("notebook", "runs/stack/report/figure.pdf"),
+    ],
 )
 def test_a_tutorial_runs_as_it_is_written_but_shorter(name, made, tmp_path, cli, hub, monkeypatch):
     for network in (dino, light_encoder):
@@ -25,9 +29,10 @@ def test_a_tutorial_runs_as_it_is_written_but_shorter(name, made, tmp_path, cli,
     (tmp_path / "models").symlink_to(ROOT / "models")
     monkeypatch.chdir(tmp_path)
     text = (ROOT / f"docs/tutorials/{name}.md").read_text("utf-8")
+    names = {}
     for language, code in re.findall(r"(?s)```(python|sh)\n(.*?)```", text):
         if language == "python":
-            exec(code, {})
+            exec(code.replace('"minutes": 2', '"steps": 1'), names)
             continue
         shortened = re.sub(r"--minutes \d+", "--steps 1", code.replace("\\\n", ""))
         result = cli(*shlex.split(shortened)[1:])

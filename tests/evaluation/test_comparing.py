@@ -255,7 +255,7 @@ def test_a_generators_taps_are_the_moments_that_it_passes():
     network, passed = Network(random_model(), False, CPU), []
     for stage in network.generator.down:
         stage.pono.register_forward_hook(lambda _, __, out: passed.append(out[2][0, 0]))
-    taps = generator_taps(network, photo())
+    taps = generator_taps(network, network.source.encode(photo()))
     assert [tap.title for tap in taps] == ["1/1 size", "1/2 size, shortcut", "1/4 size, shortcut"]
     for tap, std in zip(taps[1:], passed, strict=True):
         np.testing.assert_array_equal(tap.std, std)

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 import torch
-from helpers import METHODS, STYLED, TINY, flags, planned, train
+from helpers import OF_TWO_SIDES, STYLED, TINY, flags, planned, train
 
 import ponoms
 from ponoms.methods import table
@@ -56,7 +56,7 @@ def test_a_regression_run_states_no_setting_of_an_adversary(pairs, tmp_path, cli
     assert "dice" not in stored["loss_weights"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", OF_TWO_SIDES)
 def test_no_setting_that_is_left_out_is_a_recipes_choice_that_counts(method, pairs):
     """What a recipe sets is stated, unless the method names it as unused."""
     size = {"size": 64} if method in STYLED else {}

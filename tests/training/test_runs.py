@@ -15,7 +15,7 @@ import pytest
 import tifffile
 import torch
 from helpers import (
-    METHODS,
+    OF_TWO_SIDES,
     STYLED,
     TINY,
     assert_identical,
@@ -68,7 +68,7 @@ def test_a_run_holds_its_files_and_has_learnt(twin_run):
 
 
 @pytest.mark.parametrize(
-    ("method", "shortcut"), [*((method, "ms") for method in METHODS), ("pix2pix", "dms")]
+    ("method", "shortcut"), [*((method, "ms") for method in OF_TWO_SIDES), ("pix2pix", "dms")]
 )
 def test_twins_start_equal(method, shortcut):
     without, with_ = (make_learner(method, shortcut=s).state_dict() for s in ("none", shortcut))
@@ -103,7 +103,7 @@ SIGNALS = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGIN
 
 
 @pytest.mark.skipif(os.name == "nt", reason="os.kill ends a process there")
-@pytest.mark.parametrize(("method", "number"), list(zip(METHODS, cycle(SIGNALS))))
+@pytest.mark.parametrize(("method", "number"), list(zip(OF_TWO_SIDES, cycle(SIGNALS))))
 def test_a_signal_saves_and_resuming_is_exact(pairs, tmp_path, cli, monkeypatch, method, number):
     sizes = {"size": 64, "blocks": 2} if method in STYLED else {"size": 16, "batch_size": 25}
     settings = TINY | {"method": method, "steps": 5, "ema": 0.9, "norm": "bcn"} | sizes

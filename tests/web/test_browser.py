@@ -17,6 +17,7 @@ from serving import LIMITS, loose_models, serving
 from visiting import Visitor
 
 import ponoms
+from ponoms.runs.claims import claimed
 from ponoms.runs.scores import StoredScores
 
 PROGRAMS = {
@@ -207,9 +208,16 @@ def test_styles_and_scores_follow_the_direction_and_the_controls(visitor, site, 
     expected = model.translate(deep, reverse=True, styles=3, seed=7)[2]
     assert grey_levels_apart(zipped("deep_style3"), expected) <= 257
     visitor.give("style-image", tmp_path / "a.png")
-    expect(visitor.results.locator(".styles img")).to_have_count(2)
+    expect(visitor.results.locator(".styles a img")).to_have_count(2)
+    expect(visitor.results.get_by_alt_text("The style example").first).to_be_visible()
+    expect(visitor.tab.get_by_label("Seed")).to_be_disabled()
     expected = model.translate(deep, reverse=True, style_image=tmp_path / "a.png")
     assert grey_levels_apart(zipped("deep"), expected) <= 257
+    (tmp_path / "broken.png").touch()
+    visitor.give("style-image", tmp_path / "broken.png")
+    alert = visitor.results.get_by_role("alert")
+    expect(alert).to_have_text("The style example broken.png: the file is empty.")
+    expect(visitor.results).not_to_contain_text("deep.tif")
 
 
 def test_a_half_typed_value_waits_and_a_bad_one_gets_a_hint(visitor, tmp_path):
@@ -244,16 +252,24 @@ def test_a_painting_is_kept_and_is_never_less_than_the_wall(visitor):
     visitor.click("tab", "Paint")
     expect(visitor.tab.locator(".board path")).to_have_count(1)
     visitor.tab.get_by_label("Work at the size of training").uncheck()
-    visitor.download("painting_facades_labels-to-photo_ms.png")
+    first_name = visitor.download_name("#with")
     assert colours() == [WALL, DOOR]
     visitor.tab.get_by_text("Eraser").click()
     visitor.drag((0.1, 0.5), (0.9, 0.5))
     assert colours() == [WALL, WALL]
+    assert re.fullmatch(r"painting-\w+_facades_labels-to-photo_ms.png", first_name)
+    assert visitor.download_name("#with") != first_name
+    visitor.tab.get_by_text("door", exact=True).click()
+    expect(visitor.tab.get_by_label("Box")).to_be_checked()
     visitor.tab.keyboard.press("Control+Z")
     assert colours() == [WALL, DOOR]
+    for button, paths in (("Clear", 0), ("Undo", 1), ("Redo", 0), ("Undo", 1)):
+        visitor.click("button", button)
+        expect(visitor.tab.locator(".board path")).to_have_count(paths)
+        expect(visitor.tab.get_by_text("A nearly empty map")).to_be_visible(visible=not paths)
     visitor.tab.reload()
     expect(visitor.tab.locator(".board path")).to_have_count(1)
-    labels = Image.open(visitor.download("painting_facades_labels-to-photo_labels.png"))
+    labels = Image.open(visitor.fetch("#input a", "href"))
     assert np.unique(np.reshape(labels, (-1, 3)), axis=0).tolist() == [WALL, DOOR]
     visitor.click("button", "Example")
     np.testing.assert_array_equal(visitor.shown("input"), first)
@@ -289,7 +305,10 @@ def test_files_get_a_true_report_and_are_redone_for_a_new_setting(visitor, twin_
     expect(report).to_contain_text("wide.png: 800×800 pixels is over the limit of 0.5 megapixels.")
     visitor.click("button", "Remove a.tif")
     expect(report).to_contain_text("2 translated, 2 failed")
-    expect(visitor.tab.locator("#files li")).to_have_count(4)
+    names = visitor.tab.locator("#files .name")
+    expect(names).to_have_text(["heavy.png (failed)", "a.png", "a.png", "wide.png (failed)"])
+    names.nth(2).click()
+    np.testing.assert_array_equal(visitor.shown("input"), photo(2))
 
 
 def test_a_drop_works_anywhere_and_shows_its_result(visitor, tmp_path):
@@ -311,6 +330,7 @@ def test_a_dropped_folder_gives_its_files(visitor, tmp_path):
     for kind in ("dragEnter", "dragOver", "drop"):
         session.send("Input.dispatchDragEvent", {"type": kind, "x": 700, "y": 300, "data": data})
     expect(visitor.results.locator("#report")).to_contain_text("2 translated, 0 failed")
+    expect(visitor.tab.locator("#files .name")).to_have_text(["folder/a.png", "folder/inner/b.png"])
 
 
 def test_long_work_shows_its_progress_holds_up_nobody_and_can_be_cancelled(visit, site, tmp_path):
@@ -321,32 +341,105 @@ def test_long_work_shows_its_progress_holds_up_nobody_and_can_be_cancelled(visit
     files = [save(tmp_path / f"{n}.jpg", photo(n % 2, 700, 700)) for n in range(60)]
     first.click("tab", "Files")
     first.give("files", *files)
-    expect(first.results.locator(".doing")).to_have_text(re.compile(r"File \d+ of 60"))
+    expect(first.results.locator(".doing")).to_have_text(re.compile(r"File ([2-9]|\d\d) of 60"))
     second.open()
     expect(second.results.locator("#with img")).to_be_visible()
     first.click("button", "Cancel")
     expect(first.results.get_by_role("button", name="Go on")).to_be_visible()
-    assert len([*site.folder.glob("tmp/*/request-*/ms")]) < 60
+    first.give("files", files[0])
+    expect(first.tab.locator("#files li").last).to_have_text("0.jpgRemove")
+    first.click("button", "Remove 59.jpg")
+    first.settled()
+    with zipfile.ZipFile(first.fetch(".prompt a", "href")) as finished:
+        assert 2 <= len(finished.namelist()) < 100
+    first.give("files", *[files[0]] * 141)
+    expect(first.tab.locator("#files")).to_contain_text("201 files, and the page takes 200")
+    expect(first.tab.locator("#files li")).to_have_count(60)
+    expect(first.results.get_by_role("button", name="Go on")).to_be_visible()
 
 
-def test_zoom_and_pan_are_shared_and_a_stack_has_a_slider(visitor, tmp_path):
-    frames = [Image.fromarray(photo(number)) for number in range(3)]
-    frames[0].save(tmp_path / "stack.tif", save_all=True, append_images=frames[1:])
-    visitor.give("image", tmp_path / "stack.tif")
+def tall_stack(path, first=0):
+    """Its voxels are twice as high as wide."""
+    frames = np.stack([photo(first + number, 60, 40) for number in range(12)])
+    stated = {"axes": "ZYXS", "unit": "um"}
+    tifffile.imwrite(path, frames, imagej=True, resolution=(2, 1), metadata=stated)
+    return path
+
+
+def test_every_pane_shows_the_same_pixels_in_the_voxels_shape(visitor, tmp_path):
+    visitor.give("image", tall_stack(tmp_path / "stack.tif"))
     expect(visitor.results.get_by_text("a still of this slice")).to_be_visible()
-    np.testing.assert_array_equal(visitor.shown("input"), photo(1))
-    visitor.results.get_by_role("slider", name="Slice").press("ArrowRight")
-    np.testing.assert_array_equal(visitor.shown("input"), photo(2))
+    visitor.click("button", "Difference and moment maps")
+    visitor.settled()
     visitor.click("button", "Zoom in")
-    visitor.tab.keyboard.press("ArrowLeft")
-    for pane in ("#input", "#without", "#with", "#slider"):
-        frame, image = (visitor.results.locator(f"{pane} {x}").last for x in (".frame", "img"))
-        outer, inner = frame.bounding_box(), image.bounding_box()
+    for key in ["ArrowUp"] + ["ArrowLeft"] * 9:  # far beyond the edge
+        visitor.tab.keyboard.press(key)
+
+    def assert_shows_the_same(pane):
+        view, image = (visitor.results.locator(f"{pane} {x}").last for x in (".view", "img"))
+        outer, inner = view.bounding_box(), image.bounding_box()
+        assert outer["height"] / outer["width"] == pytest.approx(3, abs=0.03)
         assert inner["width"] / outer["width"] == pytest.approx(2, abs=0.01)
-        assert (inner["x"] - outer["x"]) / outer["width"] == pytest.approx(-0.25, abs=0.01)
+        corner = [(inner[x] - outer[x]) / inner[n] for x, n in (("x", "width"), ("y", "height"))]
+        assert corner == pytest.approx([0, -0.125], abs=0.01)
         expect(image).to_have_css("image-rendering", "pixelated")
-    visitor.click("button", "Translate the whole file")
-    expect(visitor.results.locator("#report")).to_contain_text("1 translated")
+
+    for pane in ("#input", "#without", "#with", "#slider", "#difference"):
+        assert_shows_the_same(pane)
+    visitor.results.locator("#moments .enlarges").click()
+    assert visitor.tab.locator("dialog img").bounding_box()["width"] > 1100
+    visitor.tab.keyboard.press("Escape")
+    visitor.click("button", "Line profile")
+    line = visitor.results.locator("#with path")
+    expect(line).to_have_attribute("d", "M0.05 0.375 0.45 0.375")
+    visitor.drag((0.5, 0.25), (0.5, 0.75), "#input .view")
+    expect(line).to_have_attribute("d", re.compile(r"M0.2[45]\d* 0.2[45]\d* 0.2[45]\d* 0.(5|49)"))
+    expect(visitor.results.locator("#profile img")).to_be_visible()
+    visitor.settled()
+    visitor.results.locator("#with .full-screen").click()
+    visitor.tab.wait_for_function("document.fullscreenElement")
+    assert_shows_the_same("#with")
+
+
+def test_slices_lose_no_key_and_the_whole_file_is_the_chosen_one(visitor, tmp_path):
+    for first, name in ((0, "a"), (50, "b")):
+        visitor.give("image", tall_stack(tmp_path / f"{name}.tif", first))
+        expect(visitor.results.locator("#input")).to_contain_text(name + "\n", use_inner_text=True)
+        visitor.results.get_by_role("slider", name="Slice").focus()
+        for _ in range(4):
+            visitor.tab.keyboard.press("ArrowRight")
+        np.testing.assert_array_equal(visitor.shown("input"), photo(first + 10, 60, 40))
+        visitor.click("button", "Translate the whole file")
+        with zipfile.ZipFile(visitor.download(f"{name}_twins_input-to-output.zip")) as zipped:
+            assert zipped.namelist() == [f"none/{name}.tif", f"ms/{name}.tif"]
+
+
+def test_a_duplicated_tab_is_another_visitor(visitor):
+    with visitor.tab.context.expect_page() as opened:  # which copies the tab's storage
+        visitor.tab.evaluate("window.open(location.href)")
+    Visitor(opened.value, visitor.url).settled()
+    visitor.tab.locator("#examples button").nth(1).click()
+    expect(visitor.results.locator("#input")).to_contain_text("101")
+
+
+@needs_chromium
+def test_a_pinch_paints_nothing_and_all_text_has_contrast(visitor):
+    visitor.choose("facades")
+    visitor.click("tab", "Paint")
+    box = visitor.tab.locator(".board").bounding_box()
+    session = visitor.tab.context.new_cdp_session(visitor.tab)
+    for kind, apart in (("touchStart", 20), ("touchMove", 60), ("touchEnd", None)):
+        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        points = [
+            {"x": middle[0] + n * apart, "y": middle[1] + n * apart} for n in (-1, 1) if apart
+        ]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    visitor.settled()
+    expect(visitor.tab.locator(".board path")).to_have_count(0)
+    for _ in ("light", "dark"):
+        visitor.tab.wait_for_function("!document.getAnimations().some((x) => x.transitionProperty)")
+        assert visitor.faint_text() == []
+        visitor.tab.evaluate("document.body.classList.toggle('dark')")
 
 
 def test_a_run_is_followed_while_it_trains(visitor, site, twin_run, cli):
@@ -354,6 +447,10 @@ def test_a_run_is_followed_while_it_trains(visitor, site, twin_run, cli):
     visitor.choose("unsaved")
     expect(visitor.results).to_contain_text("has not saved a model yet")
     visitor.click("tab", "Training")
+    with claimed(run / "ms"):
+        expect(visitor.tab.locator("#training")).to_contain_text(
+            re.compile("Stopped at.*Running at", re.S)
+        )
     assert cli("resume", run, "--steps", 10).status == 0
     expect(visitor.tab.locator("#training")).to_contain_text("Held-out images at step 10")
     expect(visitor.tab.locator("#curves")).to_be_visible()
@@ -363,12 +460,18 @@ def test_a_run_is_followed_while_it_trains(visitor, site, twin_run, cli):
     expect(visitor.results).to_contain_text("step 12.")
     expected = ponoms.load(run / "ms").translate(photo(100))
     assert grey_levels_apart(visitor.shown("with"), expected) <= 1
+    with (run / "ms/log.jsonl").open("a") as log:
+        log.write('{"step": 13, "diverged": 1}\n')
+    visitor.click("tab", "Training")
+    expect(visitor.tab.locator("#training")).to_contain_text(
+        re.compile("Finished at.*Diverged at", re.S)
+    )
 
 
 def test_all_is_above_the_fold_and_the_slider_fills_the_screen_aligned(visitor):
     visitor.choose("facades")
     visitor.click("tab", "Paint")
-    visitor.download("painting_facades_labels-to-photo_ms.png")
+    expect(visitor.results.locator("#input")).to_contain_text("painting")
     visitor.tab.wait_for_function("[...document.images].every(image => image.complete)")
     for part in (
         "#with img",
@@ -383,10 +486,10 @@ def test_all_is_above_the_fold_and_the_slider_fills_the_screen_aligned(visitor):
     visitor.results.locator("#slider .full-screen").click()
     visitor.tab.wait_for_function("document.fullscreenElement")
     screen = visitor.tab.evaluate("({x: 0, y: 0, width: innerWidth, height: innerHeight})")
+    side, left = screen["height"], (screen["width"] - screen["height"]) / 2
     for half in visitor.results.locator("#slider img").all():
-        assert half.bounding_box() == screen
-        expect(half).to_have_css("object-fit", "contain")
-    visitor.tab.mouse.click(screen["width"] // 4, 400)
+        assert half.bounding_box() == screen | {"x": left, "width": side}
+    visitor.tab.mouse.click(left + side // 4, 400)
     expect(half.locator("..")).to_have_css("clip-path", re.compile(r"inset\(0px 0px 0px 2[45]"))
 
 

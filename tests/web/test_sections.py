@@ -1,11 +1,14 @@
 import os
 import re
 import shutil
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import pytest
+import tifffile
 from helpers import (
     CPU,
     ROOT,
@@ -21,13 +24,17 @@ from PIL import Image
 
 import ponoms
 from ponoms.basics.errors import Message, Phrase
+from ponoms.data.domain import Domain
+from ponoms.evaluation import moments
+from ponoms.inference.network import Network
 from ponoms.runs.claims import claimed
 from ponoms.web.api import Api
+from ponoms.web.archive import translate_files
 from ponoms.web.choice import Choice
-from ponoms.web.jobs import Cancelled
+from ponoms.web.jobs import Cancelled, VisitorJob
 from ponoms.web.offers import find_offers
 from ponoms.web.painting import Painting
-from ponoms.web.request import Request
+from ponoms.web.request import CENTRAL, Request
 from ponoms.web.sections.inputs import about_pair, examples, painter
 from ponoms.web.sections.results import results
 from ponoms.web.sections.training import training
@@ -49,9 +56,10 @@ def site_of(tmp_path):
 def test_the_page_opens_on_monet_and_the_routes_on_facades(site_of):
     site = site_of()
     small = ["photo2monet_paper", "photo2monet_styles"]
-    assert list(site.offers) == ["photo2monet", "horse2zebra", "facades", *small]
+    assert list(site.offers) == ["photo2monet", "denoise", "horse2zebra", "facades", *small]
+    assert not any(offer._loaded for offer in site.offers.values())  # until one is chosen
     assert Api(site).default_pair == "facades"
-    assert list(site_of("facades").offers) == ["facades", "photo2monet", "horse2zebra", *small]
+    assert list(site_of("facades").offers)[:3] == ["facades", "photo2monet", "denoise"]
 
 
 def test_two_runs_make_a_pair_and_old_results_are_swept(site_of, tmp_path):
@@ -235,7 +243,10 @@ def test_a_scientists_run_shows_target_scores_and_uncertainty_in_one_window(site
     for side, stored in (("target", clean), ("input", clean + noise)):
         expected = ((stored[..., 0] - 300.0) / 2).clip(0, 255)
         assert grey_levels_apart(picture(html, side), expected) <= 1
-    assert f"<td>{ponoms.evaluate(run, tmp_path / 'data', ['psnr'])['psnr']:.2f}</td>" in html
+    scores = ponoms.evaluate(run, tmp_path / "data", ["psnr"])
+    assert "<td>{psnr:.2f}</td><td>{psnr_input:.2f}</td>".format(**scores) in html
+    said = training(site, Choice(pair="run"))
+    assert "Doing nothing: " in said and "adversary" not in said
     assert 'download="50_run_input-to-target_ms_uncertainty.tif"' in html
     odd = write(site.scratch / "odd.png", noise * 25 + 100)
     html = results(site, Choice(pair="run", image=[SentFile(name="odd.png", path=str(odd))]))
@@ -260,3 +271,110 @@ def test_the_training_tab_says_how_a_run_stands(site_of, twin_run, pairs, tmp_pa
 
 def test_gradio_leaves_no_stub_in_the_package():
     assert not [*(ROOT / "translate").rglob("*.pyi")]
+
+
+def volume(site, name="v.tif"):
+    """Noisy spots in the middle slices, and next to nothing in the first."""
+    spots = np.stack([photo(n, 48, 64, 1)[..., 0] * (n > 0) for n in range(5)]).astype(np.uint16)
+    noisy = (
+        100 + spots + np.random.default_rng(0).normal(0, 1 + spots / 10).round().astype(np.int16)
+    )
+    stated = {"imagej": True, "metadata": {"axes": "ZYX"}, "compression": "zlib"}
+    tifffile.imwrite(site.scratch / name, noisy.astype(np.uint16), **stated)
+    return [SentFile(name=name, path=str(site.scratch / name))]
+
+
+def test_a_volume_has_one_window_and_one_scale_for_its_maps(site_of):
+    site = site_of()
+    middle, empty = (
+        results(site, Choice(pair="denoise", image=volume(site), plane=n)) for n in (None, 0)
+    )
+    for pane in ("input", "with"):
+        assert picture(empty, pane).max() < 12 < 150 < picture(middle, pane).max()
+    assert picture(empty, "uncertainty-with").max() < picture(middle, "uncertainty-with").max() / 3
+    bars = [re.findall(r'class="bar quiet">(.*?)<i.*?</i>(.*?)<', x) for x in (middle, empty)]
+    assert bars[0] == bars[1] and len(bars[0]) == 3  # both twins' uncertainty, and what was removed
+    assert 'download="v-slice-1_denoise_noisy-to-denoised_ms.tif"' in empty
+
+
+def test_dim_files_are_shown_by_their_percentiles_for_any_model(site_of, twin_run):
+    site = site_of(twin_run)
+    for dim in (photo(bands=1) // 8, photo(bands=1).astype(np.uint16) + 300):
+        path = write(site.scratch / f"{dim.dtype}.png", dim)
+        html = results(site, Choice(pair="twins", image=[SentFile(name="a.png", path=str(path))]))
+        assert 'aria-label="White"' in html
+        assert (picture(html, "input").min(), picture(html, "input").max()) == (0, 255)
+
+
+def test_the_difference_scales_to_what_is_there(site_of):
+    site = site_of()
+    html = results(site, Choice(pair="denoise", image=volume(site), details=True))
+    without, with_ = (
+        ponoms.load(f"denoise/{twin}").translate(site.scratch / "v.tif")[2].astype(int)
+        for twin in ("none", "ms")
+    )
+    top = re.search(r'id="difference".*?</i>(.*?)<', html, re.S)[1]
+    assert float(top) == pytest.approx(np.percentile(abs(with_ - without), 99.5), rel=0.01)
+    assert picture(html, "difference").max() > 250
+
+
+def test_moment_maps_are_of_what_the_translation_gave_the_network(site_of, tmp_path, monkeypatch):
+    side = Domain(channels=1, dtype="uint16", high=(60000,), normalise="file")
+    spec = {"a": side, "b": side.changed(normalise="fixed"), "crop": "native"}
+    site = site_of(model_file(tmp_path / "run/model.safetensors", spec=spec).parent)
+    seen, taps, run = [], moments.generator_taps, Network.run
+    monkeypatch.setattr(moments, "generator_taps", lambda x, y: seen.append(y) or taps(x, y))
+    monkeypatch.setattr(Network, "run", lambda x, y, z: seen.append(y[0]) or run(x, y, z))
+    html = results(site, Choice(pair="run", image=volume(site), details=True))
+    np.testing.assert_array_equal(*seen)
+    assert "Moment maps" in html and "Without" not in html
+
+
+def test_a_damaged_slice_is_named_and_leaves_the_others(site_of):
+    site = site_of()
+    sent = volume(site)
+    with tifffile.TiffFile(sent[0].path) as tiff, Path(sent[0].path).open("r+b") as file:
+        file.seek(tiff.pages[2].dataoffsets[0])
+        file.write(bytes(50))
+    damaged, whole = (results(site, Choice(pair="denoise", image=sent, plane=n)) for n in (2, 3))
+    assert "v.tif, slice 3: " in damaged and 'data-planes="5"' in damaged
+    assert "<img" in whole and 'role="alert"' not in whole
+
+
+def test_progress_moves_within_a_volume(site_of):
+    site, shares = site_of(), []
+    job = VisitorJob()
+    job.report = lambda doing, done, total: shares.append((doing, done / total))
+    results(site, Choice(pair="denoise", source="files", files=volume(site)), job)
+    assert {share for doing, share in shares if doing == "File 1 of 1"} == {
+        n / 10 for n in range(11)
+    }
+
+
+def test_a_zip_keeps_a_folders_paths_and_no_name_leads_out_of_it(site_of, twin_run):
+    site = site_of(twin_run)
+    path = str(save(site.scratch / "a.png", photo()))
+    names = ["day 1/a.png", "day 2/a.png", "../../b.png", "C:\\c.png"]
+    with site.request("twins", False, True) as request:
+        uploads = [site.upload(SentFile(name=name, path=path)) for name in names]
+        archive = translate_files(request, uploads, "x", CENTRAL)
+    inside = [x for x in zipfile.ZipFile(archive.path).namelist() if x.startswith("ms/")]
+    assert inside == ["ms/day 1/a.png", "ms/day 2/a.png", "ms/b.png", "ms/C-/c.png"]
+
+
+def test_jobs_wait_for_room_in_one_budget_and_an_idle_site_drops_its_networks(site_of, monkeypatch):
+    def give_up():
+        raise Cancelled
+
+    site = site_of()
+    with site.budget.claimed(give_up, 2e9), site.budget.claimed(give_up, 1e9):
+        job = VisitorJob()
+        with site.request("denoise", False, True, job) as request, pytest.raises(Cancelled):
+            job.is_stopped = True
+            request.network.claim(1e6).__enter__()
+    pair = site.offer("denoise").pair()
+    site.rest_if_idle()
+    assert pair._idle[False]
+    monkeypatch.setattr("ponoms.web.site.IDLE_SECONDS", 0)
+    site.rest_if_idle()
+    assert not pair._idle

@@ -17,6 +17,7 @@ def test_the_models_command_lists_the_pairs_and_their_sides(cli):
     rows = [" ".join(line.split()) for line in cli("models").out.splitlines()]
     assert [row for row in rows if " px " in row] == [
         "photo2monet photo ↔ Monet cyclegan 256 px photo2monet/none, photo2monet/ms",
+        "denoise noisy → denoised regression 96 px denoise/none, denoise/ms",
         "horse2zebra horse → zebra cut 256 px horse2zebra/none, horse2zebra/ms",
         "facades labels → photo pix2pix 256 px facades/none, facades/ms",
         "photo2monet_paper photo ↔ Monet cyclegan 128 px photo2monet_paper/none, "
@@ -36,10 +37,11 @@ def test_a_users_model_among_the_shipped_ones_follows_them(tmp_path, monkeypatch
 @pytest.mark.parametrize("name", GALLERY)
 def test_twins_differ_in_the_shortcut_alone_and_need_no_download(name, offline):
     twins = shipped_pairs()[name].models
-    first, second = (x.model.spec.model_dump(exclude={"architecture": {"shortcut"}}) for x in twins)
+    measured = {"architecture": {"shortcut"}, "audit": True, "interval": True}
+    first, second = (x.model.spec.model_dump(exclude=measured) for x in twins)
     assert first == second
     without, with_ = (ponoms.load(f"{name}/{twin}").translate(photo()) for twin in TWINS)
-    assert grey_levels_apart(without, with_) > 5
+    assert grey_levels_apart(without, with_) > (0 if name == "denoise" else 5)
 
 
 @pytest.mark.parametrize("name", GALLERY)
@@ -47,7 +49,9 @@ def test_a_card_gives_the_stored_scores(name):
     card = (ROOT / "models" / name / "README.md").read_text("utf-8")
     for saved in shipped_pairs()[name].models:
         for reverse in [False, True][: 1 + saved.model.spec.two_way]:
-            assert f"{saved.scores(reverse).scores['kd_resnet50']:.4f}" in card
+            scores = saved.scores(reverse).scores
+            score, digits = ("psnr", 2) if name == "denoise" else ("kd_resnet50", 4)
+            assert f"{scores[score]:.{digits}f}" in card and f"{score}_input" in scores
 
 
 @needs_shared

@@ -1,10 +1,11 @@
 """Tuning the C library's allocator for tensors, which are large and short-lived."""
 
 import ctypes
+import gc
 import platform
 
 # glibc's numbers for `mallopt`, and our values in bytes.
-TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD = -1, -2, -3
+TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD, ARENA_MAX = -1, -2, -3, -8
 SETTINGS = {TRIM_THRESHOLD: 2**28, TOP_PAD: 2**26, MMAP_THRESHOLD: 2**25}
 
 
@@ -14,3 +15,15 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for parameter, size in SETTINGS.items():
             ctypes.CDLL(None).mallopt(parameter, size)
+
+
+def share_one_arena() -> None:
+    """For a server, before its threads start. Each would keep freed memory that no other uses."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(ARENA_MAX, 1)
+
+
+def return_freed_memory() -> None:
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

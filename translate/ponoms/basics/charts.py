@@ -15,7 +15,11 @@ GAP = 4
 
 
 def curves(
-    panels: Mapping[str, Mapping[str, Points]], x_label: str, columns: int = 3, format: str = "png"
+    panels: Mapping[str, Mapping[str, Points]],
+    x_label: str,
+    columns: int = 3,
+    format: str = "png",
+    width: float = 4,
 ) -> bytes:
     """One chart for each panel, with a line for each of its entries."""
     from matplotlib import rc_context
@@ -23,7 +27,7 @@ def curves(
 
     columns = min(columns, len(panels))
     rows = -(-len(panels) // columns)
-    figure = Figure((4 * columns, 2.8 * rows), dpi=110, layout="constrained")
+    figure = Figure((width * columns, 2.8 * rows), dpi=110, layout="constrained")
     for index, (title, lines) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, index + 1, title=title, xlabel=x_label)
         axes.set_prop_cycle(color=COLOURS * 2, linestyle=["-"] * 7 + ["--"] * 7)
@@ -34,7 +38,9 @@ def curves(
         axes.grid(alpha=0.25)
         axes.locator_params("x", integer=True)
         if index == 0 and any(lines):
-            legend = figure.legend(loc="outside lower center", ncols=2 * columns, frameon=False)
+            legend = figure.legend(
+                loc="outside lower center", ncols=round(width * columns / 2), frameon=False
+            )
             for text in legend.get_texts():
                 text.set_parse_math(False)  # labels can be users' folder names
     content = BytesIO()

@@ -1,8 +1,10 @@
+import os
 import secrets
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from ponoms.basics.allocator import share_one_arena
 from ponoms.basics.errors import PonomsError
 from ponoms.settings.choices import LOOPBACK
 
@@ -44,6 +46,10 @@ def demo(
         auto, cpu, mps, cuda or cuda:N.
     """
     login = _login(host, auth, no_auth)
+    share_one_arena()
+    # oneDNN keeps code and buffers for each size of image that it has seen.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")
 
     from ponoms.basics.devices import choose_device
     from ponoms.web.offers import find_offers

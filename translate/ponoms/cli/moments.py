@@ -42,21 +42,23 @@ def moments(
     if out.suffix.lower() != ".png" or out.resolve() == image.resolve():
         raise PonomsError(f"--out {out} should end in .png, and not be the input.")
 
-    from ponoms.evaluation.moments import backbone_taps, draw_moments, generator_taps, load_backbone
+    from ponoms.evaluation import moments as drawing
+    from ponoms.inference.pipeline import Pipeline
     from ponoms.inference.translator import Translator
-    from ponoms.media.image import ReadOptions
-    from ponoms.media.raster import resize_shorter_side
     from ponoms.media.registry import read_image
+    from ponoms.settings.translation import TranslationSettings
 
-    network = Translator.open(model).network(reverse) if model else None
-    held = read_image(image, network.source.reading.options() if network else ReadOptions())
-    pixels, at_most = held.raster.pixels, min(*held.header.size, BACKBONE_SIDE)
-    if network is not None:
-        pixels = network.source.raster_of(held).pixels
-        pixels = resize_shorter_side(pixels, resize or network.spec.training_scale or at_most)
-        figure = draw_moments(pixels, generator_taps(network, pixels), network.source)
+    if model is not None:
+        network = Translator.open(model).network(reverse)
+        pipeline = Pipeline(network, TranslationSettings(own_size=True))
+        held = read_image(image, pipeline.read_options())
+        side = resize or network.spec.training_scale or min(*held.header.size, BACKBONE_SIDE)
+        figure = drawing.draw_generator_moments(network, held, pipeline.plan(held).source, side)
     else:
-        pixels = resize_shorter_side(pixels, resize or at_most)
-        figure = draw_moments(pixels, backbone_taps(load_backbone(str(backbone), weights), pixels))
+        raster = read_image(image).raster
+        pixels = raster.at_scale(resize or min(*raster.size, BACKBONE_SIDE)).pixels
+        figure = drawing.draw_backbone_moments(
+            drawing.load_backbone(str(backbone), weights), pixels
+        )
     write_atomically(out, figure)
     print(f"Wrote {out}.")

@@ -109,7 +109,11 @@ class Domain(ValueRange):
     def sample_of(self, image: Image) -> Raster:
         """Read the pixels that decide for a file: from all of it, if they give its scale."""
         is_fixed = self.normalise == "fixed" and image.header.dtype == self.dtype
-        return image.sample() if is_fixed and not self.takes_any_image else image.overview
+        if not (is_fixed or self.takes_any_image):
+            return image.overview
+        sample = image.sample()
+        is_flat = self.takes_any_image and (sample.pixels == sample.pixels[0, 0]).all()
+        return image.overview if is_flat else sample
 
     def takes(self, bands: int, is_rgb: bool = True) -> bool:
         """Tell if it takes so many bands. Grey and RGB stand in for each other."""

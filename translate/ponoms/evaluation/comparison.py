@@ -160,7 +160,7 @@ class Comparison:
             return
         for saved, scores in zip(self.models, (s for arm in self.scores for s in arm), strict=True):
             if saved.run and saved.is_last and os.access(saved.path.parent, os.W_OK):
-                stored = self.scorer.stored(scores, saved.model.spec.step)
+                stored = self.scorer.stored(scores, saved.model.spec.step, self.baselines.input)
                 stored.write(saved.path.parent, settings.reverse)
 
     def _outputs(self, saved: SavedModel) -> ModelOutputs:

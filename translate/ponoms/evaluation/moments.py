@@ -18,6 +18,7 @@ from ponoms.data.statistics import measure
 from ponoms.data.value_range import displayable
 from ponoms.inference.network import Network
 from ponoms.layers import pono
+from ponoms.media.image import HeldImage
 from ponoms.media.raster import Raster
 from ponoms.networks.colour import as_three_channels
 from ponoms.networks.generators import padded
@@ -85,10 +86,23 @@ def backbone_taps(backbone: Any, pixels: np.ndarray) -> list[Tap]:
     return taps[:-1]
 
 
+def draw_generator_moments(network: Network, image: HeldImage, source: Domain, side: int) -> bytes:
+    """`source` is the domain in which a translation reads that image. `side` is the shorter."""
+    raster = network.source.raster_of(image).at_scale(side, source.labels is not None)
+    values = source.encode_input(raster)
+    if network.source.takes_any_image:  # it sees one band at a time
+        values = values.mean(0, keepdims=True) if source.colour else values[:1]
+    return draw_moments(source.without_neighbours(values), generator_taps(network, values))
+
+
+def draw_backbone_moments(backbone: Any, pixels: np.ndarray) -> bytes:
+    return draw_moments(_own_domain(pixels).encode(pixels), backbone_taps(backbone, pixels))
+
+
 @torch.no_grad()
-def generator_taps(network: Network, pixels: np.ndarray) -> list[Tap]:
+def generator_taps(network: Network, values: np.ndarray) -> list[Tap]:
     """At each of the encoder's sizes, whether or not this twin has a PONO there."""
-    image = torch.from_numpy(network.source.encode(pixels))[None].to(network.device)
+    image = torch.from_numpy(values)[None].to(network.device)
     image, taps = padded(network.generator, image), []
     for features, has_shortcut in network.generator.encoder_maps(image):
         title = f"1/{image.shape[2] // features.shape[2]} size"
@@ -96,11 +110,10 @@ def generator_taps(network: Network, pixels: np.ndarray) -> list[Tap]:
     return [taps[0], *(tap for tap in taps[1:] if min(tap.mean.shape) >= SMALLEST_MAP)]
 
 
-def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = None) -> bytes:
+def draw_moments(input: np.ndarray, taps: list[Tap]) -> bytes:
     """The input, then means above standard deviations. Each map has its own colour scale."""
-    domain = domain or _own_domain(pixels)
     # Placed by hand, in inches: automatic layout would take the page a second for each image.
-    side, tall = 1.9, 1.9 * min(max(pixels.shape[0] / pixels.shape[1], 0.3), 2)
+    side, tall = 1.9, 1.9 * min(max(input.shape[1] / input.shape[2], 0.3), 2)
     size = np.array([(side + 0.65) * (len(taps) + 1) - 0.2, 2 * tall + 0.75])
     figure = Figure(tuple(size), dpi=130)
 
@@ -114,7 +127,7 @@ def draw_moments(pixels: np.ndarray, taps: list[Tap], domain: Domain | None = No
         axes.text(0.5, 1.03, title, ha="center", va="bottom", transform=axes.transAxes)
         return axes.imshow(values, interpolation="nearest")
 
-    cell(0, 0, displayable(domain.without_neighbours(domain.encode(pixels))), "input")
+    cell(0, 0, displayable(input), "input")
     for column, tap in enumerate(taps, 1):
         for row, (name, values) in enumerate((("mean", tap.mean), ("std", tap.std))):
             shown = cell(row, column, values, "" if row else tap.title)

@@ -30,6 +30,7 @@ from ponoms.evaluation.pixel_scores import (
 from ponoms.evaluation.protocol import as_published
 from ponoms.evaluation.scores import FEWEST_FOR_SETS, SET_KINDS, Scores
 from ponoms.evaluation.test_sets import Case, TestSet
+from ponoms.runs.log import OF_INPUT
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.metrics import METRICS, WeightFiles
 
@@ -117,9 +118,10 @@ class Scorer:
                     yield case
                 bar.update()
 
-    def stored(self, scores: Scores, step: int) -> StoredScores:
-        of = self.test_set
-        return StoredScores(scores.values, step, of.name, len(scores.rows), of.resize, of.direction)
+    def stored(self, scores: Scores, step: int, of_input: Scores) -> StoredScores:
+        of, nothing = self.test_set, of_input.values.items()
+        values = scores.values | {name + OF_INPUT: value for name, value in nothing}
+        return StoredScores(values, step, of.name, len(scores.rows), of.resize, of.direction)
 
     def _image_scores(
         self,

@@ -178,12 +178,10 @@ class TestSet:
         return split.directed("BtoA" if self.reverse else "AtoB")
 
     def case(self, row: int, source: Domain, target: Domain) -> Case | None:
-        image = self.read(self.split.a[row], source)
+        image = self.input(row, source)
         partner = self.read(self.split.b[row], target) if self.paired else image
         if image is None or partner is None:
             return None
-        if self.degradation:
-            image = _degraded(image, source, self.degradation, self.split.a[row])
         sized = source.raster_of(image).resized(partner.header.size, source.labels is not None)
         real = target.raster_of(partner) if self.paired else sized
         mask = common_mask(sized, real)
@@ -207,6 +205,14 @@ class TestSet:
         if self.paired and sized.mask is not None:
             input = filled(input, sized.mask)  # so that a blur has a fair chance
         return Case(row, image, source.without_neighbours(input), wanted, mask)
+
+    def input(self, row: int, source: Domain) -> HeldImage | None:
+        image = self.read(sample := self.split.a[row], source)
+        return (
+            _degraded(image, source, self.degradation, sample)
+            if image and self.degradation
+            else image
+        )
 
     def read(self, sample: Sample, domain: Domain) -> HeldImage | None:
         """None for an image that cannot be scored, which is named once."""

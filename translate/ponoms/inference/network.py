@@ -1,6 +1,7 @@
 """One direction of a model on one device: values in [-1, 1] in, named outputs out."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 
 import numpy as np
@@ -21,7 +22,7 @@ from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.extrapolation import gain_beyond_range
 from ponoms.weights.model_file import Interval, Model
 
-HOST_MEMORY_BUDGET = 3e9
+HOST_MEMORY_BUDGET, MEMORY_FOR_TILES = 3e9, 1e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
 MOST_PIXELS_UNSTREAMED = 2**20  # a CPU is no slower on tiles, which need far less memory
 GPU_BATCH_PIXELS, CPU_BATCH_PIXELS = 32 * 256 * 256, 128 * 256  # a CPU gains only on tiny images
@@ -37,6 +38,8 @@ class Network:
         self.source, self.target = model.domains(reverse)
         self.has_uncertainty = model.spec.predicts == "image and error"
         self.generator = model.generator(reverse).to(device)
+        # Around work that takes so many bytes. The page makes its jobs share them.
+        self.claim: Callable[[float], AbstractContextManager[object]] = nullcontext
         self._gain = gain_beyond_range(self.generator, self.source, self.target)
         if device.type == "cpu":
             speed_up_for_cpu(self.generator)
@@ -69,7 +72,8 @@ class Network:
     def run(self, images: np.ndarray, style: Style) -> list[NamedOutputs]:
         """From N × channels × height × width, of any size."""
         inputs = torch.from_numpy(images).to(self.device)
-        results = run_any_size(self.generator, inputs, *style_arguments(style, inputs))
+        with self.claim(4 * self.generator.peak_channels * inputs[:, 0].numel()):
+            results = run_any_size(self.generator, inputs, *style_arguments(style, inputs))
         return [*map(self._named, results.cpu())]
 
     def is_local(self, settings: TranslationSettings) -> bool:
@@ -87,7 +91,7 @@ class Network:
         tiler = Tiler(self.generator, read, size, source, style, settings)
 
         def tiles(within: Window) -> Iterator[tuple[Window, NamedOutputs]]:
-            with full_float32():
+            with full_float32(), self.claim(MEMORY_FOR_TILES):
                 for window, values in tiler.tiles(within):
                     yield window, self._named(values.cpu())
 

@@ -23,12 +23,15 @@ log = logging.getLogger(__name__)
 CROPS_IN_A_SCENE = 4  # a slide or a map that is wider than that is of no use when shrunk
 
 
-class Remark(Message):
-    """It tells of something ordinary, and is no warning."""
+class OfSize(Message):
+    """It tells of an input's scale. Rescaling a photo is ordinary, and no warning."""
+
+    is_ordinary = False
 
 
 def logged(message: Message) -> None:
-    log.log(logging.INFO if isinstance(message, Remark) else logging.WARNING, message)
+    is_ordinary = isinstance(message, OfSize) and message.is_ordinary
+    log.log(logging.INFO if is_ordinary else logging.WARNING, message)
 
 
 class Notices:
@@ -103,20 +106,19 @@ class Notices:
         if settings.resize or settings.own_size or zoom is None:
             return
         if working != header.size:
-            kind = Message if own and trained else Remark  # a photo's size is an accident
-            message = kind(
+            message = OfSize(
                 f"{sizes}. Such inputs are translated at that scale (this one at "
                 f"{working[1]}×{working[0]}), and keep their size.",
                 Phrase("{own_size} turns that off.", own_size=True),
             )
+            message.is_ordinary = not (own and trained)
             self.tell(message, "scaled")
             return
         is_scene = header.is_scene and side > CROPS_IN_A_SCENE * spec.size
         remedy = "train with {crop}" if is_scene else "try {resize}"
         wording = f"If the result looks wrong, {remedy}."
-        self.give(
-            "scale", sizes + ".", Phrase(wording, crop="native", resize=round(side * min(zoom)))
-        )
+        advice = Phrase(wording, crop="native", resize=round(side * min(zoom)))
+        self.tell(OfSize(f"{sizes}.", advice), "scale")
 
     def check_slices(self, header: Header, source: Domain) -> None:
         own, trained = header.grid.slice_metres, source.slice_distance

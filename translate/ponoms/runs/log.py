@@ -9,6 +9,7 @@ LOG_FILE = "log.jsonl"
 COUNTERS = {"step", "images", "seconds", "lr", "diverged"}
 # The starts of the names of scores: on all held-out images, and on those of the previews.
 HELD_OUT, PREVIEWED = "val_", "preview_"
+OF_INPUT = "_input"  # the end of the name of what doing nothing scores
 
 Rows = list[dict[str, float]]
 
@@ -37,6 +38,10 @@ def series(rows: Rows) -> dict[str, list[tuple[float, float]]]:
     points: dict[str, list[tuple[float, float]]] = {}
     for row in rows:
         for name, value in row.items():
-            if name not in COUNTERS:
+            if name not in COUNTERS and not name.endswith(OF_INPUT):
                 points.setdefault(name, []).append((row["step"], value))
     return points
+
+
+def of_doing_nothing(rows: Rows, name: str) -> float | None:
+    return next((row[name + OF_INPUT] for row in reversed(rows) if name + OF_INPUT in row), None)

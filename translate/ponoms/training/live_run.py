@@ -29,7 +29,7 @@ from ponoms.training.previews import (
     Columns,
     preview_columns,
     preview_images,
-    preview_score,
+    preview_scores,
     side_by_side,
 )
 from ponoms.training.saving import Save, Saver
@@ -168,8 +168,8 @@ class LiveRun:
             if scores is not None:
                 self.log.add(self._counters | {HELD_OUT + k: v for k, v in scores.scores.items()})
             elif model.spec.paired and self.scores_previews:
-                name, value = preview_score(self.preview, self.preview_images[1], model.spec.b)
-                self.log.add(self._counters | {PREVIEWED + name: value})
+                rough = preview_scores(self.preview, self.preview_images[1], model.spec.b)
+                self.log.add(self._counters | {PREVIEWED + k: v for k, v in rough.items()})
             previews = {self.run.preview_file(self.steps_done): self.preview}
             if twin is not None:
                 both = side_by_side(twin.preview, self.preview, self.run.config.shortcut)

@@ -16,7 +16,9 @@ from ponoms.evaluation.pixel_scores import label_score, pixel_score
 from ponoms.evaluation.removal import removed_for_display
 from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
+from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import Style, random_styles, style_arguments
+from ponoms.runs.log import OF_INPUT
 from ponoms.weights.model_file import Model, ModelSpec
 
 PREVIEW_ROWS = 6
@@ -105,29 +107,45 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
         generator = model.generator(reverse).to(device)
         domain = model.domains(reverse)[0]
         own = np.stack([*map(domain.without_neighbours, real.blanked.numpy())])
-        columns.append(Column(f"input {source}", torch.from_numpy(own)))
+        columns.append(Column(_titled("input", source), torch.from_numpy(own)))
         styles = [*islice(random_styles(generator), PREVIEW_STYLES if model.spec.styled else 1)]
         for number, style in enumerate(styles, 1):
-            title = f"output {target}" if style is None else f"output {target}, style {number}"
+            title = _titled("output", target) + ("" if style is None else f", style {number}")
             columns.append(Column(title, preview_output(model.spec, generator, real, style), True))
     if model.spec.method == "denoise":
         images = zip(*(column.images.numpy() for column in columns), strict=True)
         removed = np.stack([removed_for_display(*pair) for pair in images])
         columns.append(Column("removed", torch.from_numpy(removed)))
     elif model.spec.paired:
-        columns.append(Column(f"target {b}", real_b.blanked))
+        columns.append(Column(_titled("target", b), real_b.blanked))
     elif not model.spec.two_way:
         columns.append(Column(f"unrelated real {b}", real_b.blanked))
     return columns
 
 
-def preview_score(columns: Columns, real_b: Shown, target: Domain) -> tuple[str, float]:
-    """Give the name and value of a rough score for a paired run, which costs nothing more."""
+def preview_scores(columns: Columns, real_b: Shown, target: Domain) -> dict[str, float]:
+    """Give a rough score for a paired run, which costs nothing more, and that of its input."""
+    name, scores = "iou" if target.labels else "psnr", {}
     output = next(column.images for column in columns if column.is_output)
-    ours, theirs, mask = (np.concatenate([*x.numpy()], 1) for x in (output, *real_b))
-    if target.labels:
-        return "iou", label_score("iou", ours, theirs, mask[0], target)
-    return "psnr", pixel_score("psnr", ours, theirs, mask[0])
+    for ending, images in (
+        ("", output),
+        (OF_INPUT, with_bands(columns[0].images, target.channels)),
+    ):
+        ours, theirs, mask = (np.concatenate([*x.numpy()], 1) for x in (images, *real_b))
+        if target.labels:
+            scores[name + ending] = label_score(name, ours, theirs, mask[0], target)
+        else:
+            scores[name + ending] = pixel_score(name, ours, theirs, mask[0])
+    return scores
+
+
+def _titled(role: str, side: str) -> str:
+    """A side's own name is left out where it says no more than a role does."""
+    return (
+        role
+        if side.lower().removesuffix("s") in ("input", "target", "output")
+        else f"{role} {side}"
+    )
 
 
 def side_by_side(without: Columns, with_: Columns, shortcut: str) -> Columns:

@@ -22,28 +22,33 @@ class Archive:
     done: list[Upload]
     renamed: list[tuple[str, str]]
     failures: list[str]
+    failed: list[Upload]
 
 
-def translate_files(request: Request, uploads: list[Upload], stem: str, look: Look) -> Archive:
+def translate_files(
+    request: Request, uploads: list[Upload], stem: str, look: Look, only_finished: bool = False
+) -> Archive:
     """Each file is translated once, whichever others come and go."""
     if len(uploads) > MOST_FILES:
         raise PonomsError(
             f"These are {len(uploads)} files, and the page takes {MOST_FILES} at once."
         )
     members: dict[str, Path] = {}
-    done, renamed, failures = [], [], []
+    done, renamed, failures, failed = [], [], [], []
     for number, (upload, name) in enumerate(zip(uploads, _distinct_stems(uploads), strict=True)):
-        request.job.report(f"File {number + 1} of {len(uploads)}", number, len(uploads))
+        key, report = ("files", upload, look), partial(_report, request, number, len(uploads))
+        if only_finished and not request.has_done(key):
+            continue
+        report(0)
         try:
-            files = request.once(
-                ("files", upload, look), partial(request.translated_files, upload, look)
-            )
+            files = request.once(key, partial(request.translated_files, upload, look, report))
         except FileError as error:
             failures.append(for_visitor(error))
+            failed.append(upload)
             continue
         members |= {f"{twin}/{name}{ending}": file for twin, ending, file in files}
         done.append(upload)
-        if name != split_name(Path(upload.name))[0]:
+        if name != _own_stem(_place(upload)):
             renamed.append((upload.name, name + files[0][1]))
 
     def zipped() -> Path:
@@ -52,16 +57,30 @@ def translate_files(request: Request, uploads: list[Upload], stem: str, look: Lo
                 archive.write(file, name)
         return path
 
-    return Archive(request.once((stem, *members.items()), zipped), done, renamed, failures)
+    path = request.once((stem, *members.items()), zipped)
+    return Archive(path, done, renamed, failures, failed)
+
+
+def _report(request: Request, number: int, count: int, share: float) -> None:
+    request.job.report(f"File {number + 1} of {count}", number + share, count)
+
+
+def _place(upload: Upload) -> PurePosixPath:
+    """Give its path within a dropped folder. No part of it can lead out of the zip."""
+    parts = upload.name.replace("\\", "/").replace(":", "-").split("/")
+    return PurePosixPath("/".join(part for part in parts if part.strip(". ")) or "image")
+
+
+def _own_stem(place: PurePosixPath) -> str:
+    return str(place.parent / split_name(Path(place.name))[0])
 
 
 def _distinct_stems(uploads: list[Upload]) -> list[str]:
     """Files with one stem keep their suffix in it, and those with one name are numbered."""
-    names = [PurePosixPath(upload.name.replace("\\", "/")) for upload in uploads]
-    own = [split_name(Path(name.name))[0] for name in names]
-    rivals, stems = Counter(stem.casefold() for stem in own), {}
-    for name, stem in zip(names, own, strict=True):
-        stem = name.name if rivals[stem.casefold()] > 1 else stem
+    places = [*map(_place, uploads)]
+    rivals, stems = Counter(_own_stem(place).casefold() for place in places), {}
+    for place in places:
+        stem = str(place) if rivals[_own_stem(place).casefold()] > 1 else _own_stem(place)
         numbered = (f"{stem} ({number})" if number > 1 else stem for number in count(1))
         free = next(x for x in numbered if x.casefold() not in stems)
         stems[free.casefold()] = free

@@ -38,13 +38,14 @@ def find_examples(offer: Offer, reverse: bool, with_held_out: bool) -> list[Give
 def _held_out(offer: Offer, reverse: bool) -> Iterator[Given]:
     pair, (run, *others) = offer.pair(), offer.runs()
     found = held_out_set(run, others, pair.spec, Selection(reverse=reverse))
-    (source, target), samples = pair.domains(reverse), found.split.a
+    takes_any, samples = pair.spec.a.takes_any_image, found.split.a
+    source, target = (found.spec.a, found.spec.b) if takes_any else pair.domains(reverse)
     rows = [*range(len(samples))]
     if last := max((sample.plane or 0 for sample in samples), default=0):
         # A stack shows most in its middle.
         rows = [row for row in rows if abs((samples[row].plane or 0) - last / 2) <= last / 4 + 0.5]
     for row in rows[:: max(len(rows) // MOST_EXAMPLES, 1)]:
-        if (image := found.read(samples[row], source)) is None:
+        if (image := found.input(row, source)) is None:
             continue
         image, wanted = _to_size(image, source, pair.spec), None
         if found.paired and (partner := found.read(found.split.b[row], target)):

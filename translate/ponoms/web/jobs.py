@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-MOST_AT_ONCE = 3  # so that a long image holds up no short one, and memory has a bound
+MOST_AT_ONCE = 3  # so that a long image holds up no short one
 LOOK_SECONDS = 0.1
 
 
@@ -48,6 +48,9 @@ class Jobs:
 
     def of(self, visitor: str) -> VisitorJob:
         return self._newest.get(visitor, VisitorJob())
+
+    def are_done(self) -> bool:
+        return not self._line
 
     def stop_all(self) -> None:
         for job in [*self._newest.values()]:

@@ -8,6 +8,7 @@ import gradio as gr
 from pydantic import BaseModel, Field
 
 from ponoms.basics.errors import PonomsError
+from ponoms.web.archive import MOST_FILES
 from ponoms.web.choice import Choice
 from ponoms.web.jobs import Cancelled, VisitorJob
 from ponoms.web.markup import render
@@ -60,7 +61,7 @@ def live_job(
 
 def controls(site: Site, name: str, scripts: tuple[str, ...] = (), **values: Any) -> None:
     """They only write to the choice, so none waits for the server."""
-    facts = {"megabytes": site.upload_megabytes}
+    facts = {"megabytes": site.upload_megabytes, "mostFiles": MOST_FILES}
     _scripted(site, name, render(name, **values), ["controls", *scripts], facts, [])
 
 

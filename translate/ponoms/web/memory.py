@@ -33,6 +33,9 @@ class Memory:
         self._kept[key] = folder, (value := make(folder))
         return value
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._kept and self._kept[key][0].exists()
+
     def sweep(self) -> None:
         for folder in self.scratch.glob(f"{PREFIX}*"):
             if folder.stat().st_mtime < time.time() - KEEP_SECONDS:

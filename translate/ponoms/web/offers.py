@@ -49,6 +49,10 @@ class Offer:
                 raise PonomsError("This run has not saved a model yet.")
             return self._loaded[1]
 
+    def rest(self) -> None:
+        if self._loaded:
+            self._loaded[1].drop_idle_networks()
+
     def examples_folder(self, reverse: bool) -> Path:
         """Shipped pairs on the same data share theirs."""
         is_shipped = self.folder.parent == SHIPPED and self.folder.name in GALLERY
@@ -67,8 +71,10 @@ def find_offers(
 
     def offer(siblings: Siblings, sides: Names | None) -> Offer:
         made = Offer(siblings.place, [saved.path for saved in siblings.models], device, sides)
-        if made.stamp():
-            made.pair()  # a bad file stops the start, rather than a visitor's request
+        read_palette(siblings.place)  # a bad file stops the start, rather than a visitor's request
+        for saved in siblings.models:
+            if siblings.place.parent != SHIPPED and saved.path.exists():
+                _ = saved.model
         return made
 
     given = _named([siblings for place in places for siblings in find_models(place, unsaved=True)])

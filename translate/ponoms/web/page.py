@@ -3,6 +3,7 @@
 import gradio as gr
 
 from ponoms.web.api import Api
+from ponoms.web.archive import MOST_FILES
 from ponoms.web.choice import HIGHEST_SEED, MOST_STYLES
 from ponoms.web.live import controls, drop_zone, live, live_job
 from ponoms.web.markup import render
@@ -26,7 +27,7 @@ def build_page(site: Site, names_are_public: bool) -> gr.Blocks:
                 _add_inputs(site)
             with gr.Column(scale=3, min_width=300), gr.Tabs(elem_id="views"):
                 with gr.Tab("Results", elem_id="results-tab"):
-                    live_job(site, results, ["progress", "results", "zoom"])
+                    live_job(site, results, ["progress", "results", "slices", "zoom"])
                 with gr.Tab("Training", elem_id="training-tab"):
                     live(site, training, ["pair"], POLL_SECONDS)
         Api(site).add_routes(names_are_public)
@@ -35,7 +36,7 @@ def build_page(site: Site, names_are_public: bool) -> gr.Blocks:
 
 def _add_inputs(site: Site) -> None:
     """The style sheet hides the controls that the chosen pair has no use for."""
-    controls(site, "pairs", ("uploads",))
+    controls(site, "pairs", ("uploads", "enlarge"))
     live(site, about_pair, ["pair", "reverse"], POLL_SECONDS, "pair")
     with gr.Tabs(elem_id="sources"):
         with gr.Tab("Image", elem_id="image-tab"):
@@ -47,7 +48,7 @@ def _add_inputs(site: Site) -> None:
             drop_zone(
                 site,
                 "files",
-                "Drop or choose images, stacks, short clips or a folder",
+                f"Drop or choose up to {MOST_FILES} images, stacks or short clips, or a folder",
                 several=True,
             )
     controls(site, "scale")

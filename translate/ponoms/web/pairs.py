@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from PIL import ImageColor
@@ -13,6 +14,7 @@ from ponoms.data.domain import Domain
 from ponoms.inference.network import Network
 from ponoms.inference.translator import Translator
 from ponoms.settings.choices import Names, directed
+from ponoms.web.budget import MemoryBudget
 from ponoms.weights.model_file import ModelSpec
 
 PaintColours = dict[str, tuple[int, ...]]
@@ -44,18 +46,25 @@ class Pair:
         return self.twins[-1].model.domains(reverse)
 
     @contextmanager
-    def lent_networks(self, reverse: bool, check: Callable[..., None]) -> Iterator[list[Network]]:
+    def lent_networks(
+        self, reverse: bool, check: Callable[..., None], budget: MemoryBudget
+    ) -> Iterator[list[Network]]:
         """For one thread. `check` runs before each layer, and stops the work by raising."""
         idle = self._idle.setdefault(reverse, [])
         try:
             networks = idle.pop()
         except IndexError:
             networks = [Network(twin.model, reverse, twin.device) for twin in self.twins]
+        for network in networks:
+            network.claim = partial(budget.claimed, check)
         with ExitStack() as hooks:
             for layer in (x for network in networks for x in network.generator.modules()):
                 hooks.enter_context(layer.register_forward_pre_hook(check))
             yield networks
         idle.append(networks)
+
+    def drop_idle_networks(self) -> None:
+        self._idle.clear()
 
 
 def side_names(spec: ModelSpec, given: Names | None) -> Names:

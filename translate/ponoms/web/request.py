@@ -11,32 +11,31 @@ import numpy as np
 from ponoms.basics.errors import FileError, Message
 from ponoms.basics.files import write_atomically
 from ponoms.data.domain import Domain
-from ponoms.data.statistics import percentiles
-from ponoms.evaluation.moments import draw_moments, generator_taps
+from ponoms.evaluation.moments import draw_generator_moments
 from ponoms.inference.network import IMAGE, UNCERTAINTY, Network
 from ponoms.inference.notices import Notices
 from ponoms.inference.output_names import ending_for
 from ponoms.inference.pipeline import Pipeline
-from ponoms.inference.plan import Output
+from ponoms.inference.plan import FilePlan, Output
 from ponoms.inference.runner import Runner
 from ponoms.inference.scaling import working_size
 from ponoms.inference.tasks import Task
 from ponoms.media.formats.still import PNG
 from ponoms.media.image import Header, HeldImage, Limit
-from ponoms.media.raster import Raster, resize_shorter_side
+from ponoms.media.raster import Raster
 from ponoms.media.registry import format_named, images_in, write_image
 from ponoms.settings.translation import TranslationSettings
 from ponoms.web.given import Given, Place, read_upload
-from ponoms.web.image_scores import image_scores
+from ponoms.web.image_scores import image_scores, input_scores
 from ponoms.web.jobs import Jobs, VisitorJob
 from ponoms.web.memory import Memory
 from ponoms.web.pairs import Pair
-from ponoms.web.panes import Pane
+from ponoms.web.panes import Levels, Pane, view
 from ponoms.web.uploads import Upload
 from ponoms.web.wording import twin_title
 
 LONGEST_RESCALED = 2048  # as shown; what the network saw at full size is shown so
-LARGEST_FOR_MOMENTS = 384
+LARGEST_FOR_MOMENTS, EXAMPLE_SIDE = 384, 160
 LOSSLESS_MEGAPIXELS = 4  # a phone's photo as PNG would be too large to download
 
 T = TypeVar("T")
@@ -66,10 +65,13 @@ class Result:
 @dataclass(frozen=True)
 class Comparison:
     name: str
+    title: str  # with its plane
     place: Place
+    aspect: float  # its width over its height, in the subject
     input: Pane
     results: list[Result]
     target: Pane | None
+    input_scores: dict[str, float]  # against that
 
 
 @dataclass
@@ -98,10 +100,12 @@ class Request:
             with self.jobs.turn(self.job):
                 return work(), notes
 
-        whole_key = self.pair.key, self.reverse, self.own_size, key
-        value, notes = self.memory.remembered(whole_key, make)
+        value, notes = self.memory.remembered(self._whole(key), make)
         self.notes += notes
         return value
+
+    def has_done(self, key: Hashable) -> bool:
+        return self.memory.has(self._whole(key))
 
     def read(self, upload: Upload, plane: int | None = None) -> Given:
         options = self._pipeline(self.network).read_options()
@@ -113,13 +117,19 @@ class Request:
             self.job.report(twin_title(_shortcut(network)), number + 0.5, len(self.networks) + 1)
             pipeline = self._pipeline(network, uncertainty=network.has_uncertainty)
             results += self._results(pipeline, given, stem)
-        sample = source.taken_from(image.sample(), image.header)
-        own = source.of_file(sample.pixels.dtype.name, percentiles(sample))
-        input = self._pane(source.raster_of(image), own, given, "input")
-        target = (
-            self._pane(given.target, self.network.target, given, "target") if given.target else None
+        plan, raster = self._quiet_plan(image), source.raster_of(image)
+        of_file = image.of_file and source.taken_from(image.of_file, image.header)
+        input = self._pane(raster, _as_shown(plan.source, image.header), given, "input", of_file)
+        target, scores = None, {}
+        if given.target:
+            domain = plan.targets[IMAGE] if source.takes_any_image else self.network.target
+            target = self._pane(given.target, domain, given, "target")
+            scores = input_scores(raster, given.target, self.network)
+        (height, width), size = image.header.size, image.header.grid.pixel_size
+        aspect = width / height * (size.x / size.y if size else 1)
+        return Comparison(
+            given.name, given.title, given.place, aspect, input, results, target, scores
         )
-        return Comparison(given.name, given.place, input, results, target)
 
     def styles(self, given: Given, stem: str, look: Look) -> list[list[Result]]:
         """A row for each twin, from the same codes, or from the same example."""
@@ -127,21 +137,33 @@ class Request:
         return [self._results(pipeline, given, stem, numbered=True) for pipeline in pipelines]
 
     def moments(self, image: HeldImage) -> Path:
-        network, path = self.network, self.folder / "moments.png"
-        side = min(*self._working_size(image.header), LARGEST_FOR_MOMENTS)
-        small = resize_shorter_side(network.source.raster_of(image).pixels, side)
-        write_atomically(path, draw_moments(small, generator_taps(network, small), network.source))
+        """Draw them for what the translation gave the network, in the file's own range."""
+        plan, path = self._quiet_plan(image), self.folder / "moments.png"
+        side = min(*plan.working_size, LARGEST_FOR_MOMENTS)
+        write_atomically(path, draw_generator_moments(self.network, image, plan.source, side))
         return path
 
-    def translated_files(self, upload: Upload, look: Look) -> list[tuple[str, str, Path]]:
-        """Each with its twin, and what follows the stem in its name."""
+    def example_picture(self, look: Look) -> Path:
+        example, domain = self._example(look), self.network.target
+        assert example is not None
+        raster = domain.raster_of(example).at_scale(EXAMPLE_SIDE)
+        return self.png(view(raster, domain, Levels.suiting(raster, domain)), "example")
+
+    def translated_files(
+        self, upload: Upload, look: Look, report: Callable[[float], None]
+    ) -> list[tuple[str, str, Path]]:
+        """Each with its twin, and what follows its stem. `report` takes the share done."""
         files, path = [], upload.require_path()
-        for network in self.networks:
+        for number, network in enumerate(self.networks):
+
+            def progress(done: float, total: int, twins_done: int = number) -> None:
+                report((twins_done + done / total) / len(self.networks))
+
             pipeline, twin = self._pipeline(network, look), _shortcut(network)
             for image in images_in(path):
                 endings = {x: ending_for(image, x, pipeline.settings) for x in pipeline.outputs}
                 outputs = {x: self.folder / f"{twin}{ending}" for x, ending in endings.items()}
-                (job,) = Runner(pipeline).run([Task(path, outputs, image)])
+                (job,) = Runner(pipeline, progress=progress).run([Task(path, outputs, image)])
                 if job.error is not None:
                     raise FileError.of(upload.name, job.error)
                 for x, file in outputs.items():
@@ -160,13 +182,24 @@ class Request:
         return path
 
     def _pipeline(self, network: Network, look: Look = CENTRAL, **flags: Any) -> Pipeline:
-        example = None
-        if look.example:
-            options = network.target.reading.options(self.limit)
-            example = read_upload(look.example, network.target, options, None).image
+        example = self._example(look)
         codes = {} if example or not look.styles else {"styles": look.styles, "seed": look.seed}
         settings = TranslationSettings.checked({"own_size": self.own_size} | codes | flags)
         return Pipeline(network, settings, self._notices, example, LOSSLESS_MEGAPIXELS, self.limit)
+
+    def _whole(self, key: Hashable) -> Hashable:
+        return self.pair.key, self.reverse, self.own_size, key
+
+    def _example(self, look: Look) -> HeldImage | None:
+        domain = self.network.target
+        options = domain.reading.options(self.limit)
+        return look.example and read_upload(look.example, domain, options, None).image
+
+    def _quiet_plan(self, image: HeldImage) -> FilePlan:
+        settings = TranslationSettings(own_size=self.own_size)
+        return Pipeline(self.network, settings, Notices(lambda _: None), limit=self.limit).plan(
+            image
+        )
 
     def _working_size(self, header: Header) -> tuple[int, int]:
         settings = TranslationSettings(own_size=self.own_size)
@@ -187,7 +220,7 @@ class Request:
             output, domain = outputs[key], pipeline.domain_of(key.name)
             download = self.folder / f"{stem}_{name}{_suffix(output.header)}"
             write_image(download, output)
-            pane = self._pane(output.raster, domain, given, name)
+            pane = self._pane(output.raster, _as_shown(domain, output.header), given, name)
             return Result(_shortcut(network), pane, download, seconds)
 
         results = [result(key) for key in outputs if key.name == IMAGE]
@@ -198,12 +231,21 @@ class Request:
             results[0] = replace(results[0], scores=scores)
         return results
 
-    def _pane(self, raster: Raster, domain: Domain, given: Given, name: str) -> Pane:
+    def _pane(
+        self, raster: Raster, domain: Domain, given: Given, name: str, of_file: Raster | None = None
+    ) -> Pane:
         header = given.image.header
         if max(raster.size) > LONGEST_RESCALED and self._working_size(header) != header.size:
             side = max(min(raster.size) * LONGEST_RESCALED // max(raster.size), 1)
             raster = raster.at_scale(side, domain.labels is not None)
-        return Pane.of(raster, domain, self.folder / f"{name}.npz")
+        return Pane.of(raster, domain, self.folder / f"{name}.npz", of_file)
+
+
+def _as_shown(domain: Domain, header: Header) -> Domain:
+    """A model that takes any image shows it as its file has it."""
+    if not domain.is_relative:
+        return domain
+    return Domain(channels=header.channels, colour=header.is_rgb)
 
 
 def _shortcut(network: Network) -> str:

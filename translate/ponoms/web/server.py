@@ -65,6 +65,7 @@ def serve(
         swept = time.monotonic()
         while not stop.signal_number:
             time.sleep(0.2)
+            site.rest_if_idle()
             if time.monotonic() > swept + SWEEP_SECONDS:
                 site.memory.sweep()
                 swept = time.monotonic()

@@ -1,12 +1,17 @@
 """What all visitors share: the offers, the limits and the scratch folder."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ponoms.basics.allocator import return_freed_memory
 from ponoms.basics.errors import PonomsError
+from ponoms.inference.network import HOST_MEMORY_BUDGET
 from ponoms.media.image import Limit
+from ponoms.web.budget import MemoryBudget
 from ponoms.web.examples import find_examples
 from ponoms.web.given import Given
 from ponoms.web.jobs import Jobs, VisitorJob
@@ -17,6 +22,7 @@ from ponoms.web.uploads import SentFile, Upload
 
 MEGAPIXELS, MEGAPIXELS_AT_WORK = 64, 16  # phones take 50
 MOST_FRAMES = 500
+IDLE_SECONDS = 20
 IMAGES_IN_A_CLIP = 10  # all its frames together may have the pixels of that many at the limit
 
 
@@ -31,6 +37,7 @@ class Site:
 
     def __post_init__(self) -> None:
         self.jobs, self.memory = Jobs(), Memory(self.scratch)
+        self.budget, self._used_at = MemoryBudget(HOST_MEMORY_BUDGET), math.inf
         at_work = self.megapixels or MEGAPIXELS_AT_WORK
         self.limit = Limit(
             self.megapixels or MEGAPIXELS, None, MOST_FRAMES, IMAGES_IN_A_CLIP * at_work, at_work
@@ -56,6 +63,17 @@ class Site:
         self, name: str, reverse: bool, training_scale: bool, job: VisitorJob | None = None
     ) -> Iterator[Request]:
         pair, job = self.offer(name).pair(), job or VisitorJob()
-        with pair.lent_networks(reverse, job.check) as networks:
+        with pair.lent_networks(reverse, job.check, self.budget) as networks:
             shared = self.limit, job, self.jobs, self.memory
-            yield Request(pair, reverse, not training_scale, networks, *shared)
+            try:
+                yield Request(pair, reverse, not training_scale, networks, *shared)
+            finally:
+                self._used_at = time.monotonic()
+
+    def rest_if_idle(self) -> None:
+        """Give back the memory of past work, once."""
+        if time.monotonic() > self._used_at + IDLE_SECONDS and self.jobs.are_done():
+            self._used_at = math.inf
+            for offer in self.offers.values():
+                offer.rest()
+            return_freed_memory()

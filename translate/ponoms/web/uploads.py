@@ -15,6 +15,7 @@ class SentFile(BaseModel):
     """What a browser or a program says that it has sent."""
 
     name: str  # as it is on the visitor's machine
+    id: str = ""  # by which the browser knows it
     path: str | None = None
     problem: str = ""  # why it has no path; with neither, it is on its way
 
@@ -23,14 +24,14 @@ class Upload:
     """Has either a path inside the folder of uploads, or a problem."""
 
     def __init__(self, sent: SentFile, memory: Memory) -> None:
-        self.name, self.problem = sent.name, sent.problem
+        self.name, self.id, self.problem = sent.name, sent.id, sent.problem
         self._memory = memory
         self._path = _file_within(memory.scratch, sent.path) if sent.path else None
         if sent.path and self._path is None:
             self.problem = "the server no longer has it; add it again"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Upload) and vars(self) == vars(other)
+        return isinstance(other, Upload) and vars(self) | {"id": other.id} == vars(other)
 
     def __hash__(self) -> int:
         """Gradio files an upload under the digest of its content."""

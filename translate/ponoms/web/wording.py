@@ -39,6 +39,8 @@ def twin_title(shortcut: str) -> str:
 
 
 def task(pair: Pair, reverse: bool) -> str:
+    if pair.spec.a.takes_any_image:
+        return "Takes: any image or stack, of any bands and units. Makes: the same, restored."
     sides = zip(pair.way(reverse), pair.domains(reverse), strict=True)
     takes, makes = (f"{name} ({_kind(domain)})" for name, domain in sides)
     return f"Takes: {takes}. Makes: {makes}."

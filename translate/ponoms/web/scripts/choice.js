@@ -8,10 +8,20 @@ function restored() {
   return { ...facts.first, paintings, ...(facts.pairs.includes(way.pair) ? way : {}) };
 }
 
+// A reload goes on as the same visitor, which stops the old work. A duplicated tab must not.
+function visitorOfTab() {
+  const visitor = sessionStorage.getItem("left") ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.removeItem("left");
+  addEventListener("pagehide", () => sessionStorage.setItem("left", visitor));
+  addEventListener("pageshow", () => sessionStorage.removeItem("left"));
+  return visitor;
+}
+
 const page = (window.ponoms ??= {
   choice: restored(),
-  visitor: (sessionStorage.visitor ??= crypto.getRandomValues(new Uint32Array(4)).join("-")),
+  visitor: visitorOfTab(),
   followers: [],
+  news: { failed: [], refusal: "" }, // about the list of files, which is no choice
 
   choose(change) {
     const before = this.choice;
@@ -20,9 +30,16 @@ const page = (window.ponoms ??= {
     if (differs("pair") || differs("reverse")) {
       change = { example: 0, black: null, white: null, ...change };
     }
-    if (differs("image") || differs("files")) change = { plane: null, ...change };
-    const isVisitors = Object.keys(change).some((key) => key !== "renewals" && differs(key));
-    if (isVisitors) change = { cancelled: false, ...change };
+    const shownFile = ({ files, previewed }) => (files.find(({ id }) => id === previewed) ?? files[0])?.id;
+    const showsOther = shownFile(before) !== shownFile({ ...before, ...change });
+    if (showsOther || ["image", "example", "source"].some(differs)) {
+      change = { plane: null, black: null, white: null, line: null, whole: false, ...change };
+    }
+    // What was cancelled stays so while its list of files changes.
+    const asksAnew = (key) => differs(key) && !["renewals", "files", "previewed"].includes(key);
+    if (Object.keys(change).some(asksAnew) || change.files?.length === 0) {
+      change = { cancelled: false, ...change };
+    }
     this.choice = { ...before, ...change };
     for (const { keys, react } of this.followers) {
       const part = (choice) => JSON.stringify(keys.map((key) => choice[key]));
@@ -34,6 +51,11 @@ const page = (window.ponoms ??= {
 
   follow(keys, react) {
     this.followers.push({ keys, react });
+  },
+
+  tell(news) {
+    Object.assign(this.news, news);
+    document.dispatchEvent(new Event("ponoms-news"));
   },
 
   renew() {

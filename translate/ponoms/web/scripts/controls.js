@@ -15,3 +15,12 @@ for (const field of element.querySelectorAll("[data-key]")) {
   });
   field.addEventListener("blur", () => showHint(!field.validity.valid));
 }
+
+// A style example takes the place of the count and the seed.
+function followExample() {
+  for (const field of element.querySelectorAll("[data-key=styles], [data-key=seed]")) {
+    field.disabled = page.choice.style_image.length > 0;
+  }
+}
+page.follow(["style_image"], followExample);
+followExample();

@@ -35,7 +35,8 @@ function show(html) {
 }
 
 function awaitsUpload() {
-  const lists = facts.follows.map((key) => page.choice[key]).filter(Array.isArray);
+  const keys = ["image", "files", "style_image"].filter((key) => facts.follows.includes(key));
+  const lists = keys.map((key) => page.choice[key]);
   return !page.choice.cancelled && lists.flat().some(({ path, problem }) => !path && !problem);
 }
 

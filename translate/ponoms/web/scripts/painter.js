@@ -1,14 +1,16 @@
 // Boxes and strokes, kept in the choice for each pair. The server draws the map from them.
 const FIRST = { example: 0, shapes: [] }; // a model makes little of a nearly blank map
 const histories = (page.paintingHistories ??= new Map());
-let stroke = null;
+const LEAST_PAINTED = 0.12; // of a cleared board
+const touching = new Set();
+let [stroke, lastTool] = [null, "box"];
 
 const painting = () => page.choice.paintings[page.choice.pair] ?? FIRST;
 const chosen = (name) => content.querySelector(`[name=${name}]:checked`).value;
 const grounds = () => [...content.querySelectorAll("image")];
 
-function past() {
-  if (!histories.has(page.choice.pair)) histories.set(page.choice.pair, []);
+function history() {
+  if (!histories.has(page.choice.pair)) histories.set(page.choice.pair, { past: [], future: [] });
   return histories.get(page.choice.pair);
 }
 
@@ -17,8 +19,21 @@ function put(next) {
 }
 
 function change(next) {
-  past().push(painting());
+  history().past.push(painting());
+  history().future = [];
   put(next);
+}
+
+function travel(next, left) {
+  if (!next) return;
+  left.push(painting());
+  put(next);
+}
+
+function area({ tool, points }) {
+  const steps = points.slice(1).map(([x, y], n) => [x - points[n][0], y - points[n][1]]);
+  const brush = content.querySelector("g").getAttribute("stroke-width");
+  return steps.reduce((sum, [x, y]) => sum + (tool === "box" ? Math.abs(x * y) : brush * Math.hypot(x, y)), 0);
 }
 
 function markup({ tool, colour, points }) {
@@ -31,7 +46,12 @@ function markup({ tool, colour, points }) {
 
 function redraw() {
   const [layer, { example, shapes }] = [content.querySelector("g"), painting()];
-  if (layer) layer.innerHTML = [...shapes, ...(stroke ? [stroke] : [])].map(markup).join("");
+  if (!layer) return;
+  layer.innerHTML = [...shapes, ...(stroke ? [stroke] : [])].map(markup).join("");
+  const ground = content.querySelector("[name=label]").value;
+  const painted = shapes.filter(({ colour }) => `${colour}` !== `${JSON.parse(ground)}`).map(area);
+  const isBare = !grounds()[example] && painted.reduce((sum, x) => sum + x, 0) < LEAST_PAINTED;
+  content.querySelector(".sparse").hidden = !isBare;
   grounds().forEach((x, n) => x.setAttribute("visibility", n === example ? "visible" : "hidden"));
 }
 
@@ -45,6 +65,10 @@ element.addEventListener("pointerdown", (event) => {
   const board = event.target.closest(".board");
   if (!board || event.button) return;
   board.setPointerCapture(event.pointerId);
+  if (touching.add(event.pointerId).size > 1) {
+    stroke = null; // a pinch
+    return redraw();
+  }
   const isEraser = chosen("tool") === "eraser";
   const colour = JSON.parse(isEraser ? content.querySelector("[name=label]").value : chosen("label"));
   stroke = { tool: isEraser ? "brush" : chosen("tool"), colour, points: [place(event)] };
@@ -57,7 +81,8 @@ element.addEventListener("pointermove", (event) => {
   redraw();
 });
 
-element.addEventListener("lostpointercapture", () => {
+element.addEventListener("lostpointercapture", ({ pointerId }) => {
+  touching.delete(pointerId);
   const shape = stroke;
   stroke = null;
   const isDrawn = shape && (shape.tool === "brush" || shape.points.length > 1);
@@ -65,15 +90,23 @@ element.addEventListener("lostpointercapture", () => {
 });
 
 const actions = {
-  undo: () => put(past().pop() ?? { ...painting(), shapes: painting().shapes.slice(0, -1) }),
+  undo() {
+    const { shapes } = painting(); // after a reload there is no past but these
+    const shorter = shapes.length && { ...painting(), shapes: shapes.slice(0, -1) };
+    travel(history().past.pop() ?? shorter, history().future);
+  },
+  redo: () => travel(history().future.pop(), history().past),
+  tool: () => chosen("tool") !== "eraser" && (lastTool = chosen("tool")),
+  label: () => (content.querySelector(`[name=tool][value=${lastTool}]`).checked = true),
   clear: () => change({ example: null, shapes: [] }),
   example: () => change({ shapes: [], example: ((painting().example ?? -1) + 1) % grounds().length }),
   reveal: () => page.revealResults(),
 };
 element.addEventListener("click", ({ target }) => actions[target.name]?.());
 document.addEventListener("keydown", (event) => {
-  const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
-  if (isUndo && page.choice.source === "paint" && !event.target.matches("[type=number]")) actions.undo();
+  const isOurs = page.choice.source === "paint" && !event.target.matches("[type=number]");
+  const action = { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key?.toLowerCase()];
+  if (isOurs && (event.ctrlKey || event.metaKey)) actions[action]?.();
 });
 element.addEventListener("drawn", redraw);
 page.follow(["paintings", "pair"], redraw);

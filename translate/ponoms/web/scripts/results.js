@@ -1,18 +1,20 @@
-// The sliders, full screen, and downloads that have expired.
+// The contrast, the divider, full screen, and downloads that have expired.
 const lapsed = frame.querySelector(".lapsed");
 
 element.addEventListener("input", ({ target }) => {
+  if (target.closest(".slices")) return;
   if (target.name) target.previousElementSibling.value = Number(target.valueAsNumber.toPrecision(4));
   else element.style.setProperty("--divider", `${target.value}%`);
 });
 
 element.addEventListener("change", ({ target }) => {
-  if (target.name) page.choose({ [target.name]: target.valueAsNumber - (target.name === "plane") });
+  if (target.name) page.choose({ [target.name]: target.valueAsNumber });
 });
 
 element.addEventListener("drawn", () => {
   const slider = content.querySelector("#slider input");
   if (slider) slider.value = parseFloat(element.style.getPropertyValue("--divider") || "50");
+  page.tell({ failed: JSON.parse(content.querySelector("[data-failed]")?.dataset.failed ?? "[]") });
 });
 
 async function download({ href, download }) {
@@ -27,8 +29,6 @@ element.addEventListener("click", (event) => {
   if (link) {
     event.preventDefault();
     download(link);
-  } else if (target.name === "all-planes") {
-    page.choose({ source: "files", files: [...page.choice.files, ...page.choice.image] });
   } else if (target.matches(".full-screen")) {
     if (document.fullscreenElement) document.exitFullscreen();
     else target.parentElement.requestFullscreen();

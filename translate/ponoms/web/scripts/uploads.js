@@ -1,11 +1,12 @@
 // Files that are chosen, pasted or dropped anywhere. Each is sent on its own, so one that fails
 // stops no other.
 const RESEND_SECONDS = 5;
-let sending = Promise.resolve();
+const paths = new WeakMap(); // of the files in a dropped folder
+let [sending, taken] = [Promise.resolve(), 0];
 
 async function send(key, entry, file) {
   if (!page.choice[key].includes(entry)) return;
-  const next = { name: entry.name };
+  const next = { name: entry.name, id: entry.id };
   if (file.size > facts.megabytes * 2 ** 20) {
     next.problem = `it is larger than the limit of ${facts.megabytes} MB`;
   } else if (!(next.path = (await upload(file).catch(() => null))?.path)) {
@@ -13,7 +14,8 @@ async function send(key, entry, file) {
     next.problem = `it did not arrive. ${cause ?? "Add it again."}`;
     if (cause) setTimeout(() => send(key, next, file), RESEND_SECONDS * 1000);
   }
-  page.choose({ [key]: page.choice[key].map((x) => (x === entry ? next : x)) });
+  const { cancelled } = page.choice; // an arrival is no new wish
+  page.choose({ [key]: page.choice[key].map((x) => (x === entry ? next : x)), cancelled });
 }
 
 page.take = (key, list) => {
@@ -23,14 +25,24 @@ page.take = (key, list) => {
     key = files.length > 1 || page.choice.source === "files" ? "files" : "image";
     page.choose({ source: key });
   }
-  const entries = files.slice(0, key === "files" ? undefined : 1).map(({ name }) => ({ name }));
+  const count = page.choice.files.length + files.length;
+  const isTooMany = key === "files" && count > facts.mostFiles;
+  const refusal = `That would be ${count} files, and the page takes ${facts.mostFiles} at once. None was added.`;
+  page.tell({ refusal: isTooMany ? refusal : "" });
+  if (isTooMany) return;
+  const entryOf = (file) => ({ name: paths.get(file) ?? file.name, id: String(++taken) });
+  const entries = files.slice(0, key === "files" ? undefined : 1).map(entryOf);
   page.choose({ [key]: [...(key === "files" ? page.choice.files : []), ...entries] });
   page.revealResults();
   entries.forEach((entry, n) => (sending = sending.then(() => send(key, entry, files[n]))));
 };
 
 async function filesIn(entry) {
-  if (entry.isFile) return [await new Promise((got, failed) => entry.file(got, failed))];
+  if (entry.isFile) {
+    const file = await new Promise((got, failed) => entry.file(got, failed));
+    paths.set(file, entry.fullPath.slice(1));
+    return [file];
+  }
   const [reader, inner] = [entry.createReader(), []];
   const more = () => new Promise((got, failed) => reader.readEntries(got, failed));
   for (let some = await more(); some.length; some = await more()) inner.push(...some);

@@ -1,12 +1,11 @@
 """What the chosen pair does, and the ways to give it an input."""
 
 from ponoms.basics.charts import data_url
-from ponoms.data.statistics import percentiles
 from ponoms.media.formats.still import PNG
 from ponoms.web.choice import Choice
 from ponoms.web.markup import render
 from ponoms.web.painting import BRUSH
-from ponoms.web.panes import view
+from ponoms.web.panes import Levels, view
 from ponoms.web.site import Site
 from ponoms.web.wording import task
 
@@ -51,6 +50,10 @@ def _pictures(site: Site, choice: Choice, side: int) -> list[tuple[str, str]]:
     for example in site.examples(choice.pair, choice.reverse):
         raster = domain.raster_of(example.image)
         small = raster.at_scale(min(*raster.size, side), domain.labels is not None)
-        own = domain.of_file(raster.pixels.dtype.name, percentiles(raster))
-        pictures.append((example.name, data_url(PNG.encode(view(small, own)))))
+        pictures.append(
+            (
+                example.name,
+                data_url(PNG.encode(view(small, domain, Levels.suiting(raster, domain)))),
+            )
+        )
     return pictures

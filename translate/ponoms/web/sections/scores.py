@@ -8,7 +8,7 @@ from ponoms.evaluation.summary import FLATTERED, number, sample_note
 from ponoms.settings.metrics import DEFINITION, METRICS, flattered
 from ponoms.web.markup import render
 from ponoms.web.pairs import Pair
-from ponoms.web.request import Result
+from ponoms.web.request import Comparison
 from ponoms.web.wording import score_name
 
 
@@ -38,8 +38,10 @@ def scores(pair: Pair, reverse: bool) -> Markup:
     return _table("scores", "Stored scores", columns, figures, marks, notes)
 
 
-def held_out_scores(results: list[Result]) -> Markup:
-    figures = {name: [x.scores.get(name) for x in results] for name in results[0].scores}
+def held_out_scores(comparison: Comparison) -> Markup:
+    results = comparison.results
+    of_each = [*(x.scores for x in results), comparison.input_scores]
+    figures = {name: [x.get(name) for x in of_each] for name in results[0].scores}
     columns = [result.shortcut for result in results]
     return _table("image-scores", "This image, against its target", columns, figures, {}, [])
 

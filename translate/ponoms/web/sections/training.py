@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ponoms.basics.charts import Points, curves, data_url
-from ponoms.runs.log import HELD_OUT, PREVIEWED, read_log, series
+from ponoms.runs.log import HELD_OUT, PREVIEWED, of_doing_nothing, read_log, series
 from ponoms.runs.run import newest_preview
 from ponoms.settings.metrics import METRICS
 from ponoms.web.choice import Choice
@@ -13,6 +13,7 @@ from ponoms.web.markup import render
 from ponoms.web.site import Site
 from ponoms.web.wording import score_name, twin_title
 
+NOTHING = "Doing nothing"
 Panels = dict[str, dict[str, Points]]
 
 
@@ -35,6 +36,8 @@ def training(site: Site, choice: Choice) -> str:
         curves=loss_curves,
         previews=[(x.stem, data_url(x.read_bytes())) for x in previews if site.shows_data],
         shows_data=site.shows_data,
+        nothing=NOTHING,
+        has_adversary=any("gan" in run.config.loss_weights for run in runs),
     )
 
 
@@ -43,12 +46,17 @@ def _charts(logs: tuple[tuple[Path, str, int], ...]) -> tuple[Panels, str | None
     """The held-out scores, their chart and that of the losses; drawn again when a log grows."""
     scores: Panels = {}
     losses: Panels = {}
+    level: dict[str, list[tuple[float, float]]] = {}
     for folder, shortcut, _ in logs:
-        for name, points in series(read_log(folder)).items():
+        for name, points in series(rows := read_log(folder)).items():
             title = _score_title(name)
             if finite := [point for point in points if math.isfinite(point[1])]:
                 panels = scores if title else losses
                 panels.setdefault(title or name, {})[twin_title(shortcut)] = finite
+            if title and finite and (nothing := of_doing_nothing(rows, name)) is not None:
+                level[title] = [(0, nothing), (finite[-1][0], nothing)]
+    for title, points in level.items():
+        scores[title][NOTHING] = points
     first, second = (data_url(curves(x, "step", 4)) if x else None for x in (scores, losses))
     return scores, first, second
 
