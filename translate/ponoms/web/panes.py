@@ -30,7 +30,7 @@ class Levels(NamedTuple):
         low, high = percentiles(Raster(shown_bands(sample, domain), mask=sample.mask))
         own, full = Levels(min(low), max(high)), Levels(*full_scale(sample.pixels.dtype))
         fills = full.black <= own.black <= own.white <= full.white and own.span > FILLED * full.span
-        return full if is_picture and fills and not domain.has_units else own
+        return full if is_picture and fills and not domain.is_measured else own
 
     @staticmethod
     def spanning(*levels: "Levels") -> "Levels":
