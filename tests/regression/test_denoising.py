@@ -198,19 +198,23 @@ def test_a_blur_that_takes_structure_out_is_noticed():
     assert "is structure" in doubt
 
 
-@pytest.mark.parametrize(
-    ("target", "starts"),
-    [(lambda x: 3 * x + 50, True), (lambda x: np.cos(x / 15), False)],
-)
-def test_pairs_start_from_it_where_a_trial_shows_that_it_helps(denoise, tmp_path, target, starts):
+@pytest.mark.parametrize("is_noisy", [True, False])
+def test_pairs_start_from_it_where_a_trial_shows_that_it_helps(denoise, tmp_path, is_noisy):
     for number in range(8):
-        save(tmp_path / f"input/{number}.tif", shot(field(number), number))
-        save(tmp_path / f"target/{number}.tif", target(field(number)).astype(np.float32))
-    config, _, plan = planned({"data": tmp_path})
+        clean = field(number).astype(np.float32)
+        save(tmp_path / f"input/{number}.tif", shot(clean, number) if is_noisy else clean)
+        save(
+            tmp_path / f"target/{number}.tif", 3 * (clean if is_noisy else shot(clean, number)) + 50
+        )
+    settings = {"data": tmp_path, "encoder": "scratch", "width": 4, "steps": 1, "lr": 1e-6}
+    config, _, plan = planned(settings)
     assert "after the shipped denoiser" in plan["head start"].evidence
-    assert config.generator == ("restorer" if starts else "light")
-    assert planned({"data": tmp_path, "generator": "light"})[0].init is None
-    if starts:
-        run = ponoms.train({"data": tmp_path, "out": tmp_path / "run", "steps": 1, "lr": 1e-6})
-        noisy = shot(field(9))
-        assert psnr((ponoms.load(run).translate(noisy) - 50) / 3, denoise(noisy)) > 50
+    assert config.denoise_first == is_noisy
+    if is_noisy:
+        translate = ponoms.load(ponoms.train(settings | {"out": tmp_path / "run"})).translate
+        noisy = shot(field(9, 200))
+        assert (
+            psnr((translate(noisy) - 50) / 3, field(9, 200))
+            > psnr(denoise(noisy), field(9, 200)) - 0.2
+        )
+        np.testing.assert_allclose(translate(noisy, tile=64), translate(noisy), atol=0.01)

@@ -14,7 +14,7 @@ TOPICS = {
     "Reading the data": "repeats crop flips normalise max_shift bands_a bands_b range_a range_b "
     "stack slices axes level labels ignore_label",
     "Length, seeds and saves": "steps epochs seeds seed save_every keep_every score tensorboard",
-    "Generator": "shortcut generator encoder norm width blocks dropout",
+    "Generator": "shortcut generator denoise_first encoder norm width blocks dropout",
     "Losses": "loss_weights critic critic_taps perceptual content dino_size dino_blocks",
     "Learning": "batch_size lr optimizer muon_discriminators discriminator_rate warm_up ema "
     "diff_augment head_rate copying_steps",

@@ -149,6 +149,8 @@ def _network(spec: ModelSpec, shortcuts: list[str]) -> Iterator[str]:
         arch.encoder == "imagenet"
     )
     yield f"The network was {NETWORKS[arch.generator]} (base width {arch.width}){encoder}."
+    if arch.denoises_first:
+        yield "It saw each input beside its result from the frozen denoiser that comes with ponoms."
     name = f"Positional Normalization with {'dynamic ' * (arch.shortcut == 'dms')}Moment Shortcuts"
     if len(shortcuts) > 1:
         yield f"Twins without and with {name} were compared."

@@ -76,6 +76,10 @@ class Method(nn.Module):
             yield Phrase("takes {content} {}", " or ".join(cls.contents))
         if recipe.generator == "restorer" and cls.prediction(Domain()) == "image":
             yield Phrase("cannot train {generator}", generator="restorer")
+        if recipe.denoise_first and (
+            recipe.generator != "light" or cls.prediction(Domain()) == "image"
+        ):
+            yield Phrase("takes {denoise_first} only for regression's light generator")
         if recipe.encoder == "imagenet" and recipe.generator != "light":
             yield Phrase(
                 "takes {encoder} only with {generator}", encoder="imagenet", generator="light"
@@ -92,6 +96,7 @@ class Method(nn.Module):
             ("blocks",): recipe.generator == "unet",
             ("head_rate", "muon_discriminators"): recipe.optimizer != "muon",
             ("repeats",): True,
+            ("denoise_first",): recipe.generator != "light" or cls.prediction(Domain()) == "image",
             ("critic_taps",): not recipe.critic,
             ("dino_size", "dino_blocks"): "dino" not in recipe.trained_against,
         }
@@ -114,6 +119,7 @@ class Method(nn.Module):
             levels=int(math.log2(math.gcd(recipe.size, 256))),
             dropout=recipe.dropout,
             encoder=recipe.encoder,
+            denoises_first=recipe.denoise_first,
             adds_input=GENERATORS[generator].can_add_input and cls.sides is Sides.TWO_SETS,
         )
 

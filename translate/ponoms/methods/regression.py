@@ -17,9 +17,10 @@ from ponoms.methods.base import Method
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses, StepTools
 from ponoms.networks import predictions
-from ponoms.networks.architecture import Architecture
+from ponoms.networks.architecture import Architecture, Generator
 from ponoms.networks.linear_filter import FILTER_SIZE, LinearFilter
 from ponoms.networks.restorer import Restorer
+from ponoms.runs.starting_model import shipped_denoiser
 from ponoms.settings.choices import PredictionName, Sides
 from ponoms.settings.recipe import Recipe
 from ponoms.weights.model_file import ModelSpec
@@ -105,6 +106,11 @@ class Regression(Method):
     def default_weights(cls, recipe: Recipe) -> dict[str, float]:
         of_values = {"l2": 1.0, "fitted_l2": 0.0, "l1": 0.0, "likelihood": 0.01}
         return of_values | {"cross_entropy": 1.0, "dice": 1.0}
+
+    def initialise_generator(self, generator: Generator, seed: int, way: str) -> None:
+        super().initialise_generator(generator, seed, way)
+        if self.recipe.denoise_first:
+            generator.get_submodule("denoiser").load_state_dict(shipped_denoiser().state_dict())
 
     def start_from(self, batches: Iterator[Batch]) -> None:
         """Partners that are out of line would make the filter a smear. Brought in line with the

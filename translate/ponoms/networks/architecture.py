@@ -25,6 +25,7 @@ class Architecture(BaseModel):
     adds_input: bool = False  # the output is the input plus a correction
     filter_size: int = Field(default=0, ge=0, le=9)  # of a linear filter, added to the output
     is_bounded: bool = True  # the ResNet and the U-Net end in tanh
+    denoises_first: bool = False  # the light generator also sees what a frozen denoiser gives
     stride: int = Field(default=2, ge=2, le=8)  # of the restorer's finest level
 
 
@@ -43,6 +44,11 @@ class Stage(NamedTuple):
     stride: int  # of its result
     grid: int  # its coarsest stride, at whose multiples a window must start and end
     reach: int  # a multiple of that
+
+
+def following(first: Stage, stages: list[Stage]) -> list[Stage]:
+    """Let those stages take the first one's result for their image."""
+    return [first, *(x._replace(inputs=tuple(n + 1 for n in x.inputs)) for x in stages)]
 
 
 class Generator(nn.Module):

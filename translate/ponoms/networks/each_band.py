@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ponoms.media.opponent import TO_OPPONENT
-from ponoms.networks.architecture import Architecture, Generator, Stage
+from ponoms.networks.architecture import Architecture, Generator, Stage, following
 from ponoms.networks.predictions import as_error_channel, image_and_log_scale
 
 
@@ -27,11 +27,8 @@ class EachBand(Generator):
         return self._joined(self.inner(self._split(x)))
 
     def stages(self) -> list[Stage]:
-        inner = self.inner.stages()
-        later = [stage._replace(inputs=tuple(n + 1 for n in stage.inputs)) for stage in inner]
-        last = later.pop()
-        joining = last._replace(run=lambda *maps: self._joined(last.run(*maps)))
-        return [Stage(self._split, (0,), 1, 1, 0), *later, joining]
+        *stages, last = following(Stage(self._split, (0,), 1, 1, 0), self.inner.stages())
+        return [*stages, last._replace(run=lambda *maps: self._joined(last.run(*maps)))]
 
     def _split(self, x: Tensor) -> Tensor:
         x = x if self.rotation is None else _mixed(self.rotation, x)

@@ -11,15 +11,17 @@ from torch.nn import functional
 
 from ponoms.basics.errors import Phrase
 from ponoms.layers import PONO, moment_shortcut
-from ponoms.networks.architecture import Architecture, EncoderMap, Generator, Stage
+from ponoms.networks.architecture import Architecture, EncoderMap, Generator, Stage, following
 from ponoms.networks.blocks import CompiledUnit, Moments, replicating_conv
 from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
 from ponoms.networks.light_encoder import IMAGENET_WIDTH, BasicBlock, LightEncoder
 from ponoms.networks.linear_filter import LinearFilter
 from ponoms.networks.resampling import block_means, neighbour_mean
+from ponoms.networks.restorer import Restorer
 
 WIDTHS = (1, 2, 4, 6)  # times the width, at 1/2, 1/4, 1/8 and 1/16 of the size
+DENOISER = Architecture(generator="restorer", shortcut="none", width=32, blocks=2)  # for both twins
 
 
 def channel_norm(x: Tensor) -> Tensor:
@@ -106,6 +108,10 @@ class LightGenerator(Generator):
 
     def __init__(self, arch: Architecture, inputs: int, outputs: int) -> None:
         super().__init__(arch, inputs, outputs)
+        self.denoiser = (
+            Restorer(DENOISER, 1, 2).requires_grad_(False) if arch.denoises_first else None
+        )
+        inputs *= 1 + arch.denoises_first
         self.adds_input, pretrained = arch.adds_input, arch.encoder == "imagenet"
         self.encoder = LightEncoder(IMAGENET_WIDTH if pretrained else arch.width)
         self.encoder.requires_grad_(not pretrained)
@@ -146,6 +152,7 @@ class LightGenerator(Generator):
         return [*self.levels[0].up.parameters()]
 
     def forward(self, x: Tensor) -> Tensor:
+        x = self.before_filter(x)
         images = [x.contiguous(memory_format=torch.channels_last)]
         for _ in WIDTHS[1:]:
             images.append(block_means(images[-1], 2))
@@ -155,7 +162,21 @@ class LightGenerator(Generator):
         assert output is not None
         return self._finished(output, x)
 
+    def before_filter(self, x: Tensor) -> Tensor:
+        """Put the denoised bands before the input's own, so that nothing is lost."""
+        if self.denoiser is None:
+            return x
+        denoised = self.denoiser.before_filter(x.flatten(0, 1)[:, None])
+        return torch.cat([denoised.reshape(x.shape), x], 1)
+
     def stages(self) -> list[Stage]:
+        if self.denoiser is None:
+            return self._own_stages()
+        grid = self.size_multiple
+        reach = -(-(self.denoiser.reach() or 0) // grid) * grid
+        return following(Stage(self.before_filter, (0,), 1, grid, reach), self._own_stages())
+
+    def _own_stages(self) -> list[Stage]:
         """The largest features cost less to compute twice than to hold."""
         encoder, levels = self.encoder, self.levels
         halve = partial(block_means, side=2)
@@ -188,6 +209,8 @@ class LightGenerator(Generator):
     def linear_gain(self) -> Tensor | None:
         weight = self.levels[0].bands.weight
         gain = None if self.filter is None else self.filter.weight.sum((2, 3))
+        if gain is not None and self.denoiser is not None:
+            return gain.unflatten(1, (2, -1)).sum(1)
         if not self.adds_input:
             return gain
         each_band = torch.eye(weight.shape[1], device=weight.device)[:, :, None, None]
@@ -195,5 +218,5 @@ class LightGenerator(Generator):
         return same if gain is None else same + gain
 
     def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
-        pairs = zip(self.encoder(x), self.levels, strict=True)
+        pairs = zip(self.encoder(self.before_filter(x)), self.levels, strict=True)
         return [EncoderMap(features, level.pono is not None) for features, level in pairs]

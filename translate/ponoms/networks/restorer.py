@@ -5,7 +5,6 @@ come out as the same gain and offset (Mohan and others, 2020; Herbreteau and oth
 """
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -21,7 +20,6 @@ from ponoms.networks.colour import with_bands
 from ponoms.networks.initialise import draw_weights
 from ponoms.networks.linear_filter import LinearFilter
 from ponoms.networks.predictions import as_error_channel
-from ponoms.networks.resampling import block_means
 
 WIDTHS = (1, 1.5, 2, 2)  # times the width; each level is half the size of the one before
 EPSILON = 1e-12  # far below any variance that float32 pixels can have, so that scale does not count
@@ -86,7 +84,7 @@ class DecoderLevel(nn.Module):
 
 class Restorer(Generator):
     """It predicts an image and its error. With a `filter_size`, it serves targets in other units:
-    it then also sees the brightness, and ends in a fitted gain and offset."""
+    it then ends in a fitted gain and offset."""
 
     defaults: ClassVar[dict[str, Any]] = {"width": 32, "blocks": 2, "encoder": "scratch"}
     tiling = "one pass"
@@ -108,7 +106,6 @@ class Restorer(Generator):
             self.decoder.append(DecoderLevel(coarser, finer, blocks, has_shortcut))
         self.head = nn.Conv2d(widths[0], outputs * arch.stride**2, 3, padding=1, bias=False)
         self.filter = LinearFilter(inputs, outputs // 2, 1) if arch.filter_size else None
-        self.brightness = nn.Conv2d(inputs, widths[1], 1) if arch.filter_size else None
         self.peak_channels = 5 * arch.width // arch.stride**2 + 4 * outputs
         self.widest_channels = max(inputs, outputs, arch.width // arch.stride**2)
 
@@ -134,16 +131,13 @@ class Restorer(Generator):
             if isinstance(layer, RestorerBlock):
                 layer.conv2.weight.zero_()
         self.head.weight.chunk(2)[0].zero_()
-        if self.brightness is not None:
-            self.brightness.weight.zero_()
 
     def to_start_from(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Either of the two may lack the layers for other units. The filter is fitted anew."""
-        own = self.state_dict()
-        return own | {k: x for k, x in tensors.items() if k in own and not k.startswith("filter.")}
+        """The filter is fitted anew, and either of the two may lack it."""
+        return self.state_dict() | {k: x for k, x in tensors.items() if not k.startswith("filter.")}
 
     def adam_parameters(self) -> list[nn.Parameter]:
-        return [*self.head.parameters(), *(self.brightness.parameters() if self.brightness else ())]
+        return [self.head.weight]
 
     def forward(self, x: Tensor) -> Tensor:
         return self._finished(self._decoded(x), x)
@@ -161,9 +155,8 @@ class Restorer(Generator):
         finest = 2 * stride * -(-(self.blocks + 3) // 2)
         return [
             Stage(self.encoder[0], (0,), stride, stride, stride * (self.blocks + 1)),
-            Stage(partial(block_means, side=2 * stride), (0,), 2 * stride, 2 * stride, 0),
-            Stage(self._coarse, (1, 2), 2 * stride, grid, 3 * grid),
-            Stage(last, (0, 1, 3), 1, 2 * stride, finest),
+            Stage(self._coarse, (1,), 2 * stride, grid, 3 * grid),
+            Stage(last, (0, 1, 2), 1, 2 * stride, finest),
         ]
 
     def linear_gain(self) -> Tensor | None:
@@ -179,13 +172,10 @@ class Restorer(Generator):
 
     def _decoded(self, x: Tensor) -> Tensor:
         features = self.encoder[0](x)
-        below = self._coarse(features, block_means(x, 2 * self.stride))
-        return self.decoder[0](features, below)
+        return self.decoder[0](features, self._coarse(features))
 
-    def _coarse(self, finest: Tensor, small_image: Tensor) -> Tensor:
+    def _coarse(self, finest: Tensor) -> Tensor:
         maps = [self.encoder[1](finest)]
-        if self.brightness is not None:
-            maps[0] = maps[0] + self.brightness(small_image)
         for level in self.encoder[2:]:
             maps.append(level(maps[-1]))
         x = maps.pop()

@@ -8,14 +8,12 @@ from ponoms.data.survey import Survey
 from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.methods.table import METHODS
 from ponoms.planning.by_trial import trial_scores
-from ponoms.planning.draft import Decision, Draft
+from ponoms.planning.draft import AS_GIVEN, Decision, Draft
 from ponoms.runs.starting_model import DENOISER, run_with_discriminators
-from ponoms.settings.training import LENGTHS, TrainConfig
 from ponoms.weights.model_file import ModelSpec
 
 WARM_UP_STEPS = 50
-OF_THE_NETWORK = {"generator", "encoder", "width", "blocks", "dropout", "resnet18_weights"}
-LEAST_EXPLAINED = 0.75
+MOST_BANDS_DENOISED = 4
 RESTORER_RATE = 4e-4  # a trained one's
 
 
@@ -40,35 +38,38 @@ def start(draft: Draft, look: FirstLook) -> Decision | None:
 
 
 def head_start(draft: Draft, survey: Survey) -> Decision | None:
-    """Regression starts from the shipped denoiser if that clearly improves a trial, and if the
-    denoised inputs explain most of the targets. Pairs need one band on each side for that. Naming
-    a generator or its size turns it off."""
+    """Regression starts from the shipped denoiser if that clearly improves a trial. For pairs of up
+    to four input bands, the denoiser is put before the light generator, which then sees both
+    images. With `--degrade`, the restorer begins with its weights, unless a generator or its size
+    is named."""
     config, treatment = draft.config, draft.treatment
-    if config.method != "regression" or config.init or draft.given.keys() & OF_THE_NETWORK:
+    if config.method != "regression" or config.init or treatment.input.labels:
         return None
-    is_grey = treatment.input.channels == treatment.target.channels == 1
-    has_labels = treatment.input.labels or treatment.target.labels
-    is_plain = not (has_labels or treatment.is_mosaic or config.recipe == "paper")
-    enlargement = (treatment.degradation or treatment).enlargement
-    if not (is_plain and (is_grey or treatment.input.is_relative) and enlargement <= 2):
+    if "denoise_first" in draft.given:
+        return Decision(
+            "the shipped denoiser" if config.denoise_first else "none", AS_GIVEN, "denoise_first"
+        )
+    if config.generator == "light" and treatment.input.channels <= MOST_BANDS_DENOISED:
+        flag, sets = "denoise_first", dict[str, Any](denoise_first=True)
+    elif _can_take_its_weights(draft):
+        flag, sets = "generator", {"init": DENOISER, "lr": draft.given.get("lr", RESTORER_RATE)}
+    else:
         return None
-    if config.shortcut == "dms" or not (raw := draft.trial()):
+    raw, denoised = draft.trial(), draft.trial(denoised=True)
+    if not (raw and denoised):
         return None
-    denoised = draft.trial(denoised=True)
-    assert denoised is not None
     if config.loss_weights.get("fitted_l2"):
         raw, denoised = raw.with_each_files_gain(), denoised.with_each_files_gain()
     why = trial_scores(denoised, "after the shipped denoiser", raw, "without")
-    if not (denoised.clearly_beats(raw) and denoised.explained > LEAST_EXPLAINED):
-        return Decision("none", why, "init")
-    fresh = TrainConfig(recipe=config.recipe, generator="restorer")
-    sets = draft.method.defaults(fresh) | {"lr": RESTORER_RATE}
-    kept = {*draft.given, *LENGTHS, "flips"}
-    sets = {k: v for k, v in sets.items() if k not in kept} | {
-        "generator": "restorer",
-        "init": DENOISER,
-    }
-    return Decision("the shipped denoiser, in place of that network", why, "generator", sets)
+    if denoised.clearly_beats(raw):
+        return Decision("the shipped denoiser", why, flag, sets)
+    return Decision("none", why, flag)
+
+
+def _can_take_its_weights(draft: Draft) -> bool:
+    is_open = not draft.given.keys() & {"generator", "width", "blocks"}
+    how = draft.treatment.degradation
+    return bool(how and how.enlargement <= 2 and is_open and draft.config.generator == "restorer")
 
 
 def warm_up(draft: Draft, survey: Survey) -> Decision | None:
@@ -92,7 +93,8 @@ def _decided_by(spec: ModelSpec) -> dict[str, Any]:
     names |= {"blocks", "norm"} - {lacking}
     if spec.styled:
         return arch.model_dump(include=names - {"generator"}) | {"method": arch.generator}
-    return arch.model_dump(include=names)
+    first = {"denoise_first": arch.denoises_first} if arch.generator == "light" else {}
+    return arch.model_dump(include=names) | first
 
 
 def _suggested_by(spec: ModelSpec, look: FirstLook) -> dict[str, Any]:

@@ -46,14 +46,6 @@ class Fit(NamedTuple):
         """The PSNR, with the targets' range as the peak."""
         return float(10 * np.log10(4 / max(self.errors.sum(), 4e-10)))
 
-    @property
-    def explained(self) -> float:
-        """The share of the targets' variance within crops."""
-        means = (self.targets * self.mask).sum(2, keepdims=True) / self.mask.sum(
-            2, keepdims=True
-        ).clip(1)
-        return float(1 - self.errors.sum() / max(self._replace(outputs=means).errors.sum(), 1e-12))
-
     def with_each_files_gain(self) -> "Fit":
         """Regress each file's targets on its outputs, which the targets' noise does not bias."""
         outputs = self.outputs.copy()
@@ -97,10 +89,10 @@ class Trials:
         assert masks is not None
         if not neighbours:
             sources = sources[:, [sources.shape[1] // 2]]
-        if denoised:
-            sources = _denoised(sources)
         halves = torch.from_numpy((files if files.any() else np.arange(len(files))) % 2 == 0)
         size = FILTER_SIZE if sources.shape[1] <= MOST_BANDS_AT_THAT_SIZE else 3
+        if denoised:
+            sources = torch.cat([_denoised(sources), sources], 1)
         linear, outputs = LinearFilter(sources.shape[1], targets.shape[1], size), 0 * targets
         for half, phase in product((halves, ~halves), _phases(masks, treatment.is_mosaic)):
             a, b, known = (_turned(x[half], SYMMETRIES[flips]) for x in (sources, targets, masks))

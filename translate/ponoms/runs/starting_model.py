@@ -16,7 +16,7 @@ DENOISER = SHIPPED / "denoise"  # by its path, since a user's run may well have 
 
 @cache
 def shipped_denoiser() -> Generator:
-    return read_model(DENOISER / "ms" / MODEL_FILE).generator()
+    return read_model(DENOISER / "none" / MODEL_FILE).generator()
 
 
 def starting_model(config: TrainConfig) -> SavedModel:

@@ -67,6 +67,9 @@ class Recipe(Settings):
     """Perceptual loss for paired data (fast, quick: dino)."""
     content: Literal["nce", "self_similarity", "none"] = "none"
     """What holds unpaired outputs to their inputs (cut: nce; quick: self_similarity)."""
+    denoise_first: bool = False
+    """regression: the light generator also sees the input after the shipped denoiser (default: if
+    a trial shows that this helps)."""
     repeats: bool | None = None
     """denoise: train each image against the other shots of its field (default: if there are)."""
     dino_size: Annotated[int, Field(ge=28, multiple_of=14)] = 224
