@@ -2,7 +2,8 @@
 
     python benchmarks/published.py SETS W2S runs/published [PART ...]
 
-SETS holds train400, set12, bsd68, t91, set5 and fmd. Each part runs on one thread, and goes on
+SETS holds train400, set12, bsd68, t91, set5 and fmd. W2S is the copy that regression.py makes,
+with val/ for calibration. Each part runs on one thread, and goes on
 after an interruption. `speed` also times the package `bm3d` if it is installed; its licence is
 non-commercial.
 """
@@ -31,7 +32,7 @@ from ponoms.runs.run import Run
 
 PSNR = {"metrics": ["psnr"], "protocol": True}
 GAUSSIAN = PSNR | {"degrade": "noise=25"}
-FITTED = {"metrics": ["psnr", "psnr_fitted"]}
+FITTED = {"metrics": ["psnr", "psnr_fitted"], "split": "test"}
 
 
 def trained(out: Path, data: Path, **settings: Any) -> Path:

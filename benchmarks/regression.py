@@ -58,6 +58,7 @@ def trained(data: Path, run: Path, flags: str) -> str:
     if not (run / "seconds").exists():
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         command = ["train", data, "--out", run, "--recipe", "quick", *flags.split()]
+        command.append("--no-denoise-first")  # published.py measures that
         subprocess.run([sys.executable, "-m", "ponoms", *command], env=ONE_THREAD, check=True)
         seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
         (run / "seconds").write_text(f"{seconds:.0f}")

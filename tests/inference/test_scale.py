@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
-from helpers import CPU, grey_levels_apart, model_file, photo, random_model, save
+from helpers import CPU, grey_levels_apart, model_file, photo, random_model, refused, save
 
 import ponoms
 from ponoms.data.domain import Domain
@@ -96,3 +96,14 @@ def test_a_slide_is_rescaled_by_window_with_the_whole_image_result(
     (output,) = ponoms.translate(model, tmp_path / "a.ome.tif", out=tmp_path / "o", **flags).outputs
     assert (tmp_path / "scratch").exists() == (generator == "resnet")
     assert grey_levels_apart(tifffile.imread(output), whole) <= 1
+
+
+def test_strength_scales_the_correction_at_any_size(tmp_path):
+    spec = {"method": "cut", "knows_scale": True}
+    model = ponoms.load(model_file(tmp_path / "m", "light", spec=spec, adds_input=True))
+    for image in (photo().astype(np.float32) / 255, photo(0, 90, 120).astype(np.float32) / 255):
+        none, usual, double = (model.translate(image, strength=x) for x in (0, 1, 2))
+        assert np.abs(usual - image).mean() > 0.01
+        np.testing.assert_allclose([none, double], [image, 2 * usual - image], atol=1e-5)
+    with refused("--strength needs a light generator"):
+        ponoms.load(model_file(tmp_path / "other")).translate(image, strength=2)

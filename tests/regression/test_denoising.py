@@ -131,14 +131,16 @@ def fields_found(folder):
 
 
 def test_repeats_are_found_by_their_pixels_and_never_parted(tmp_path):
-    for number in range(18):  # their names say nothing
-        save(tmp_path / f"{number}.tif", shot(field(number % 6), number))
+    for number in range(18):  # their names say nothing, and they bleach
+        save(tmp_path / f"{number}.tif", shot(field(number % 6) * (1 - number / 70), number))
     found, decided = fields_found(tmp_path)
     assert decided == "6 fields"
     assert len({int(x.name) % 6 for x in found.held_out.a}) == 1 < len(found.held_out.a) == 3
-    target = found.train.b[0]
-    others = [read(tmp_path / f"{(int(target.name) + n) % 18}.tif").pixels for n in (6, 12)]
-    np.testing.assert_allclose(found.cache.raster(target).pixels, np.mean(others, 0))
+    input, target = (
+        found.cache.raster(x[0]).pixels[..., 0] for x in (found.train.a, found.train.b)
+    )
+    assert target.mean() == pytest.approx(input.mean(), rel=1e-3)
+    assert psnr(target, field(0)) == pytest.approx(psnr(input, field(0)) + 2.4, abs=0.6)
     batch = Batches(found, 64, "all", 0, False).take(0, 16)
     grain = [x.diff().var() for x in (batch.a, batch.b)]
     assert grain[1] / grain[0] == pytest.approx(0.53, abs=0.06)

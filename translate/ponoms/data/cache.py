@@ -66,11 +66,7 @@ class ImageCache:
 
     def raster(self, sample: Sample, reading: Reading = PLAIN) -> Raster:
         if sample.repeats:
-            shots = (
-                replace(x, portion=sample.portion, window=sample.window) for x in sample.repeats
-            )
-            rasters = [self.raster(shot, reading) for shot in shots]
-            return Raster(np.mean([x.pixels for x in rasters], 0), mask=common_mask(*rasters))
+            return self._mean_of_repeats(sample, reading)
         if sample.large_size:
             with naming(sample.path):
                 image = read_sample(sample, reading)
@@ -84,6 +80,15 @@ class ImageCache:
             return [*map(self.raster, samples, readings)]
         stored = self._stored(samples[0], readings[0])
         return [_part(stored, sample) for sample in samples]
+
+    def _mean_of_repeats(self, sample: Sample, reading: Reading) -> Raster:
+        rasters, pixels = [], []
+        for shot, gain, offset in sample.repeats:
+            rasters.append(
+                self.raster(replace(shot, portion=sample.portion, window=sample.window), reading)
+            )
+            pixels.append(gain * rasters[-1].pixels + offset)
+        return Raster(np.mean(pixels, 0), mask=common_mask(*rasters))
 
     def _stored(self, sample: Sample, reading: Reading) -> list[Raster]:
         """Map an entry rather than read it, so that a crop of a large scene costs only the crop."""

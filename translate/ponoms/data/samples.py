@@ -44,7 +44,8 @@ class Sample:
     channel_words: tuple[str, ...] = ()  # as in `Reading`
     others: int = 0  # changes with the other files of a series or a folder
     band: int | None = None  # the only one to take, as floats; see `OneBand`
-    repeats: tuple["Sample", ...] = ()  # other shots of its field, whose mean stands for it
+    # The other shots of its field, whose mean stands for it; each with a gain and an offset.
+    repeats: tuple[tuple["Sample", float, float], ...] = ()
 
     @property
     def label(self) -> str:

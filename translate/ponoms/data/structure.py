@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+BLOCK, MOST_BLEACHED = 16, 1.5
 SCALES = (1, 2, 4)  # of the details, as sigmas in pixels
 LAGS = ((4, 0), (0, 4), (3, 3), (3, -3))  # beyond the reach of a camera's noise
 
@@ -23,3 +24,21 @@ def far_correlation(difference: np.ndarray) -> float:
     difference = difference - difference.mean(1, keepdims=True)
     products = [np.mean(difference * np.roll(difference, lag, (0, 1))) for lag in LAGS]
     return float(max(products) / (difference.var() or 1))
+
+
+def brightness_of(image: np.ndarray) -> tuple[float, float]:
+    """Give its mean, and the spread of its blocks' means, which noise hardly touches."""
+    rows, columns = (max(length // BLOCK, 1) for length in image.shape)
+    side = min(BLOCK, *image.shape)
+    blocks = (
+        image[: rows * side, : columns * side]
+        .reshape(rows, side, columns, side)
+        .mean((1, 3), float)
+    )
+    return float(blocks.mean()), float(blocks.std())
+
+
+def gain_and_offset(own: tuple[float, float], wanted: tuple[float, float]) -> tuple[float, float]:
+    """Map one brightness to another, as far as bleaching or flicker can explain it."""
+    gain = min(max(wanted[1] / own[1], 1 / MOST_BLEACHED), MOST_BLEACHED) if own[1] else 1
+    return gain, wanted[0] - gain * own[0]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import Phrase, PonomsError
@@ -25,6 +26,7 @@ from ponoms.media.raster import Raster, Window, change_dtype, whole_window
 from ponoms.media.registry import format_named
 from ponoms.media.tiles import Blocks, Tile
 from ponoms.media.views import Enlarged
+from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import Style
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import FOR_THE_NEXT_FRAME
@@ -51,6 +53,11 @@ class Pipeline:
     def __post_init__(self) -> None:
         if self.settings.uncertainty:
             self._require_uncertainty()
+        if self.settings.strength != 1 and not self.network.spec.has_strength:
+            raise PonomsError(
+                "This model draws its output anew.",
+                Phrase("{strength} needs a light generator that was trained on unpaired images."),
+            )
         limit = self.limit or Limit(self.settings.max_megapixels)
         self.planner = Planner(self.network, self.settings, self.notices, limit)
         self.styles = choose_styles(self.network, self.settings, self.style_example)
@@ -181,6 +188,10 @@ class Pipeline:
         for window, outputs in tiles:
             input, corner = read(window), (window[0].start, window[1].start)
             outputs = self.network.extrapolated(outputs, input, plan.source)
+            if (strength := self.settings.strength) != 1:
+                values = torch.from_numpy(plan.source.encode(input.pixels, input.mask))
+                same = with_bands(values[None], len(outputs[IMAGE]))[0].numpy()
+                outputs = outputs | {IMAGE: same + strength * (outputs[IMAGE] - same)}
             for name, target in plan.targets.items():
                 pixels, alpha = target.decode(outputs[name], corner), None
                 if name == IMAGE and input.alpha is not None:

@@ -60,11 +60,13 @@ class Denoise(Regression):
         if (teacher := self.teacher) is None:
             return super().step(real_a, real_b, tools)
         with torch.no_grad():
-            noise = noise_like(real_a, lambda x: teacher(x)[:, :1])
-            noisier = real_a + ADDED * noise
-            taught, log_scale = image_and_log_scale(in_random_pose(teacher, noisier))
-            target = taught.lerp(real_a - noise / ADDED, TRUST)
-        return self.step_towards(noisier, target, tools, log_scale.exp())
+            # The other crops stay as they are, since those are what the model will be given.
+            some, others = real_a.tensor_split([(len(real_a) + 1) // 2])
+            noise = noise_like(some, lambda x: teacher(x)[:, :1])
+            inputs = torch.cat([some + ADDED * noise, others])
+            targets, log_scale = image_and_log_scale(in_random_pose(teacher, inputs))
+            targets[: len(some)].lerp_(some - noise / ADDED, TRUST)
+        return self.step_towards(inputs, targets, tools, log_scale.exp())
 
 
 def in_random_pose(generator: Generator, x: Tensor) -> Tensor:

@@ -9,13 +9,13 @@ from ponoms.basics.progress import progress_bar
 from ponoms.data.grids import header_of
 from ponoms.data.inventory import Inventory
 from ponoms.data.samples import Sample
-from ponoms.data.structure import far_correlation, share_following
+from ponoms.data.structure import brightness_of, far_correlation, gain_and_offset, share_following
 from ponoms.media.raster import centre_crop, resize
 
 MOST_SHOTS = 8  # of a field; the mean of more is hardly better, and a sample may drift
 THUMBNAIL, LARGEST_SIDE = 24, 1024
 LEAST_LIKENESS = 0.5  # of thumbnails, for a closer look
-MOST_FOLLOWING, MOST_FAR_CORRELATION = 0.02, 0.06  # of the difference between two shots
+MOST_FOLLOWING, MOST_FAR_CORRELATION = 0.02, 0.15  # of the difference between two shots
 
 
 def find_repeats(inventory: Inventory) -> list[list[Sample]]:
@@ -33,6 +33,8 @@ def find_repeats(inventory: Inventory) -> list[list[Sample]]:
         if own in others or any(_are_slices(sample, x, inventory) for x in of):
             return False
         first, second = middle(of[0]), middle(sample)
+        gain, offset = gain_and_offset(brightness_of(second), brightness_of(first))
+        second = gain * second + offset
         return (
             far_correlation(first - second) < MOST_FAR_CORRELATION
             and share_following(first - second, first + second) < MOST_FOLLOWING

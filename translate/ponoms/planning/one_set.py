@@ -42,9 +42,9 @@ def bands(draft: Draft, look: FirstLook) -> Decision | None:
 
 def repeats(draft: Draft, survey: Survey) -> Decision | None:
     """Images are repeats of one field if their difference neither follows their details nor is
-    correlated over four pixels. Slices along a stated Z never are. If half of the images have
-    repeats, each of those is trained against the mean of its others, and the rest are not used.
-    Otherwise the model adapts to single images."""
+    correlated over four pixels. They may differ in brightness, as after bleaching. Slices along a
+    stated Z never are. If half of the images have repeats, each of those is trained against the
+    mean of its others, and the rest are not used. Otherwise the model adapts to single images."""
     if not draft.treatment.in_bands or draft.treatment.fields or draft.trials is None:
         return None
     if draft.config.repeats is False:

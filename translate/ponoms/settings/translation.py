@@ -1,9 +1,9 @@
 """The settings of a translation, for the command, Python, the page and scoring alike."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.settings.base import Axes, Settings
@@ -23,6 +23,8 @@ class TranslationSettings(Settings):
     """Translate with the shorter side at this many pixels, then scale back."""
     own_size: bool = False
     """Translate each input at its own size, rather than at the scale of training."""
+    strength: Annotated[float, Field(ge=0, le=2)] = 1
+    """For a model that adds a correction to its input: 0 gives the input, and 2 doubles it."""
     uncertainty: bool = False
     """Also write NAME_uncertainty.tif: the half-width of each pixel's 90% interval (regression)."""
     level: NonNegativeInt | None = None

@@ -22,6 +22,7 @@ class Choice(BaseModel):
     pair: str = ""
     reverse: bool = False
     training_scale: bool = True
+    strength: Annotated[float, Field(ge=0, le=2)] = 1  # for the pairs that have one
     source: Literal["image", "paint", "files"] = "image"
     image: list[SentFile] = []  # if there is none, the example
     whole: bool = False  # all the planes of that image are wanted, as a zip

@@ -52,6 +52,7 @@ def _add_inputs(site: Site) -> None:
                 several=True,
             )
     controls(site, "scale")
+    controls(site, "strength")
     with gr.Column(elem_id="style-controls"):
         controls(site, "look", most_styles=MOST_STYLES, highest_seed=HIGHEST_SEED)
         drop_zone(site, "style_image", "Or take the look of an image")

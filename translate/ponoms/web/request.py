@@ -84,6 +84,7 @@ class Request:
     job: VisitorJob
     jobs: Jobs
     memory: Memory
+    strength: float = 1
 
     def __post_init__(self) -> None:
         self.network, self.folder = self.networks[-1], self.memory.new_folder()
@@ -184,11 +185,12 @@ class Request:
     def _pipeline(self, network: Network, look: Look = CENTRAL, **flags: Any) -> Pipeline:
         example = self._example(look)
         codes = {} if example or not look.styles else {"styles": look.styles, "seed": look.seed}
-        settings = TranslationSettings.checked({"own_size": self.own_size} | codes | flags)
+        usual = {"own_size": self.own_size, "strength": self.strength}
+        settings = TranslationSettings.checked(usual | codes | flags)
         return Pipeline(network, settings, self._notices, example, LOSSLESS_MEGAPIXELS, self.limit)
 
     def _whole(self, key: Hashable) -> Hashable:
-        return self.pair.key, self.reverse, self.own_size, key
+        return self.pair.key, self.reverse, self.own_size, self.strength, key
 
     def _example(self, look: Look) -> HeldImage | None:
         domain = self.network.target

@@ -113,6 +113,11 @@ class ModelSpec(BaseModel):
         return GENERATORS[self.architecture.generator].style_size > 0
 
     @property
+    def has_strength(self) -> bool:
+        """Whether its output is its input and a correction, which can be scaled."""
+        return self.architecture.adds_input and not (self.a.labels or self.b.labels)
+
+    @property
     def training_scale(self) -> int | None:
         """The shorter side that gives the scale seen in training, if images were resized."""
         return self.size if self.crop == "resize" else None

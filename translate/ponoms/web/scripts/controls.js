@@ -2,7 +2,7 @@
 // hint beside its field; the choice keeps the last good one.
 for (const field of element.querySelectorAll("[data-key]")) {
   const key = field.dataset.key;
-  const property = { checkbox: "checked", number: "valueAsNumber" }[field.type] ?? "value";
+  const property = { checkbox: "checked", number: "valueAsNumber", range: "valueAsNumber" }[field.type] ?? "value";
   const hint = document.getElementById(field.getAttribute("aria-describedby"));
   const showHint = (isShown) => hint && (hint.hidden = !(field.ariaInvalid = isShown));
 
@@ -11,6 +11,7 @@ for (const field of element.querySelectorAll("[data-key]")) {
   field.addEventListener("input", () => {
     const { valid, badInput, valueMissing } = field.validity;
     showHint(!(valid || badInput || valueMissing));
+    if (field.type === "range") field.previousElementSibling.value = field.value;
     if (valid) page.choose({ [key]: field[property] });
   });
   field.addEventListener("blur", () => showHint(!field.validity.valid));

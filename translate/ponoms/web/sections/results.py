@@ -34,6 +34,7 @@ class Input(NamedTuple):
 
 def results(site: Site, choice: Choice, job: VisitorJob | None = None) -> str:
     with site.request(choice.pair, choice.reverse, choice.training_scale, job) as request:
+        request.strength = choice.strength if request.pair.spec.has_strength else 1
         way = request.pair.way(choice.reverse)
         origin, shown = (choice.pair, "-to-".join(way)), dict[str, Any](ABSENT)
         look = CENTRAL
