@@ -41,6 +41,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not 
 CPU = torch.device("cpu")
 METHODS = list(table.METHODS)
 OF_TWO_SIDES = [name for name in METHODS if name != "denoise"]
+ADVERSARIAL = [name for name in OF_TWO_SIDES if name != "regression"]
 STYLED = ("munit", "drit")
 TINY = {"recipe": "paper", "size": 32, "width": 4, "blocks": 1, "device": "cpu"}
 

@@ -24,7 +24,7 @@ def test_each_front_end_words_a_remedy_its_own_way():
 def test_phrases_name_only_settings_that_exist():
     kinds = TrainConfig, TranslationSettings, EvaluationSettings, ComparisonSettings, StudyConfig
     known = {name for kind in kinds for name in kind.model_fields}
-    known |= {"backbone", "config", "host", "port", "mirror"}
+    known |= {"backbone", "config", "host", "port", "mirror", "pixel_size", "progress"}
     named = {
         name
         for source in SOURCES

@@ -93,7 +93,7 @@ def test_images_are_halved_only_on_evidence(tmp_path):
         save(
             tmp_path / f"portraits/{number}.png", np.hstack([photo(n, 40, 30) for n in (number, 9)])
         )
-    with pytest.raises(PonomsError, match=r"one set, and training needs two sides"):
+    with pytest.raises(PonomsError, match=r"one set, not two sides"):
         prepared(tmp_path / "photos")
     assert prepared(tmp_path / "photos", joined=True)[1].train.joined
     assert prepared(tmp_path / "portraits")[1].train.joined

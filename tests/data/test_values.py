@@ -6,8 +6,8 @@ import rasterio
 import tifffile
 import torch
 from helpers import (
+    ADVERSARIAL,
     CPU,
-    OF_TWO_SIDES,
     TINY,
     assert_identical,
     batch_for,
@@ -190,7 +190,7 @@ def test_gaps_are_declared_in_the_output_and_do_not_spread(tmp_path, cli, marker
     assert np.isfinite(output).all() and output.std() > 0
 
 
-@pytest.mark.parametrize("method", sorted({*OF_TWO_SIDES} - {"regression"}))
+@pytest.mark.parametrize("method", ADVERSARIAL)
 def test_no_adversary_sees_into_no_data(method, monkeypatch):
     learner, fakes, look = make_learner(method, batch_size=2), [], Adversary.look
     a, b, _ = batch_for(learner)

@@ -112,7 +112,7 @@ def test_a_twin_report_is_self_contained_and_gives_no_verdict(twin_run, tmp_path
             "The worst images",
             "Largest",
             "favours blur",
-            "time taken",
+            "Time in steps",
             "Training curves",
         )
     )
@@ -160,9 +160,10 @@ def test_tables_and_figures_for_a_paper_keep_names_as_text(
         record["second_mean"] == ponoms.evaluate(names[1], pairs, ["pearson"], resize=32)["pearson"]
     )
     latex = (tmp_path / "t.tex").read_text()
-    assert r"a\_b \& 100\% \$\textbackslash{}x\$" in latex and r"Correlation $\uparrow$" in latex
+    assert r"A b \& 100\% \$\textbackslash{}x\$" in latex and r"Correlation $\uparrow$" in latex
     assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines()} == {0, 8}
-    assert (tmp_path / "f.pdf").read_bytes().count(b"/Subtype /Image") == 16
+    # Four rows of six panels with their insets, and a colour bar.
+    assert (tmp_path / "f.pdf").read_bytes().count(b"/ColorSpace") >= 4 * 13
 
 
 def test_the_answer_names_what_is_clear_and_which_way():
@@ -170,7 +171,7 @@ def test_the_answer_names_what_is_clear_and_which_way():
         return Arm(label, [SimpleNamespace(seed=n) for n in range(3)], is_twin=True)
 
     table, noise = (
-        Table(arm("none"), arm("ms")),
+        Table(arm("none"), arm("ms"), []),
         np.random.default_rng(0).normal(size=(3, 2, 3, 30)),
     )
     for name, values, shift in zip(("l1", "ssim", "psnr"), noise, (-5, -5, 0), strict=True):

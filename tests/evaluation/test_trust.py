@@ -25,11 +25,13 @@ from ponoms import PonomsError
 from ponoms.data.discovery import find_layout
 from ponoms.data.domain import Domain
 from ponoms.data.pairing import shows_same_scenes
+from ponoms.evaluation.assessment import assess
 from ponoms.evaluation.examples import Examples
 from ponoms.evaluation.finding_test_sets import find_test_set
 from ponoms.evaluation.outputs import InputAsOutput
 from ponoms.evaluation.pixel_scores import pixel_score
 from ponoms.evaluation.test_sets import Selection
+from ponoms.settings.scoring import EvaluationSettings
 
 
 def spots(seed):
@@ -130,9 +132,12 @@ def test_each_images_scores_and_the_worst_images(cells, tmp_path, cli):
     rows = [*csv.DictReader((tmp_path / "s.csv").read_text().splitlines())]
     assert [*rows[0]] == ["image", "l1", "l1_input", "l1_constant"]
     assert [row["image"] for row in rows if float(row["l1"])] == ["'=4"]
-    figure = np.asarray(Image.open(tmp_path / "f.png").convert("RGB")).astype(int)
-    yellow_rows = np.flatnonzero((figure[..., 0] - figure[..., 2] > 60).any(1))
-    assert len(yellow_rows) and yellow_rows.max() < figure.shape[1] / 3  # in the first row alone
+    assert Image.open(tmp_path / "f.png").width > 2000
+    worst, *others = assess(
+        None, cells, EvaluationSettings(outputs=folder, metrics="l1")
+    ).examples()
+    assert worst.caption.startswith("=4 (worst)") and worst.panels[-1].pixels.max() > 200
+    assert max(example.panels[-1].pixels.max() for example in others) < 10
 
 
 def test_typical_images_are_middling_and_unlike_each_other(tmp_path):
@@ -199,7 +204,7 @@ def test_a_model_tells_what_it_takes_and_translates_a_list(tmp_path):
     images = [photo(), photo(1, 20, 30)]
     for output, image in zip(model.translate(images), images, strict=True):
         np.testing.assert_array_equal(output, model.translate(image))
-    with pytest.raises(PonomsError, match=r"transpose\(1, 2, 0\)"):
+    with pytest.raises(PonomsError, match="does not say what its axes are"):
         model.translate(photo().transpose(2, 0, 1))
 
 

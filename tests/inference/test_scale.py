@@ -60,7 +60,7 @@ def test_the_command_says_it_and_scoring_does_the_same(tmp_path, cli, monkeypatc
     model, seen, run = model_file(tmp_path / "m", spec=TRAINED), [], Network.run
     monkeypatch.setattr(Network, "run", lambda s, x, *a: seen.append(x.shape[2:]) or run(s, x, *a))
     source = save(tmp_path / "data/val/input/a.png", photo(0, 120, 180))
-    said = cli("translate", model, source, "--out", tmp_path / "data/val/target").err
+    said = cli("translate", model, source, "--out", tmp_path / "data/val/target").out
     assert "180×120" in said and "60×40" in said and "--own-size" in said
     assert ponoms.evaluate(model, tmp_path / "data", ["l1"])["l1"] == 0
     ponoms.load(model).translate(source)

@@ -63,7 +63,7 @@ def test_the_api_returns_the_kind_that_it_is_given(model, tmp_path):
         np.testing.assert_array_equal(result, np.dstack([array, RGB[..., 0]]))
     assert translate(RGB[..., 0]).shape == RGB.shape
     with pytest.raises(PonomsError, match="5 bands, but the model takes 3"):
-        translate(photo(bands=5))
+        translate(photo(bands=5), axes="YXC")
 
 
 def test_outputs_keep_path_name_format_size_depth_and_alpha(model, tmp_path, cli):

@@ -38,5 +38,5 @@ def test_a_gain_and_an_offset_pass_through_and_the_error_takes_the_gain(shortcut
 def test_tiles_give_the_whole_images_result(model, bands):
     image = np.dstack([photo(0, 150, 203, 1) / 2.0] * bands) + photo(1, 150, 203, bands) / 8
     translate = Translator(model, torch.device("cpu")).translate
-    whole, tiled = (translate(image, uncertainty=True, tile=x) for x in (None, 48))
+    whole, tiled = (translate(image, axes="YXC", uncertainty=True, tile=x) for x in (None, 48))
     np.testing.assert_allclose(tiled, whole, atol=1e-3)

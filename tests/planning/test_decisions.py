@@ -93,7 +93,7 @@ class FixedTrials:
     def __init__(self, **errors):
         self.errors = errors
 
-    def fit(self, treatment, max_shift, flips, neighbours):
+    def fit(self, treatment, max_shift, flips, neighbours, denoised):
         error = self.errors.get(flips, 1) * self.errors.get(treatment.input.normalise, 1)
         zeros, noise = np.zeros((12, 1, 99)), np.random.default_rng(0).choice([-1, 1], (12, 1, 99))
         return Fit(zeros, noise * error**0.5, zeros, zeros + 1, np.arange(12))

@@ -13,7 +13,7 @@ import pytest
 import torch
 import torchgen
 import yaml
-from helpers import METHODS, batch_for, make_learner, random_frozen_networks, train
+from helpers import ADVERSARIAL, METHODS, batch_for, make_learner, random_frozen_networks, train
 from pretend_cuda import RaceFinder, tensors_in
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.autograd.graph import get_gradient_edge
@@ -80,14 +80,16 @@ def test_a_step_on_cuda_never_waits_for_the_host(method, recipe, fake_cuda):
         with mock.patch.object(FakeTensor, "__bool__", lambda _: True):  # Adam checks its rate
             learner = make_learner(method, world.World(CUDA), frozen, recipe=recipe, blocks=1)
         size = learner.config.size
-        batch = [torch.empty(learner.samples_per_step, 3, size, size, device=CUDA) for _ in "ab"]
+        shape = learner.samples_per_step, learner.spec.a.channels, size, size
+        batch = [torch.empty(shape, device=CUDA) for _ in "ab"]
         with Calls() as seen:
             Step(learner, Acceleration(batch_passes=True, bf16=True))(*batch, mask=batch[0][:, :1])
     waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
     assert [op for op, *_ in seen.calls if waits.intersection(op.tags)] == []
     assert [op for op, _, tensors in seen.calls if not all(x.is_cuda for x in tensors)] == []
     convs = [tensors[0].dtype for op, _, tensors in seen.calls if "convolution" in str(op)]
-    assert convs.count(torch.float32) == (method == "regression")  # its linear filter
+    in_floats = {"regression": 1, "denoise": 4}  # the linear filter; each pass's first layer
+    assert convs.count(torch.float32) == in_floats.get(method, 0)
     assert torch.bfloat16 in convs
     pools = [arguments for op, arguments, _ in seen.calls if "avg_pool2d" in str(op)]
     assert [pool for pool in pools if len(pool) > 3 and any(pool[3])] == []  # none pads
@@ -204,7 +206,7 @@ def test_nothing_compiles_late_and_no_node_of_autograd_outlives_a_step(method, r
             learner.begin_step(5, 10)
             fast.steps[0](*batch_for(learner, 1))
     # One block of DINOv2, with and without gradients.
-    assert sum(traced) == (0 if method == "regression" else 2)
+    assert sum(traced) == (2 if method in ADVERSARIAL else 0)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from helpers import (
-    METHODS,
+    OF_TWO_SIDES,
     assert_identical,
     batch_for,
     make_learner,
@@ -66,7 +66,7 @@ def moves_in_a_step(method, step):
     return learner, {name: p - before[name] for name, p in learner.method.named_parameters()}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", OF_TWO_SIDES)
 def test_each_parameter_has_one_optimiser_and_both_follow_the_schedule(method):
     learner, moves = moves_in_a_step(method, 0)
     saved = learner.state_dict()

@@ -12,6 +12,7 @@ import pytest
 import safetensors.torch
 import torch
 from helpers import (
+    ADVERSARIAL,
     METHODS,
     TINY,
     Trap,
@@ -70,7 +71,7 @@ def test_muon_iterates_as_timm_does_without_reading_empty_memory(shape):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_sound_device_agrees_with_the_cpu(method):
-    learner = make_learner(method, batch_size=3, diff_augment=method != "regression")
+    learner = make_learner(method, batch_size=3, diff_augment=method in ADVERSARIAL)
     cpu_check.require_agreement_with_cpu(learner, batch_for(learner))
 
 

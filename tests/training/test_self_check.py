@@ -2,7 +2,16 @@
 
 import pytest
 import torch
-from helpers import METHODS, assert_identical, make_learner, photos_for, refused, state, train
+from helpers import (
+    ADVERSARIAL,
+    METHODS,
+    assert_identical,
+    make_learner,
+    photos_for,
+    refused,
+    state,
+    train,
+)
 from pretend_cuda import Graph
 
 from ponoms.methods.pix2pix import Pix2Pix
@@ -50,7 +59,7 @@ def compile_into(monkeypatch, change):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_sound_step_raises_no_alarm(method, pretend_cuda):
-    augmented = method != "regression"
+    augmented = method in ADVERSARIAL
     assert faults([graphable(method, ema=0.9, diff_augment=augmented)], ON_CUDA) == {}
     assert pretend_cuda.captures == 1
 

@@ -31,8 +31,9 @@ import ponoms
 from ponoms import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.networks.discriminators import PatchGAN
-from ponoms.runs.models import read_model
+from ponoms.runs.models import choose_model, read_model
 from ponoms.weights import exporting
+from ponoms.weights.exporting import export_onnx
 from ponoms.weights.model_file import FORMAT, FORMAT_VERSION, Model
 from ponoms.weights.tensor_file import write_tensor_file
 
@@ -51,6 +52,8 @@ FORMATS = ROOT / "tests/formats"
         "v2/cut",
         "v3/run",
         "v4/run",
+        "v4/restorer",
+        "v4/denoising-first",
     ],
 )
 def test_models_of_every_version_give_their_stored_outputs(name):
@@ -308,3 +311,7 @@ def test_a_frozen_encoder_that_both_ways_share_is_stored_once(tmp_path, alike):
     stored = safetensors.torch.load_file(tmp_path / "model.safetensors")
     assert ("b_to_a.encoder.conv1.weight" in stored) != alike
     assert_identical(read_model(tmp_path / "model.safetensors").tensors, model.tensors)
+
+
+def test_the_denoiser_exports(tmp_path):
+    assert export_onnx(choose_model("denoise").model, tmp_path / "denoise.onnx") < 0.01

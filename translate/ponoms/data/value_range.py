@@ -13,6 +13,7 @@ from ponoms.settings.choices import DTYPES, Normalisation
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # A network sees values beyond these by their logarithm: if it was trained on such, and if not.
 LONG_REACH, SHORT_REACH = 4.0, 1.25
+FAR_OFFSET = 64  # times the range
 
 Percentiles = list[list[float]]  # the low and the high one of each channel
 
@@ -146,9 +147,9 @@ class ValueRange(BaseModel):
         return self.encode(np.array(self.labels, self.dtype)[None])[:, 0]
 
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
-        """In a type that holds the pixels, so that a large offset costs no precision."""
-        is_wide = np.result_type(self.dtype, np.float32) != np.float32
-        precision = np.float64 if is_wide else np.float32
+        """In doubles, where a large offset would leave floats too few digits."""
+        is_far = max(map(abs, self.low)) > FAR_OFFSET * min(np.subtract(self.high, self.low))
+        precision = np.float64 if is_far else np.float32
         return np.array(self.low, precision), np.array(self.high, precision)
 
 

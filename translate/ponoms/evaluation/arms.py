@@ -65,6 +65,8 @@ class Arm:
     @property
     def subject(self) -> str:
         """For the start of a sentence."""
+        if self.is_alone:
+            return "The model"
         return f"The model {self.full_name}" if self.is_twin else self.name
 
     @property

@@ -76,10 +76,6 @@ class Method(nn.Module):
             yield Phrase("takes {content} {}", " or ".join(cls.contents))
         if recipe.generator == "restorer" and cls.prediction(Domain()) == "image":
             yield Phrase("cannot train {generator}", generator="restorer")
-        if recipe.denoise_first and (
-            recipe.generator != "light" or cls.prediction(Domain()) == "image"
-        ):
-            yield Phrase("takes {denoise_first} only for regression's light generator")
         if recipe.encoder == "imagenet" and recipe.generator != "light":
             yield Phrase(
                 "takes {encoder} only with {generator}", encoder="imagenet", generator="light"
@@ -96,7 +92,7 @@ class Method(nn.Module):
             ("blocks",): recipe.generator == "unet",
             ("head_rate", "muon_discriminators"): recipe.optimizer != "muon",
             ("repeats",): True,
-            ("denoise_first",): recipe.generator != "light" or cls.prediction(Domain()) == "image",
+            ("denoise_first",): not recipe.denoise_first,
             ("critic_taps",): not recipe.critic,
             ("dino_size", "dino_blocks"): "dino" not in recipe.trained_against,
         }

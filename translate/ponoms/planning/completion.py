@@ -26,6 +26,9 @@ def complete(config: TrainConfig) -> TrainConfig:
     owner = named if method.generator else setting("generator", arch.generator)
     _refuse(named, method.conflicts(full))
     _refuse(owner, GENERATORS[arch.generator].conflicts(arch, full.size))
+    can_denoise_first = full.generator == "light" and (full.method == "regression" or full.init)
+    if full.denoise_first and not can_denoise_first:
+        raise PonomsError(Phrase("{denoise_first} needs regression with the light generator."))
     for name, value in ONLY_FOR_PAIRS.items() if method.sides is not Sides.PAIRS else ():
         if getattr(full, name) not in (None, value):
             raise PonomsError(Phrase("{} has no pairs, which {} needs.", named, setting(name)))
