@@ -61,6 +61,23 @@ def shipped(sets: Path, w2s: Path, out: Path) -> None:
             )
 
 
+def faithfulness(sets: Path, w2s: Path, out: Path) -> None:
+    for name, options in (("fmd", {}), ("set12", {"degrade": "noise=25"})):
+        scores = ponoms.evaluate("denoise", sets / name, ["psnr"], **options)
+        print("{}: intervals hold {coverage:.1%}".format(name, **scores))
+    denoise = ponoms.load("denoise").translate
+    for name, folder in (("set12", "set12"), ("bsd68", "bsd68"), ("fmd", "fmd/noisy")):
+        images = [np.asarray(Image.open(path)) for path in sorted((sets / folder).iterdir())]
+        pairs = [(x.astype(float), denoise(x).astype(float)) for x in images]
+        changes = np.array([psnr(x, y + 1e-3) for x, y in pairs])
+        means = [y.mean() / x.mean() for x, y in pairs]
+        print(
+            f"{name} as it is: median {np.median(changes):.1f} dB, least {changes.min():.1f}, "
+            f"{(changes > 42).sum()} of {len(changes)} over 42; "
+            f"means {min(means):.3f} to {max(means):.3f}"
+        )
+
+
 def fmd_repeats(sets: Path, w2s: Path, out: Path, minutes: float) -> None:
     run = trained(out / f"fmd-{minutes}", sets / "fmd/noisy", method="denoise", minutes=minutes)
     show(f"FMD from its noisy folder, {minutes} minutes", run, sets / "fmd", **PSNR)
@@ -169,6 +186,7 @@ def speed(sets: Path, w2s: Path, out: Path) -> None:
 PARTS: dict[str, Callable[[Path, Path, Path], None]] = {
     "speed": speed,
     "shipped": shipped,
+    "faithfulness": faithfulness,
     "fmd-2": partial(fmd_repeats, minutes=2),
     "fmd-10": partial(fmd_repeats, minutes=10),
     "fmd-single": fmd_single,

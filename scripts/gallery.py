@@ -104,7 +104,7 @@ def denoise_examples() -> None:
         np.random.default_rng([1, 5003])
     )
     cat = data.chelsea()[30:286, 110:366]
-    clean = {"stain": 255 - data.immunohistochemistry()[:256, 128:384, 2], "filaments": 250 * drawn}
+    clean = {"stain": 255 - data.immunohistochemistry()[:256, 128:384, 2], "spots": 250 * drawn}
     noisy = {name: 12 * random.poisson(np.clip(x, 0, 255) / 24) for name, x in clean.items()}
     noisy["cat"] = cat + random.normal(0, 25, cat.shape)
     columns, translate = [], ponoms.load("denoise").translate

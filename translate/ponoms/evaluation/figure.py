@@ -31,7 +31,7 @@ def write_figure(path: Path, examples: list[Example], captions: bool) -> None:
 
 
 def drawn(examples: list[Example], captions: bool, format: str, dpi: int) -> bytes:
-    """A PDF holds the pixels as they are, and its text as text."""
+    """A PDF holds the pixels unsmoothed, and its text as text."""
     foot, bars = LINE * (1 + captions), max(len(example.scales) for example in examples)
     heights = [_height(example) for example in examples]
     width = len(examples[0].panels) * (CELL + GAP) + GAP + bars * BAR_COLUMN
@@ -52,6 +52,7 @@ class Sheet:
 
     def __init__(self, width: float, height: float, is_vector: bool) -> None:
         self.figure, self.is_vector = Figure((width, height)), is_vector
+        self.figure.suppressComposite = True  # so that an editor can move each panel
         self.inches = self.figure.dpi_scale_trans
 
     def row(self, example: Example, bottom: float, height: float, has_titles: bool) -> None:

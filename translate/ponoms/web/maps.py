@@ -8,10 +8,12 @@ from scipy import ndimage
 
 from ponoms.basics.charts import Points, curves
 from ponoms.basics.files import write_atomically
+from ponoms.evaluation.pixel_scores import correlation
 from ponoms.web.panes import Pane
 from ponoms.web.request import Comparison, Request
 from ponoms.web.wording import twin_title
 
+FOLLOWING = 0.3  # a correlation
 BRIGHTEST = 99.5  # a percentile
 Line = tuple[float, float, float, float]  # from x and y to x and y, as shares of the picture
 
@@ -54,6 +56,12 @@ def removed(request: Request, comparison: Comparison, usual: Comparison) -> Map 
     )
     if before.shape != after.shape:
         return None
+    known = np.isfinite(first - second)
+    if (
+        not spec.a.is_relative
+        and abs(correlation((first - second)[None, known], second[None, known])) > FOLLOWING
+    ):
+        return None  # it changes the brightness, which is not noise
     most = _top(np.abs((first - second).mean(2))) or 1
     return _map(request, (before - after).mean(2), -most, most, "removed", "RdBu_r")
 

@@ -13,5 +13,5 @@ element.addEventListener("drawn", () => {
   sliceSlider.max = planes ?? 1;
   sliceSlider.value = sliceNumber.value = Number(plane) + 1;
   sliceSlider.ariaLabel = unit;
-  sliceTitle.textContent = `${unit} (of ${planes})`;
+  sliceTitle.textContent = `${unit}, of ${planes}:`;
 });
