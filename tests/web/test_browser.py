@@ -337,7 +337,7 @@ def test_long_work_shows_its_progress_holds_up_nobody_and_can_be_cancelled(visit
     first, second = visit(site.url), visit(site.url)
     first.open()
     first.choose("photo2monet")
-    first.tab.get_by_label("Strength").fill("0")
+    first.tab.get_by_role("slider", name="Strength").fill("0")
     np.testing.assert_array_equal(first.shown("with"), first.shown("input"))
     first.tab.get_by_label("Work at the size of training").uncheck()
     files = [save(tmp_path / f"{n}.jpg", photo(n % 2, 700, 700)) for n in range(60)]

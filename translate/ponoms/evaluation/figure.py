@@ -113,7 +113,8 @@ class Sheet:
         self.figure.add_artist(image)
 
     def frame(self, box: Box, **style: Any) -> None:
-        style = {"fill": False, "edgecolor": FRAME, "linewidth": 0.6} | style
+        usual: dict[str, Any] = {"fill": False, "edgecolor": FRAME, "linewidth": 0.6}
+        style = usual | style
         self.figure.add_artist(
             Rectangle(box[:2], *box[2:], transform=self.inches, zorder=2, **style)
         )

@@ -137,7 +137,7 @@ class Restorer(Generator):
         return self.state_dict() | {k: x for k, x in tensors.items() if not k.startswith("filter.")}
 
     def adam_parameters(self) -> list[nn.Parameter]:
-        return [self.head.weight]
+        return [*self.head.parameters()]
 
     def forward(self, x: Tensor) -> Tensor:
         return self._finished(self._decoded(x), x)

@@ -170,7 +170,8 @@ def inventory_for(draft: Draft, layout: Layout) -> Inventory:
     cache, sides = ImageCache(config.resized_side), draft.method.sides
     domains = treatment.input, treatment.target
     if treatment.in_bands:
-        train, offered = (x and in_bands(x, treatment.input.reading) for x in (train, offered))
+        train = in_bands(train, treatment.input.reading)
+        offered = offered and in_bands(offered, treatment.input.reading)
     inventory = take_inventory(train, offered, cache, sides, domains, treatment.enlargement)
     return with_repeats(inventory, treatment.fields) if treatment.fields else inventory
 

@@ -38,7 +38,11 @@ def translated(
 ) -> list[LayerData]:
     """Give the result, and its uncertainty if the model has one, in the layer's own place."""
     loaded, data = ponoms.load(model), _finest(layer)
-    flags = {"axes": axes, "pixel_size": pixel_size(layer, axes), "progress": progress}
+    flags: dict[str, Any] = {
+        "axes": axes,
+        "pixel_size": pixel_size(layer, axes),
+        "progress": progress,
+    }
     name = f"{layer.name} {Path(model).name}"
     if not loaded.has_uncertainty:
         return [_like(layer, axes, loaded.translate(data, **flags), name=name)]

@@ -48,11 +48,11 @@ class PonomsWidget(qt.QWidget):
     def plan(self) -> None:
         if not (out := self.ask_for_folder()):
             return
-        layers = self.layer.currentData(), self.target.currentData()
-        options = self.axes.text().upper(), self.minutes.value(), Path(out)
+        layer, target = self.layer.currentData(), self.target.currentData()
+        axes, minutes = self.axes.text().upper(), self.minutes.value()
 
         def planned() -> tuple[dict[str, Any], str]:
-            config = jobs.training_config(*layers, *options)
+            config = jobs.training_config(layer, target, axes, minutes, Path(out))
             return config, str(ponoms.plan(config))
 
         self._run("Planning…", self._train, planned)

@@ -195,7 +195,7 @@ class Request:
     def _example(self, look: Look) -> HeldImage | None:
         domain = self.network.target
         options = domain.reading.options(self.limit)
-        return look.example and read_upload(look.example, domain, options, None).image
+        return read_upload(look.example, domain, options, None).image if look.example else None
 
     def _quiet_plan(self, image: HeldImage) -> FilePlan:
         settings = TranslationSettings(own_size=self.own_size)
