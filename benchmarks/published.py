@@ -9,7 +9,6 @@ non-commercial.
 """
 
 import argparse
-import resource
 import shutil
 import subprocess
 import sys
@@ -32,6 +31,12 @@ from ponoms.runs.run import Run
 
 PSNR = {"metrics": ["psnr"], "protocol": True}
 GAUSSIAN = PSNR | {"degrade": "noise=25"}
+# From a small process, since a child's peak memory starts at its parent's.
+MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 FITTED = {"metrics": ["psnr", "psnr_fitted"], "split": "test"}
 
 
@@ -171,8 +176,8 @@ def speed(sets: Path, w2s: Path, out: Path) -> None:
         out.mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(large := out / "large.tif", np.tile(clean, (side // 1000,) * 2))
         command = ["-m", "ponoms", "translate", "denoise", large, "--out", out / "large"]
-        subprocess.run([sys.executable, *command, "--overwrite"], check=True, capture_output=True)
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+        measured = [sys.executable, "-c", MEASURED, sys.executable, *command, "--overwrite"]
+        peak = int(subprocess.check_output(measured)) / 1e6
         print(f"The command on {side}×{side}: {peak:.2f} GB at most", flush=True)
     try:
         import bm3d

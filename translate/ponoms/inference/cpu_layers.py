@@ -111,6 +111,14 @@ class NarrowConv(_Replacement):
         return pixels[:, :height, :width].permute(0, 3, 1, 2)
 
 
+class PointwiseConv(_Replacement):
+    """A 1×1 conv by oneDNN. On one thread torch chooses a matrix product, which is slower."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        x = input.contiguous(memory_format=torch.channels_last)
+        return torch.mkldnn_convolution(x, self.weight, self.bias, (0, 0), (1, 1), (1, 1), 1)
+
+
 class ChannelsLastNorm(GroupNorm):
     """Spares the two changes of memory layout that the plain layer makes for accuracy's sake."""
 
@@ -142,3 +150,5 @@ def speed_up_for_cpu(generator: nn.Module) -> None:
                 generator.set_submodule(name, WinogradConv(layer))
             elif layer.kernel_size == (7, 7) and layer.out_channels <= 4:
                 generator.set_submodule(name, NarrowConv(layer))
+            elif layer.kernel_size == (1, 1) and torch.backends.mkldnn.is_available():
+                generator.set_submodule(name, PointwiseConv(layer))

@@ -24,7 +24,7 @@ from ponoms.weights.model_file import Interval, Model
 
 HOST_MEMORY_BUDGET, MEMORY_FOR_TILES = 3e9, 1e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
-MOST_PIXELS_UNSTREAMED = 2**20  # a CPU is no slower on tiles, which need far less memory
+MOST_PIXELS_UNSTREAMED = 2**20  # a CPU is hardly slower on tiles, which need far less memory
 GPU_BATCH_PIXELS, CPU_BATCH_PIXELS = 32 * 256 * 256, 128 * 256  # a CPU gains only on tiny images
 
 IMAGE = "image"  # the output that every network has

@@ -41,7 +41,7 @@ from ponoms.training.world import World, joined_world
 
 log = logging.getLogger(__name__)
 
-CLOSING_SECONDS = 2  # for the last save, with its pictures
+CLOSING_SECONDS = 5  # for the last save with its pictures, and for leaving
 TIMED = "From a few steps on this machine, without compiling."
 
 
