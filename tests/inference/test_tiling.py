@@ -12,7 +12,7 @@ from helpers import CPU, STYLED, grey_levels_apart, photo, random_model
 from torch import nn
 
 from ponoms import PonomsError
-from ponoms.inference.cpu_layers import NarrowConv, WinogradConv, speed_up_for_cpu
+from ponoms.inference.cpu_layers import NarrowConv, PointwiseConv, WinogradConv, speed_up_for_cpu
 from ponoms.inference.network import Network
 from ponoms.inference.tiling import layerwise
 from ponoms.inference.tiling.stream import Stream
@@ -206,7 +206,9 @@ def test_scratch_is_released_after_a_failure(maps):
 
 @pytest.mark.parametrize("mode", ["zeros", "reflect", "replicate"])
 @pytest.mark.parametrize("shape", [(1, 4, 4), (2, 13, 22), (1, 70, 81)])
-@pytest.mark.parametrize(("quick", "kernel"), [(WinogradConv, 3), (NarrowConv, 7)])
+@pytest.mark.parametrize(
+    ("quick", "kernel"), [(WinogradConv, 3), (NarrowConv, 7), (PointwiseConv, 1)]
+)
 def test_the_quick_convs_are_the_same_convs(quick, kernel, shape, mode):
     torch.manual_seed(0)
     conv = nn.Conv2d(6, 3, kernel, padding=kernel // 2, padding_mode=mode).requires_grad_(False)

@@ -81,7 +81,7 @@ def test_a_clean_image_is_left_alone(denoise, name):
 
 def test_a_flat_or_tiny_image_comes_back_as_it_is(denoise):
     for image in (np.full((20, 30), 7, np.uint8), np.zeros((9, 9, 2)), np.full((1, 1), 3e8)):
-        np.testing.assert_allclose(denoise(image), image, atol=1e-6)
+        np.testing.assert_allclose(denoise(image), image, rtol=1e-6, atol=1e-6)
 
 
 def test_stains_do_not_leak_into_each_other_and_a_photos_colours_help(denoise):

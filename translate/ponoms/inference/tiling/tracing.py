@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from ponoms.basics.errors import Phrase, PonomsError
-from ponoms.inference.cpu_layers import NarrowConv, WinogradConv
+from ponoms.inference.cpu_layers import NarrowConv, PointwiseConv, WinogradConv
 from ponoms.layers import PONO
 from ponoms.layers.image_norms import WholeImageNorm
 from ponoms.layers.norms import BATCH_NORMS
@@ -24,7 +24,7 @@ from ponoms.layers.style import AppendStyle
 from ponoms.networks.architecture import Generator
 
 # Exact types, since a subclass may do anything.
-CONVS = (nn.Conv2d, WinogradConv, NarrowConv)
+CONVS = (nn.Conv2d, WinogradConv, NarrowConv, PointwiseConv)
 POINTWISE_MODULES = (PONO, AppendStyle, nn.Identity, nn.ReLU, nn.LeakyReLU, nn.Dropout)
 POINTWISE_CALLS = (operator.add, operator.sub, operator.mul, "relu", "tanh", "type_as")
 
