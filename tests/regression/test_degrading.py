@@ -8,6 +8,7 @@ from helpers import assert_identical, photo, planned, refused, save, state, trai
 from PIL import Image
 from scipy import ndimage
 from skimage.color import rgb2ycbcr
+from skimage.data import camera
 from skimage.metrics import peak_signal_noise_ratio
 
 import ponoms
@@ -95,6 +96,7 @@ def test_the_camera_keeps_the_mean_and_has_every_kind_of_noise():
 def test_each_crop_is_degraded_afresh_and_as_the_step_says(photos):
     _, data, plan = planned({"data": photos, "degrade": "noise=25", "size": 48})
     assert plan["network"].value.startswith("restorer")
+    assert "head start" not in [row.name for row in plan.decisions]  # it is of one band
     first, again, later = (Batches(data, 48, "none", 0, False).take(n, 2) for n in (0, 0, 7))
     assert (first.a == again.a).all()
     noises = [(x.a - x.b).numpy().ravel() * 127.5 for x in (first, later)]
@@ -149,3 +151,11 @@ def test_one_folder_is_told_of_both_ways_and_two_sides_of_neither(photos, tmp_pa
         train(tmp_path, tmp_path / "run", degrade="noise=25")
     with refused("--degrade makes pairs, which --method cut does not use"):
         train(photos, tmp_path / "run", degrade="noise=25", method="cut")
+
+
+def test_grey_images_start_from_the_shipped_denoiser_unless_the_network_is_named(tmp_path):
+    for number in range(8):
+        save(tmp_path / f"{number}.png", camera()[64 * number :][:64, 200:300])
+    settings = {"data": tmp_path, "degrade": "noise=25"}
+    assert planned(settings)[0].init.endswith("denoise")
+    assert planned(settings | {"generator": "restorer"})[0].init is None

@@ -40,8 +40,8 @@ def start(draft: Draft, look: FirstLook) -> Decision | None:
 def head_start(draft: Draft, survey: Survey) -> Decision | None:
     """Regression starts from the shipped denoiser if that clearly improves a trial. For pairs of up
     to four input bands, the denoiser is put before the light generator, which then sees both
-    images. With `--degrade`, the restorer begins with its weights, unless a generator or its size
-    is named."""
+    images. With `--degrade` on grey images, the restorer begins with its weights, unless a
+    generator or its size is named."""
     config, treatment = draft.config, draft.treatment
     if config.method != "regression" or config.init or treatment.input.labels:
         return None
@@ -68,6 +68,7 @@ def head_start(draft: Draft, survey: Survey) -> Decision | None:
 
 def _can_take_its_weights(draft: Draft) -> bool:
     is_open = not draft.given.keys() & {"generator", "width", "blocks"}
+    is_open = is_open and draft.treatment.input.takes_any_image  # colour learns faster afresh
     how = draft.treatment.degradation
     return bool(how and how.enlargement <= 2 and is_open and draft.config.generator == "restorer")
 
