@@ -1,8 +1,9 @@
-"""Line charts and labelled picture grids, as PNG."""
+"""Line charts and labelled picture grids."""
 
 import base64
 from collections.abc import Mapping, Sequence
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -22,7 +23,6 @@ def curves(
     width: float = 4,
 ) -> bytes:
     """One chart for each panel, with a line for each of its entries."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     columns = min(columns, len(panels))
@@ -43,9 +43,16 @@ def curves(
             )
             for text in legend.get_texts():
                 text.set_parse_math(False)  # labels can be users' folder names
+    return as_file(figure, format)
+
+
+def as_file(figure: Any, format: str, **options: Any) -> bytes:
+    """Give a matplotlib figure's bytes."""
+    from matplotlib import rc_context
+
     content = BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default type
-        figure.savefig(content, format=format)
+        figure.savefig(content, format=format, **options)
     return content.getvalue()
 
 

@@ -38,9 +38,9 @@ class Treatment(BaseModel):
 
     def input_of(self, raster: Raster, domain: Domain, random: np.random.Generator) -> np.ndarray:
         """Give what the network sees of a crop of an input's file."""
-        if self.degradation is None:
-            return domain.encode_input(raster)
         clean = domain.encode_input(raster)
+        if self.degradation is None:
+            return clean
         return domain.compressed(degraded(clean, domain, self.degradation, random))
 
 

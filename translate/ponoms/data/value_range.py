@@ -120,9 +120,7 @@ class ValueRange(BaseModel):
         """Map the network's values back to pixels of its own dtype. `corner` is a tile's place."""
         if self.labels is not None:
             return np.array(self.labels, self.dtype)[self.label_numbers(values)]
-        values = values.transpose(1, 2, 0)
-        low, high = self._limits()
-        pixels = (values + 1) * ((high - low) / 2) + low
+        pixels = self.in_units(values).transpose(1, 2, 0)
         if corner and self.is_relative and np.dtype(self.dtype).kind != "f":
             pixels = dithered(pixels, corner)
         return quantise(pixels, self.dtype)

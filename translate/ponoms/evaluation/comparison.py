@@ -38,10 +38,8 @@ class Comparison:
     ) -> None:
         self.arms, self.settings = arms, settings
         self.models = [saved for arm in self.arms for saved in arm.models]
-        self.test_set, specs = (
-            test_set or choose_test_set(self.models, settings),
-            [x.model.spec for x in self.models],
-        )
+        self.test_set = test_set or choose_test_set(self.models, settings)
+        specs = [x.model.spec for x in self.models]
         if self.test_set.has_no_references:
             raise PonomsError(
                 f"{self.test_set.name} has no references, so it cannot rank models.",

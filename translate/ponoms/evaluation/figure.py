@@ -1,17 +1,16 @@
 """Drawing examples as a figure for a paper or a page. All lengths are in inches."""
 
 import math
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.image import BboxImage
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox, TransformedBbox
 
+from ponoms.basics.charts import as_file
 from ponoms.basics.files import write_atomically
 from ponoms.evaluation.examples import Example
 from ponoms.evaluation.panels import Panel, Scale
@@ -36,15 +35,13 @@ def drawn(examples: list[Example], captions: bool, format: str, dpi: int) -> byt
     heights = [_height(example) for example in examples]
     width = len(examples[0].panels) * (CELL + GAP) + GAP + bars * BAR_COLUMN
     top = sum(heights) + len(heights) * (foot + GAP)
-    sheet, content = Sheet(width, top + LINE + GAP, format == "pdf"), BytesIO()
+    sheet = Sheet(width, top + LINE + GAP, format == "pdf")
     for row, (example, height) in enumerate(zip(examples, heights, strict=True)):
         sheet.row(example, top - height, height, has_titles=row == 0)
         if captions:
             sheet.text(GAP, top - height - 2 * LINE + GAP, example.caption, color="#555555")
         top -= height + foot + GAP
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default type
-        sheet.figure.savefig(content, format=format, dpi=dpi)
-    return content.getvalue()
+    return as_file(sheet.figure, format, dpi=dpi)
 
 
 class Sheet:

@@ -10,7 +10,7 @@ from ponoms.evaluation.comparison import Comparison, model_outputs
 from ponoms.evaluation.examples import Example, in_order
 from ponoms.evaluation.intervals import image_differences
 from ponoms.evaluation.noise_check import NoiseCheck
-from ponoms.evaluation.summary import number
+from ponoms.evaluation.summary import number, seed_text
 from ponoms.evaluation.tables import PrintedTable
 from ponoms.evaluation.test_sets import TestSet
 from ponoms.settings.metrics import METRICS
@@ -86,7 +86,7 @@ def _seeds(comparison: Comparison) -> PrintedTable | None:
     rows = [
         [
             arm.printed,
-            "–" if saved.seed is None else str(saved.seed),
+            seed_text(saved.seed),
             *map(number, scores.values.values()),
         ]
         for arm, seeds in zip(comparison.arms, comparison.scores, strict=True)

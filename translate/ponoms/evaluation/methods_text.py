@@ -190,9 +190,9 @@ def _sources(saved: SavedModel) -> Iterator[str]:
     spec, config = saved.model.spec, saved.run.config if saved.run else None
     used = [spec.method, spec.architecture.encoder, spec.architecture.norm, *spec.trained_against]
     if config:
-        used += [config.optimizer] + ["repeats" if config.repeats else "single"] * (
-            spec.method == "denoise"
-        )
+        used.append(config.optimizer)
+        if spec.method == "denoise":
+            used.append("repeats" if config.repeats else "single")
     if saved.shortcut != "none":
         yield PONO
     yield from (SOURCES[name] for name in used if name in SOURCES)

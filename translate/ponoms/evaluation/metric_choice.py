@@ -31,10 +31,8 @@ def choose_metrics(
     """One that was asked for by name and cannot be given is an error."""
     chosen = ChosenMetrics([], {}, {})
     missing: dict[str, PonomsError] = {}
-    by_pixels = test_set.spec.method in (
-        "regression",
-        "denoise",
-    )  # whose outputs need not look real
+    # Their outputs need not look real.
+    by_pixels = test_set.spec.method in ("regression", "denoise")
     usual = [name for name, x in METRICS.items() if x.is_usual and not (by_pixels and x.network)]
     for name in asked or (PROTOCOL_METRICS if test_set.protocol else usual):
         if obstacle := _obstacle(name, test_set, styled, by_name=asked is not None):

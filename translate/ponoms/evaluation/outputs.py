@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from ponoms.basics.errors import Phrase, PonomsError, abridged
 from ponoms.data.domain import Domain
@@ -21,7 +20,7 @@ from ponoms.inference.plan import Output
 from ponoms.media.image import naming
 from ponoms.media.raster import Raster
 from ponoms.media.registry import find_images
-from ponoms.networks.colour import with_bands
+from ponoms.networks.colour import array_with_bands
 from ponoms.networks.styles import central_style, random_styles
 from ponoms.settings.translation import TranslationSettings
 
@@ -50,8 +49,8 @@ class ModelOutputs(Outputs):
     def __init__(
         self, network: Network, test_set: TestSet, fixed_style: bool = False, own_size: bool = False
     ) -> None:
-        spec, takes_any = test_set.spec, network.source.takes_any_image
-        super().__init__(*((spec.a, spec.b) if takes_any else (network.source, network.target)))
+        super().__init__(*test_set.footing_for(network.source, network.target))
+        takes_any = network.source.takes_any_image
         self.is_rounded = takes_any and test_set.degradation is not None  # its inputs are floats
         self.fixed_style, self.styled = fixed_style, network.spec.styled
         settings = TranslationSettings(
@@ -75,8 +74,7 @@ class ModelOutputs(Outputs):
 
 class InputAsOutput(Outputs):
     def of(self, case: Case) -> Iterator[Prediction]:
-        image = with_bands(torch.from_numpy(case.input)[None], self.target.channels)
-        yield Prediction(image[0].numpy() * case.full_mask)
+        yield Prediction(array_with_bands(case.input, self.target.channels) * case.full_mask)
 
 
 class ConstantOutput(Outputs):

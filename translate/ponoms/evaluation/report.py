@@ -14,6 +14,7 @@ from ponoms.evaluation.comparison import Comparison, choose_test_set
 from ponoms.evaluation.figure import PAGE_DPI, drawn, write_figure
 from ponoms.evaluation.findings import Findings
 from ponoms.evaluation.methods_text import methods_of
+from ponoms.evaluation.summary import seed_text
 from ponoms.evaluation.tables import PrintedTable
 from ponoms.runs.locate import locate
 from ponoms.runs.log import series
@@ -43,9 +44,10 @@ def write_report(name: str, out: Path | None, settings: ComparisonSettings) -> P
     write_atomically(out / "table.csv", "\n".join(table.csv() for table in findings.tables))
     write_atomically(out / "table.tex", "\n".join(table.latex() for table in findings.tables))
     write_atomically(out / "figure.txt", f"Typical held-out images. {findings.figure_caption}\n")
+    panels = _curves(arms)
     for format in ("pdf", "png"):
         write_figure(out / f"figure.{format}", next(iter(findings.groups.values())), captions=False)
-        if panels := _curves(arms):
+        if panels:
             write_atomically(out / f"curves.{format}", curves(panels, "step", format=format))
     return out / PAGE
 
@@ -79,7 +81,7 @@ def _models(arms: list[Arm]) -> PrintedTable:
     rows = [
         [
             arm.printed,
-            "–" if saved.seed is None else str(saved.seed),
+            seed_text(saved.seed),
             str(saved.model.spec),
             saved.run.config.recipe if saved.run else "–",
             str(saved.model.spec.step or "–"),

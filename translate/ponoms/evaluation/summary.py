@@ -90,5 +90,9 @@ def number(value: float | None, sign: str = "") -> str:
     return f"{value:{sign}.0f}" if abs(value) >= 1000 else f"{value:{sign}#.4g}"
 
 
+def seed_text(seed: int | None) -> str:
+    return "–" if seed is None else str(seed)
+
+
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

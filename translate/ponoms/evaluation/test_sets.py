@@ -177,6 +177,10 @@ class TestSet:
         split = split.in_planes(readings, self.resize).in_windows(readings)
         return split.directed("BtoA" if self.reverse else "AtoB")
 
+    def footing_for(self, source: Domain, target: Domain) -> tuple[Domain, Domain]:
+        """Give a model's domains, or the data's own where the model takes any image."""
+        return (self.spec.a, self.spec.b) if source.takes_any_image else (source, target)
+
     def case(self, row: int, source: Domain, target: Domain) -> Case | None:
         image = self.input(row, source)
         partner = self.read(self.split.b[row], target) if self.paired else image

@@ -36,7 +36,7 @@ class Network:
     def __init__(self, model: Model, reverse: bool, device: torch.device) -> None:
         self.spec, self.reverse, self.device = model.spec, reverse, device
         self.source, self.target = model.domains(reverse)
-        self.has_uncertainty = model.spec.predicts == "image and error"
+        self.has_uncertainty = model.spec.has_uncertainty
         self.generator = model.generator(reverse).to(device)
         # Around work that takes so many bytes. The page makes its jobs share them.
         self.claim: Callable[[float], AbstractContextManager[object]] = nullcontext

@@ -24,14 +24,15 @@ CROPS_IN_A_SCENE = 4  # a slide or a map that is wider than that is of no use wh
 
 
 class OfSize(Message):
-    """It tells of an input's scale. Rescaling a photo is ordinary, and no warning."""
+    """It tells of an input's scale."""
 
-    is_ordinary = False
+
+class OrdinaryRescaling(OfSize):
+    """That of a photo, which is no warning."""
 
 
 def logged(message: Message) -> None:
-    is_ordinary = isinstance(message, OfSize) and message.is_ordinary
-    log.log(logging.INFO if is_ordinary else logging.WARNING, message)
+    log.log(logging.INFO if isinstance(message, OrdinaryRescaling) else logging.WARNING, message)
 
 
 class Notices:
@@ -106,12 +107,12 @@ class Notices:
         if settings.resize or settings.own_size or zoom is None:
             return
         if working != header.size:
-            message = OfSize(
+            kind = OfSize if own and trained else OrdinaryRescaling
+            message = kind(
                 f"{sizes}. Such inputs are translated at that scale (this one at "
                 f"{working[1]}×{working[0]}), and keep their size.",
                 Phrase("{own_size} turns that off.", own_size=True),
             )
-            message.is_ordinary = not (own and trained)
             self.tell(message, "scaled")
             return
         is_scene = header.is_scene and side > CROPS_IN_A_SCENE * spec.size

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from ponoms.basics.devices import is_out_of_memory
 from ponoms.basics.errors import Phrase, PonomsError
@@ -26,7 +25,7 @@ from ponoms.media.raster import Raster, Window, change_dtype, whole_window
 from ponoms.media.registry import format_named
 from ponoms.media.tiles import Blocks, Tile
 from ponoms.media.views import Enlarged
-from ponoms.networks.colour import with_bands
+from ponoms.networks.colour import array_with_bands
 from ponoms.networks.styles import Style
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import FOR_THE_NEXT_FRAME
@@ -189,8 +188,8 @@ class Pipeline:
             input, corner = read(window), (window[0].start, window[1].start)
             outputs = self.network.extrapolated(outputs, input, plan.source)
             if (strength := self.settings.strength) != 1:
-                values = torch.from_numpy(plan.source.encode(input.pixels, input.mask))
-                same = with_bands(values[None], len(outputs[IMAGE]))[0].numpy()
+                values = plan.source.encode(input.pixels, input.mask)
+                same = array_with_bands(values, len(outputs[IMAGE]))
                 outputs = outputs | {IMAGE: same + strength * (outputs[IMAGE] - same)}
             for name, target in plan.targets.items():
                 pixels, alpha = target.decode(outputs[name], corner), None

@@ -17,7 +17,7 @@ from ponoms.inference.tiling.layerwise import StoredMap, require_space
 from ponoms.media.grid import is_far
 from ponoms.media.image import Header
 from ponoms.media.raster import Raster, Size, Window, resized_window, spans, window_needed
-from ponoms.networks.colour import with_bands
+from ponoms.networks.colour import array_with_bands
 from ponoms.settings.translation import TranslationSettings
 from ponoms.weights.model_file import ModelSpec
 
@@ -116,8 +116,7 @@ class Rescaling:
         return raster.pixels.transpose(2, 0, 1)
 
     def _encoded(self, raster: Raster, channels: int) -> np.ndarray:
-        values = torch.from_numpy(self.source.encode_input(raster))
-        return with_bands(values[None], channels)[0].numpy()
+        return array_with_bands(self.source.encode_input(raster), channels)
 
 
 def _inside(outer: Window, window: Window) -> Window:

@@ -58,7 +58,7 @@ class Translator:
         self.model, self.device, self.saved = model, device, saved
         self.input, self.output = map(Side.of, model.domains())
         self.scale, self.two_way = model.spec.training_scale, model.spec.two_way
-        self.has_uncertainty = model.spec.predicts == "image and error"
+        self.has_uncertainty = model.spec.has_uncertainty
         self._networks: dict[bool, Network] = {}
         self._notices = Notices()
 

@@ -39,8 +39,8 @@ class Denoise(Regression):
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
         super().__init__(spec, recipe, frozen)
-        start = deepcopy(self.generators["a_to_b"]).requires_grad_(False)
-        self.teacher = None if recipe.repeats else start
+        generator = self.generators["a_to_b"]
+        self.teacher = None if recipe.repeats else deepcopy(generator).requires_grad_(False)
 
     @classmethod
     def conflicts(cls, recipe: Recipe) -> Iterator[Phrase]:

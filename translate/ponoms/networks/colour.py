@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +16,11 @@ def with_bands(x: Tensor, count: int) -> Tensor:
         return x
     runs = [x[:, i * bands // count : -(-(i + 1) * bands // count)] for i in range(count)]
     return torch.stack([run.mean(1) for run in runs], 1)
+
+
+def array_with_bands(values: np.ndarray, count: int) -> np.ndarray:
+    """Likewise, for one image of channels × height × width."""
+    return with_bands(torch.from_numpy(values)[None], count)[0].numpy()
 
 
 def as_three_channels(x: Tensor) -> Tensor:

@@ -143,7 +143,8 @@ class Restorer(Generator):
         return self._finished(self._decoded(x), x)
 
     def before_filter(self, x: Tensor) -> Tensor:
-        return self._restored(self._decoded(x), x)[0]
+        corrections, _ = self.head(self._decoded(x)).float().chunk(2, 1)
+        return self._corrected(x, corrections)
 
     def stages(self) -> list[Stage]:
         """Only the finest level is worth keeping apart from the rest."""
@@ -183,16 +184,15 @@ class Restorer(Generator):
             x = level(maps.pop(), x)
         return x
 
-    def _restored(self, decoded: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Give the corrected input, and the scale of its error."""
-        corrections, errors = self.head(decoded).float().chunk(2, 1)
+    def _corrected(self, x: Tensor, corrections: Tensor) -> Tensor:
         correction = functional.pixel_shuffle(corrections.contiguous(), self.stride)
-        scales = errors.abs().unflatten(1, (-1, self.stride**2)).mean(2)
-        scales = functional.interpolate(scales, scale_factor=self.stride, mode="bilinear")
         same = x if self.filter is not None else with_bands(x, correction.shape[1])
-        return same + with_bands(correction, same.shape[1]), scales
+        return same + with_bands(correction, same.shape[1])
 
     def _finished(self, decoded: Tensor, x: Tensor) -> Tensor:
-        image, scales = self._restored(decoded, x)
+        corrections, errors = self.head(decoded).float().chunk(2, 1)
+        image = self._corrected(x, corrections)
         image = image if self.filter is None else self.filter(image)
+        scales = errors.abs().unflatten(1, (-1, self.stride**2)).mean(2)
+        scales = functional.interpolate(scales, scale_factor=self.stride, mode="bilinear")
         return torch.cat([image, as_error_channel(scales)], 1)

@@ -13,6 +13,8 @@ FormatName = Literal[
     "png", "jpg", "jpeg", "tif", "tiff", "webp", "avif", "bmp", "npy", "nifti", "zarr"
 ]
 
+Strength = Annotated[float, Field(ge=0, le=2)]
+
 
 class TranslationSettings(Settings):
     reverse: bool = False
@@ -23,7 +25,7 @@ class TranslationSettings(Settings):
     """Translate with the shorter side at this many pixels, then scale back."""
     own_size: bool = False
     """Translate each input at its own size, rather than at the scale of training."""
-    strength: Annotated[float, Field(ge=0, le=2)] = 1
+    strength: Strength = 1
     """For a model that adds a correction to its input: 0 gives the input, and 2 doubles it."""
     uncertainty: bool = False
     """Also write NAME_uncertainty.tif: the half-width of each pixel's 90% interval (regression)."""

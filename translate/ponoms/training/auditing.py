@@ -44,7 +44,7 @@ def final_facts(model: Model, data: Dataset, device: torch.device) -> dict[str, 
             blurred = blur(spec.a.without_neighbours(crop.source))
             _, wanted, known = _aligned(spec, crop, blurred)
             squares[1] += np.square(blurred - wanted)[:, known].sum()
-        if spec.predicts == "image and error":
+        if spec.has_uncertainty:
             scale = spec.log_scale_of(values)[0].exp().numpy()
             both = np.stack([np.abs(written - target), scale])[:, :, mask].reshape(2, -1)
             errors_and_scales.setdefault(crop.name, []).append(both)

@@ -28,9 +28,8 @@ CANCELLED = 1000  # in place of a signal's number
 LONG_SECONDS = 3600
 SHOWN = ("gan", "l1", "dice", "cycle", "nce", "discriminator")  # the terms that fit beside the bar
 
-Revision = Callable[
-    [int, int, float], int
-]  # a new length, from the old, the steps done and their time
+# It gives a new length, from the old one, the steps done and their time.
+Revision = Callable[[int, int, float], int]
 
 
 class Loop:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-LOOK_SECONDS = 0.1
+from ponoms.web.jobs import LOOK_SECONDS
 
 
 class MemoryBudget:

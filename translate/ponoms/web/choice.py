@@ -12,6 +12,7 @@ from pydantic import (
     field_validator,
 )
 
+from ponoms.settings.translation import Strength
 from ponoms.web.painting import Painting, Share
 from ponoms.web.uploads import SentFile
 
@@ -22,7 +23,7 @@ class Choice(BaseModel):
     pair: str = ""
     reverse: bool = False
     training_scale: bool = True
-    strength: Annotated[float, Field(ge=0, le=2)] = 1  # for the pairs that have one
+    strength: Strength = 1  # for the pairs that have one
     source: Literal["image", "paint", "files"] = "image"
     image: list[SentFile] = []  # if there is none, the example
     whole: bool = False  # all the planes of that image are wanted, as a zip

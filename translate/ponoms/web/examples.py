@@ -38,8 +38,7 @@ def find_examples(offer: Offer, reverse: bool, with_held_out: bool) -> list[Give
 def _held_out(offer: Offer, reverse: bool) -> Iterator[Given]:
     pair, (run, *others) = offer.pair(), offer.runs()
     found = held_out_set(run, others, pair.spec, Selection(reverse=reverse))
-    takes_any, samples = pair.spec.a.takes_any_image, found.split.a
-    source, target = (found.spec.a, found.spec.b) if takes_any else pair.domains(reverse)
+    (source, target), samples = found.footing_for(*pair.domains(reverse)), found.split.a
     rows = [*range(len(samples))]
     if last := max((sample.plane or 0 for sample in samples), default=0):
         # A stack shows most in its middle.

@@ -1,14 +1,13 @@
 """One output against its held-out target, by the definitions of `ponoms evaluate`."""
 
 import numpy as np
-import torch
 
 from ponoms.data.domain import Domain
 from ponoms.evaluation.pixel_scores import label_score, pixel_score
 from ponoms.inference.network import Network
 from ponoms.layers.alignment import moved_to_fit
 from ponoms.media.raster import Raster
-from ponoms.networks.colour import with_bands
+from ponoms.networks.colour import array_with_bands
 from ponoms.weights.model_file import ModelSpec
 
 
@@ -22,7 +21,7 @@ def input_scores(input: Raster, target: Raster, network: Network) -> dict[str, f
     """Likewise, for doing nothing."""
     source, domain = (_footing(x, target) for x in (network.source, network.target))
     values = source.without_neighbours(source.encode(input.pixels))
-    same = with_bands(torch.from_numpy(values)[None], domain.channels)[0].numpy()
+    same = array_with_bands(values, domain.channels)
     return _scores(same, input, target, domain, network.spec)
 
 

@@ -48,7 +48,7 @@ def difference(request: Request, comparison: Comparison) -> Map | None:
 def removed(request: Request, comparison: Comparison, usual: Comparison) -> Map | None:
     """Give the input less the last twin's output, if that is the same quantity, made cleaner."""
     spec, own, theirs = request.network.spec, usual.input.levels, usual.results[-1].pane.levels
-    is_alike = spec.predicts == "image and error" and own and theirs and own.is_like(theirs)
+    is_alike = spec.has_uncertainty and own and theirs and own.is_like(theirs)
     if not (spec.a.is_relative or is_alike):
         return None
     (before, after), (first, second) = (

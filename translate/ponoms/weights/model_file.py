@@ -113,6 +113,10 @@ class ModelSpec(BaseModel):
         return GENERATORS[self.architecture.generator].style_size > 0
 
     @property
+    def has_uncertainty(self) -> bool:
+        return self.predicts == "image and error"
+
+    @property
     def has_strength(self) -> bool:
         """Whether its output is its input and a correction, which can be scaled."""
         return self.architecture.adds_input and not (self.a.labels or self.b.labels)

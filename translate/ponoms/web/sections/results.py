@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ponoms.basics.errors import FileError, PonomsError
@@ -74,10 +75,14 @@ def _look(site: Site, choice: Choice, request: Request) -> Look:
         return Look(choice.styles, choice.seed)
     look = Look(example=site.upload(choice.style_image[0]))
     try:  # before any file, or each would be blamed
-        request.once(("example", look), partial(request.example_picture, look))
+        _style_example(request, look)
     except FileError as error:
         raise error.about(f"The style example {error.path}") from error
     return look
+
+
+def _style_example(request: Request, look: Look) -> Path:
+    return request.once(("example", look), partial(request.example_picture, look))
 
 
 def _archive(
@@ -163,9 +168,7 @@ def _compared(
             (input.key, "moments"), lambda: request.moments(input.read().image)
         )
     if look.example:
-        shown["style_example"] = request.once(
-            ("example", look), partial(request.example_picture, look)
-        )
+        shown["style_example"] = _style_example(request, look)
     if look != CENTRAL:
         rows = request.once((input.key, look), lambda: request.styles(input.read(), stem, look))
         shown["styles"] = request.once(
