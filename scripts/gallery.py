@@ -63,7 +63,7 @@ def train(name: str) -> None:
 
 def ship(name: str) -> None:
     (twins,) = find_models([*stages(name)][-1])
-    for saved in twins.models:
+    for saved in twins.at_equal_steps():
         saved.model.save(MODELS / name / saved.shortcut / MODEL_FILE, half=True)
     score(name)
 

@@ -42,7 +42,7 @@ class Watching:
 def watch(name, progress=0.0, **settings):
     learner, tools = make_learner(name, **settings), Watching()
     batch = batch_for(learner)[:2]
-    learner.method.progress.fill_(progress)
+    learner.method.begin_step(round(100 * progress), 100)
     torch.manual_seed(0)
     for module in learner.method.adversaries.modules():  # scores far enough from 0 to tell apart
         if isinstance(module, torch.nn.Conv2d):
@@ -192,7 +192,10 @@ def test_self_similarity(hub, name, progress, share):
     rest = terms["gan"] + 10 * terms.get("cycle", 0) + 5 * terms.get("identity", 0)
     changes = [avg_pool2d((fake - x).abs().mean(1, keepdim=True), 4) for fake, x in ways]
     area = sum((change / (change + 0.06)).mean() for change in changes)
-    same(losses["generators"], [rest + 20 * layout + 0.35 * pixel + 0.35 * share * area])
+    same(losses["generators"], [rest + 20 * layout + 0.35 * pixel + 0.35 * area])
+    weight = next(method.generators.a_to_b.parameters())
+    ours, plain = (torch.autograd.grad(x, weight)[0] for x in (terms["changed_area"], area))
+    torch.testing.assert_close(ours, share * plain)
 
 
 @pytest.mark.parametrize(("shortcut", "cycle"), [("none", 0), ("ms", 10)])

@@ -2,8 +2,9 @@ import json
 import shutil
 
 import pytest
-from helpers import assert_identical, photo, save, train
+from helpers import assert_identical, joined_folder, photo, save, train
 
+import ponoms
 from ponoms.runs.log import read_log
 from ponoms.runs.models import read_model
 from ponoms.runs.scores import StoredScores
@@ -39,7 +40,8 @@ def test_the_best_is_kept_across_a_resume(pairs, tmp_path, cli, monkeypatch, sco
     run = train(pairs, tmp_path, steps=3, save_every=1, score=score)
     assert cli("resume", run, "--steps", 4).status == 0
     assert read_model(run / "checkpoints/best.safetensors").spec.step == step
-    assert read_model(run / "model.safetensors").spec.picked is None
+    assert ponoms.load(run).model.spec.step == step
+    assert read_model(run / "checkpoints/last.safetensors").spec.step == 4
 
 
 def test_scores_of_a_picked_checkpoint_say_so_wherever_it_is(kept, pairs, tmp_path, cli):
@@ -57,7 +59,9 @@ def test_compare_keeps_to_last_weights_unless_asked(kept, twin_run, tmp_path, cl
     command = ["--metrics", "psnr", "--out", report]
     assert "picked" not in cli("compare", run, *command).out
     stored = (run / "ms/scores.json").read_text()
-    assert "with PONO-MS (picked)" in cli("compare", run, *command, "--best").out
+    assert "These images picked" in cli("compare", run, *command, "--best").err
+    others = ["--data", joined_folder(tmp_path / "others", val=5)]
+    assert "with PONO-MS (picked)" in cli("compare", run, *command, "--best", *others).out
     assert "Picked checkpoints" in report.read_text()
     assert (run / "ms/scores.json").read_text() == stored
     assert "Train with --score" in cli("compare", twin_run, *command, "--best").err

@@ -59,7 +59,7 @@ def test_other_images_that_are_numbered_alike_are_all_scored(grown, scored, tmp_
 def test_resuming_never_trains_on_them(grown, cli, tmp_path, monkeypatch):
     seen, read = set(), ImageCache.rasters
     monkeypatch.setattr(ImageCache, "rasters", lambda c, x, y: seen.add(x[0].name) or read(c, x, y))
-    monkeypatch.setattr(LiveRun, "audit", lambda _: None)  # which does read them
+    monkeypatch.setattr(LiveRun, "_audited", lambda _, model, place: model)  # it does read them
     moved = shutil.move(tmp_path / "data", tmp_path / "moved")
     assert "If the data has moved, give --data" in cli("resume", grown, "--steps", 3).err
     assert cli("resume", grown, "--data", moved, "--steps", 76).status == 0

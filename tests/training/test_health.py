@@ -1,8 +1,9 @@
 import pytest
 import torch
-from helpers import train
+from helpers import CPU, STYLED, make_learner, train
 
-from ponoms.training.health import copies_its_input, has_collapsed, is_due
+from ponoms.training.health import copies_its_input, has_collapsed, is_due, symptoms
+from ponoms.training.previews import Shown
 
 SOURCE, TARGET = torch.rand(2, 4, 3, 16, 16, generator=torch.Generator().manual_seed(0)) * 2 - 1
 
@@ -41,3 +42,21 @@ def test_a_dead_run_says_so_at_step_50(pairs, tmp_path, caplog, method, symptom)
 def test_a_living_run_says_nothing(pairs, tmp_path, caplog):
     train(pairs, tmp_path, generator="light", size=16, lr=2e-3, steps=50)
     assert "output has" not in caplog.text
+
+
+@pytest.mark.parametrize("method", STYLED)
+def test_a_dead_style_encoder_is_noticed(method):
+    model = make_learner(method, width=8).model(0)
+    torch.manual_seed(0)
+    shown = [
+        Shown(images * 0.3 + images[:, :, :1, :1] * 0.7, torch.ones(4, 1, 32, 32, dtype=torch.bool))
+        for images in torch.rand(2, 4, 3, 32, 32) * 2 - 1
+    ]
+
+    def complaints():
+        found = map(str, symptoms(model, *shown, CPU, finished=True))
+        return [text.partition(" output")[0] for text in found if "style example" in text]
+
+    assert complaints() == []
+    model.tensors["a_to_b.style.convs.2.weight"].zero_()
+    assert complaints() == ["the A → B"]

@@ -2,6 +2,7 @@ import pytest
 import torch
 from helpers import (
     OF_TWO_SIDES,
+    STYLED,
     assert_identical,
     batch_for,
     make_learner,
@@ -48,13 +49,21 @@ def test_weak_and_strong_directions_move_alike_and_by_the_rate():
     assert weight.square().mean().sqrt().item() == pytest.approx(0.01, rel=0.2)
 
 
-def test_without_a_gradient_only_the_decay_moves_a_weight():
-    kept, decayed = (nn.Parameter(torch.eye(8)) for _ in range(2))
-    for weight, decay in ((kept, 0), (decayed, 1e-4)):
-        weight.grad = torch.zeros(8, 8)
-        Muon([weight], 0.01, decay).step()
-    assert torch.equal(kept, torch.eye(8))
-    assert (decayed.diag() < 1).all()
+@pytest.mark.parametrize("decay", [0, 1e-4, 0.5])
+def test_without_a_gradient_a_weight_shrinks_by_its_decay_and_not_by_a_whole_step(decay):
+    weight = nn.Parameter(torch.eye(8))
+    weight.grad = torch.zeros(8, 8)
+    Muon([weight], 0.1, decay).step()
+    torch.testing.assert_close(weight.data, torch.eye(8) * (1 - 0.1 * decay))
+
+
+@pytest.mark.parametrize("method", STYLED)
+def test_style_encoders_are_left_to_adam(method):
+    by_muon = [
+        x for x in make_learner(method, optimizer="muon", width=8).state_dict() if "muon" in x
+    ]
+    assert any(".content." in name for name in by_muon)
+    assert not any(".style." in name for name in by_muon)
 
 
 def moves_in_a_step(method, step):

@@ -23,7 +23,6 @@ from helpers import (
 )
 
 import ponoms
-from ponoms.methods.content import changed_area
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks import dino, light_encoder
 from ponoms.planning.completion import complete
@@ -204,13 +203,6 @@ def test_missing_and_wrong_encoder_weights_are_named(pairs, tmp_path, offline):
     with refused("--resnet18-weights does not hold"):
         ponoms.train(settings | {"encoder": "imagenet", "resnet18_weights": wrong})
     assert not (tmp_path / "run").exists()
-
-
-def test_a_tint_everywhere_costs_more_than_a_bold_change_in_one_place():
-    source, bold = torch.zeros(2, 1, 3, 32, 32)
-    bold[..., :8, :16] = 0.94
-    assert changed_area(source, bold) == pytest.approx(0.94 / 8)
-    assert changed_area(source, source + 0.06) == pytest.approx(0.5)
 
 
 def test_a_run_resumes_without_a_term_that_is_newer_than_it(pairs, tmp_path, monkeypatch, cli):

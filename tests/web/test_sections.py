@@ -269,6 +269,17 @@ def test_the_training_tab_says_how_a_run_stands(site_of, twin_run, pairs, tmp_pa
     assert "Diverged at step 10" in said(tmp_path / "wild")
 
 
+def test_the_training_tab_shows_what_compare_found_of_all_seeds(site_of, pairs, tmp_path, cli):
+    run = train(pairs, tmp_path / "run", twin=True, seeds=2, keep_every=1)
+    site, choice = site_of(run), Choice(pair="run/seed-1")
+    assert "Steps needed" not in training(site, choice)
+    printed = cli("compare", run, "--metrics", "l1", "--out", tmp_path / "report.html").out
+    html = training(site, choice)
+    assert 'id="learning"' in html
+    needed = re.findall(r"PONO-MS +((?:over )?\d)$", printed, re.M)
+    assert len(needed) == 2 and re.findall(r"<td>((?:over )?\d)</td>", html) == needed
+
+
 def test_gradio_leaves_no_stub_in_the_package():
     assert not [*(ROOT / "translate").rglob("*.pyi")]
 

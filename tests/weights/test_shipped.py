@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from helpers import ROOT, SHARED, grey_levels_apart, model_file, needs_shared, photo
@@ -74,3 +76,18 @@ def test_the_facades_are_right_sharp_varied_and_as_their_scores_say(name):
     assert variety >= 0.4
     stored = choose_model(name).scores().scores
     assert stored["l1"] == pytest.approx(l1, abs=1e-4)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_every_styled_twin_follows_its_example(reverse):
+    folders = [ROOT / "models/photo2monet" / name for name in ("examples", "examples_reverse")]
+    inputs, examples = (sorted(folder.iterdir()) for folder in folders[:: -1 if reverse else 1])
+    twins = [x for pair in shipped_pairs().values() for x in pair.models if x.model.spec.styled]
+    assert len(twins) >= 2
+    for twin in twins:
+        translate, image = (
+            ponoms.load(twin.path).translate,
+            Image.open(inputs[0]).resize((128, 128)),
+        )
+        outputs = [np.float32(translate(image, style_image=x, reverse=reverse)) for x in examples]
+        assert np.mean([np.abs(x - y).mean() for x, y in combinations(outputs, 2)]) >= 4

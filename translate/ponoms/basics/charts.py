@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 Points = Sequence[tuple[float, float]]
+Bands = tuple[Sequence[float], np.ndarray, np.ndarray]  # x, the lowest y and the highest
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -21,6 +22,7 @@ def curves(
     columns: int = 3,
     format: str = "png",
     width: float = 4,
+    bands: Mapping[str, Mapping[str, Bands]] | None = None,
 ) -> bytes:
     """One chart for each panel, with a line for each of its entries."""
     from matplotlib.figure import Figure
@@ -33,7 +35,10 @@ def curves(
         axes.set_prop_cycle(color=COLOURS * 2, linestyle=["-"] * 7 + ["--"] * 7)
         for label, points in lines.items():
             marker = "." if len(points) < 15 else None
-            axes.plot(*zip(*points, strict=True), label=label, linewidth=1.2, marker=marker)
+            x, y = zip(*points, strict=True)
+            (line,) = axes.plot(x, y, label=label, linewidth=1.2, marker=marker)
+            if bands:
+                axes.fill_between(*bands[title][label], color=line.get_color(), alpha=0.2, lw=0)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         axes.locator_params("x", integer=True)

@@ -48,6 +48,8 @@ def compare(
     comparison = Comparison.of(list(runs), settings or ComparisonSettings())
     for table in comparison.tables:
         print(f"{table.answer()}\n\n{text_table([table.head(), *table.cells()])}\n\n{table.scope}")
+    if needed := comparison.curves and comparison.curves.table():
+        print(f"\n{text_table([needed.head, *needed.cells])}\n")
     notes = (worded(note, as_flag) for note in comparison.notes())
     print(f"{comparison.sample()} {comparison.weights()}", *notes, sep="\n")
     comparison.warn()

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.runs.models import SavedModel, could_be_twins, find_models
-from ponoms.runs.run import CHECKPOINTS
+from ponoms.runs.run import BEST_FILE, CHECKPOINTS, LAST_FILE
 from ponoms.settings.choices import Shortcut
 from ponoms.weights.model_file import MODEL_FILE
 
@@ -15,7 +15,7 @@ INCIDENTAL = {
     *("seed", "shortcut", "device", "workers", "self_check"),
     *("save_every", "keep_every", "tensorboard", "score"),
 }
-INNER = (*get_args(Shortcut), "best.safetensors")  # names that every run has
+INNER = (*get_args(Shortcut), BEST_FILE, LAST_FILE)  # names that every run has
 METHOD_TITLES = {"regression": "Regression", "denoise": "Self-supervised denoising"}
 METHOD_TITLES |= {"cyclegan": "CycleGAN", "cut": "CUT", "munit": "MUNIT", "drit": "DRIT"}
 
@@ -82,6 +82,8 @@ def find_arms(names: list[str], best: bool = False, fewest: int = 2) -> list[Arm
     groups = [[saved for found in find_models(name) for saved in found.models] for name in names]
     if best:
         groups = [[saved.best() for saved in group] for group in groups]
+    elif len(groups) > 1 or len(groups[0]) > 1:  # no score may have picked what is compared
+        groups = [[saved.last() for saved in group] for group in groups]
     everything = [saved for group in groups for saved in group]
     if (
         (all(len(_by_shortcut(group)) > 1 for group in groups) or _named_in_order(groups))
@@ -117,8 +119,8 @@ def _named_in_order(groups: list[list[SavedModel]]) -> bool:
     if [len(group) for group in groups] != [1, 1]:
         return False
     (first,), (second,) = groups
-    side_by_side = first.path.parent.parent == second.path.parent.parent
-    named = first.path.parent.name == "none" and second.path.parent.name == second.shortcut
+    side_by_side = first.folder.parent == second.folder.parent
+    named = first.folder.name == "none" and second.folder.name == second.shortcut
     return side_by_side and named and could_be_twins(first, second)
 
 

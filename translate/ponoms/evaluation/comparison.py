@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
+from typing import get_args
 
 from ponoms.basics.devices import choose_device
 from ponoms.basics.errors import Phrase, PonomsError, Text
@@ -13,6 +15,7 @@ from ponoms.evaluation.arms import Arm, find_arms
 from ponoms.evaluation.baselines import Baselines
 from ponoms.evaluation.examples import Examples
 from ponoms.evaluation.finding_test_sets import find_test_set, held_out_set
+from ponoms.evaluation.learning_curves import ByStep, LearningCurves, thinned_steps
 from ponoms.evaluation.lone_table import LoneTable, audit_notes
 from ponoms.evaluation.outputs import ModelOutputs
 from ponoms.evaluation.scores import Scores
@@ -21,7 +24,9 @@ from ponoms.evaluation.tables import PrintedTable, as_csv
 from ponoms.evaluation.test_sets import Selection, TestSet
 from ponoms.evaluation.verdicts import Table
 from ponoms.inference.network import Network
+from ponoms.inference.shared_encoder import sharing_encoder
 from ponoms.runs.models import SavedModel
+from ponoms.settings.choices import Direction
 from ponoms.settings.metrics import METRICS, flattered, metric_names
 from ponoms.settings.scoring import ComparisonSettings
 
@@ -47,10 +52,8 @@ class Comparison:
             )
         asked, styled = metric_names(settings.metrics), all(spec.styled for spec in specs)
         self.scorer = Scorer(self.test_set, asked, styled, settings, choose_device(settings.device))
-        self.scores = [
-            [self.scorer.score(self._outputs(x), audits=x is arm.models[0]) for x in arm.models]
-            for arm in self.arms
-        ]
+        _require_unpicked_images(arms, self.test_set)
+        self.scores = self._scored([arm.models for arm in arms], audits=True)
         self.rows = self.scores[0][0].rows
         if any(scores.rows != self.rows for arm in self.scores for scores in arm):
             raise PonomsError("These models cannot all read the same images, so do not compare.")
@@ -70,6 +73,27 @@ class Comparison:
         shown = {arm.printed: self._outputs(arm.models[0]) for arm in self.arms}
         return Examples(self.test_set, self.rows, {**shown})
 
+    @cached_property
+    def earlier(self) -> list[list[ByStep]]:
+        """The scores of kept checkpoints, by arm and seed, at steps that all models have."""
+        kept = (set(saved.earlier_steps()) for saved in self.models)
+        steps = thinned_steps(set.intersection(*kept))
+        found: list[list[ByStep]] = [[{} for _ in arm.models] for arm in self.arms]
+        for step in steps:
+            log.info("Scoring the checkpoints of step %d, for the curves.", step)
+            scored = self._scored([[x.at_step(step) for x in arm.models] for arm in self.arms])
+            for by_step, scores in zip(chain(*found), chain(*scored), strict=True):
+                by_step[step] = scores.values
+        return found
+
+    @cached_property
+    def curves(self) -> LearningCurves | None:
+        arms = {}
+        for arm, earlier, last in zip(self.arms, self.earlier, self.scores, strict=True):
+            seeds = zip(arm.models, earlier, last, strict=True)
+            arms[arm.printed] = [kept | {x.model.spec.step: end.values} for x, kept, end in seeds]
+        return LearningCurves.of(arms)
+
     def sample(self) -> str:
         sample = summary.sample_note(len(self.rows), self.test_set.name, self.test_set.resize)
         return f"{sample} {self.test_set.extent(self.rows)}"
@@ -77,7 +101,7 @@ class Comparison:
     def weights(self) -> str:
         if any(saved.model.spec.picked for saved in self.models):
             return "Picked checkpoints: their scores on the images that picked them flatter them."
-        if all(saved.is_last for saved in self.models):
+        if all(saved.is_final for saved in self.models):
             return "The last saved weights; no best-of pick."
         return "The weights that were named."
 
@@ -156,10 +180,24 @@ class Comparison:
         is_special = settings.degrade or settings.protocol or settings.style != "random"
         if settings.data or settings.split or is_special:
             return
-        for saved, scores in zip(self.models, (s for arm in self.scores for s in arm), strict=True):
-            if saved.run and saved.is_last and os.access(saved.path.parent, os.W_OK):
+        scored = zip(self.models, chain(*self.scores), chain(*self.earlier), strict=True)
+        for saved, scores, earlier in scored:
+            if saved.run and saved.is_final and os.access(saved.folder, os.W_OK):
                 stored = self.scorer.stored(scores, saved.model.spec.step, self.baselines.input)
-                stored.write(saved.path.parent, settings.reverse)
+                stored = replace(stored, earlier={str(step): x for step, x in earlier.items()})
+                stored.write(saved.folder, settings.reverse)
+
+    def _scored(self, arms: list[list[SavedModel]], audits: bool = False) -> list[list[Scores]]:
+        """Score the arms seed by seed. Only the first seed is audited."""
+        found: list[list[Scores]] = [[] for _ in arms]
+        for seed in range(max(map(len, arms))):
+            places = [place for place, models in enumerate(arms) if seed < len(models)]
+            outputs = [self._outputs(arms[place][seed]) for place in places]
+            with sharing_encoder([x.pipeline.network for x in outputs]):
+                scores = self.scorer.score_together(outputs, audits and seed == 0)
+            for place, of_model in zip(places, scores, strict=True):
+                found[place].append(of_model)
+        return found
 
     def _outputs(self, saved: SavedModel) -> ModelOutputs:
         return model_outputs(saved, self.test_set, self.settings)
@@ -170,6 +208,16 @@ class Comparison:
             sides = self.scores[0], scores
             table.add(name, flattered(name, self.against), sides, self.baselines.of(name))
         return table
+
+
+def _require_unpicked_images(arms: list[Arm], test_set: TestSet) -> None:
+    picks = [x.model.spec.picked for arm in arms if arm.is_twin for x in arm.models]
+    sides = (test_set.split.directed(direction) for direction in get_args(Direction))
+    if any(picks) and {x.images for x in picks if x} & {split.fingerprint for split in sides}:
+        raise PonomsError(
+            "These images picked the twins' best weights, so they cannot compare them.",
+            Phrase("Give {data} with other images, or compare the last weights without {best}."),
+        )
 
 
 def model_outputs(

@@ -9,6 +9,7 @@ from ponoms.evaluation.arms import Arm
 from ponoms.evaluation.comparison import Comparison, model_outputs
 from ponoms.evaluation.examples import Example, in_order
 from ponoms.evaluation.intervals import image_differences
+from ponoms.evaluation.learning_curves import LearningCurves
 from ponoms.evaluation.noise_check import NoiseCheck
 from ponoms.evaluation.summary import number, seed_text
 from ponoms.evaluation.tables import PrintedTable
@@ -31,6 +32,7 @@ class Findings:
     figure_caption: str
     audit: list[str] = field(default_factory=list)  # on the scored images
     seeds: PrintedTable | None = None
+    curves: LearningCurves | None = None
 
     @staticmethod
     def of(comparison: Comparison) -> "Findings":
@@ -45,6 +47,7 @@ class Findings:
             comparison.examples.caption,
             comparison.audit_notes(),
             _seeds(comparison),
+            comparison.curves,
         )
 
     @staticmethod

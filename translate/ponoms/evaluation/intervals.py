@@ -62,7 +62,12 @@ def _from_images(name: str, base: list[Scores], other: list[Scores]) -> float:
         - np.mean([s.kernels[name].value(group) for s in base])
         for group in range(groups)
     ]
-    return _student(float((groups - 1) * np.var(estimates)), groups - 1)
+    return jackknife_margin(np.array(estimates))
+
+
+def jackknife_margin(without_each: np.ndarray) -> float:
+    freedom = len(without_each) - 1
+    return _student(float(freedom * without_each.var()), freedom)
 
 
 def _of_mean(sample: np.ndarray) -> float:

@@ -49,6 +49,8 @@ def write_report(name: str, out: Path | None, settings: ComparisonSettings) -> P
         write_figure(out / f"figure.{format}", next(iter(findings.groups.values())), captions=False)
         if panels:
             write_atomically(out / f"curves.{format}", curves(panels, "step", format=format))
+        if findings.curves:
+            write_atomically(out / f"learning.{format}", findings.curves.chart(format))
     return out / PAGE
 
 
@@ -68,6 +70,7 @@ def render_report(findings: Findings) -> str:
         methods=methods_of(arms),
         audit=[*findings.audit, *_audits(arms)],
         models=_models(arms),
+        learning=findings.curves and data_url(findings.curves.chart()),
         curves=data_url(curves(panels, "step")) if panels else None,
     )
 

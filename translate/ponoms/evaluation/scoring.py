@@ -1,8 +1,9 @@
 """Scoring outputs on a test set."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import combinations, islice
 
 import numpy as np
@@ -58,64 +59,30 @@ class Scorer:
         self._real_features: dict[tuple[int, Domain], Features] = {}
         self._last: tuple[np.ndarray, Features] | None = None
 
+    def score(self, outputs: Outputs, audits: bool = False) -> Scores:
+        return self.score_together([outputs], audits)[0]
+
     @torch.no_grad()
     @tf32(False)
-    def score(self, outputs: Outputs, audits: bool = False) -> Scores:
-        split, paired = self.test_set.split, self.test_set.paired
-        names = [n for n in self.metrics.names if outputs.styled or METRICS[n].kind != "diversity"]
-        rows: list[int] = []
-        per_image, fakes, reals = defaultdict(list), [], []
-        stacks: dict[object, list[int]] = {}
-        sums, coverage = [], Coverage(outputs.target, len(split.a))
-        has_values = paired and not (self.test_set.has_labels or self.test_set.protocol)
-        auditor = Auditor(outputs.target, len(split.a)) if audits and has_values else None
-        for case in self.cases(outputs):
-            styles = outputs.of(case)
-            output, widths = next(styles)
-            fitted, more = self.test_set.aligned(case, output), (style.image for style in styles)
-            if self.test_set.protocol:
-                times, widths = self.test_set.spec.enlargement, None
-                fitted, output = as_published(fitted, output, outputs.target, times)
-            wanted = [*{*names, self.guide}]
-            for name, value in self._image_scores(wanted, fitted, output, more, outputs.target):
-                per_image[name].append(value)
-            if fitted.target is not None:
-                ours, theirs = (x[:, fitted.full_mask] for x in (output, fitted.target))
-                sums.append(pixel_sums(unit_scale(ours), unit_scale(theirs)))
-                if auditor:
-                    auditor.add(output, fitted.target, fitted.full_mask.astype(bool))
-                if widths is not None:
-                    coverage.add(ours, widths[:, fitted.full_mask], theirs)
-            stacks.setdefault(replace(split.a[case.row], plane=None), []).append(len(rows))
-            rows.append(case.row)
-            fakes.append(self._features(output))
-            reals += [self._real(case.row, outputs.target, case.target)] if paired else []
-        compares_sets = any(fakes)
-        if compares_sets and not paired:
-            reals = [
-                real for row in range(len(split.b)) if (real := self._real(row, outputs.target))
-            ]
-        if not rows or (compares_sets and min(len(fakes), len(reals)) < FEWEST_FOR_SETS):
-            raise PonomsError(f"Too few images of {self.test_set.name} can be scored.")
-        features = {
-            name: (torch.cat([x[name] for x in fakes]), torch.cat([x[name] for x in reals]))
-            for name in fakes[0]
-        }
-        values = {name: np.array(found) for name, found in per_image.items()}
-        numbers = np.zeros(len(rows), int)
-        for number, members in enumerate(stacks.values()):
-            numbers[members] = number
-            if paired:
-                _pool(values, members, np.array([sums[member] for member in members]), len(rows))
-        intervals = coverage if coverage.samples else None
-        return Scores(names, rows, values, features, paired, numbers.tolist(), intervals, auditor)
+    def score_together(self, several: Sequence[Outputs], audits: bool = False) -> list[Scores]:
+        """Take each image through all in turn, so that it is read once and twins can share work."""
+        tallies = [Tally(self, outputs, audits) for outputs in several]
+        for row in self._rows():
+            case_for = cache(partial(self.test_set.case, row))
+            for tally in tallies:
+                if case := case_for(tally.outputs.source, tally.outputs.target):
+                    tally.add(case)
+        return [tally.scores() for tally in tallies]
 
     def cases(self, outputs: Outputs) -> Iterator[Case]:
+        cases = (self.test_set.case(row, outputs.source, outputs.target) for row in self._rows())
+        return filter(None, cases)
+
+    def _rows(self) -> Iterator[int]:
         count = len(self.test_set.split.a)
         with progress_bar(count, "Scoring", "image", leave=False) as bar:
             for row in range(count):
-                if case := self.test_set.case(row, outputs.source, outputs.target):
-                    yield case
+                yield row
                 bar.update()
 
     def stored(self, scores: Scores, step: int, of_input: Scores) -> StoredScores:
@@ -123,7 +90,7 @@ class Scorer:
         values = scores.values | {name + OF_INPUT: value for name, value in nothing}
         return StoredScores(values, step, of.name, len(scores.rows), of.resize, of.direction)
 
-    def _image_scores(
+    def image_scores(
         self,
         names: list[str],
         case: Case,
@@ -155,7 +122,7 @@ class Scorer:
             distances = [1 - functional.cosine_similarity(*p) for p in combinations(features, 2)]
         return float(torch.cat(distances).mean())
 
-    def _features(self, image: np.ndarray) -> Features:
+    def features(self, image: np.ndarray) -> Features:
         """The last image's are remembered, since a constant baseline gives it again and again."""
         if self._last is None or not np.array_equal(self._last[0], image):
             used = {METRICS[n].network for n in self.metrics.names if METRICS[n].kind in SET_KINDS}
@@ -163,16 +130,80 @@ class Scorer:
             self._last = image, {n: net(self._tensor(image)).cpu() for n, net in networks.items()}
         return self._last[1]
 
-    def _real(self, row: int, domain: Domain, image: np.ndarray | None = None) -> Features:
+    def real(self, row: int, domain: Domain, image: np.ndarray | None = None) -> Features:
         """The features of a real image, worked out once for all models."""
         if (row, domain) not in self._real_features:
             if image is None and (real := self.test_set.read(self.test_set.split.b[row], domain)):
                 image = domain.encode(domain.raster_of(real).pixels, real.raster.mask)
-            self._real_features[row, domain] = {} if image is None else self._features(image)
+            self._real_features[row, domain] = {} if image is None else self.features(image)
         return self._real_features[row, domain]
 
     def _tensor(self, image: np.ndarray) -> Tensor:
         return torch.from_numpy(image)[None].to(self.device)
+
+
+class Tally:
+    """One model's scores, as its images come."""
+
+    def __init__(self, scorer: Scorer, outputs: Outputs, audits: bool) -> None:
+        self.scorer, self.outputs, self.test_set = scorer, outputs, scorer.test_set
+        names, count = scorer.metrics.names, len(self.test_set.split.a)
+        self.names = [x for x in names if outputs.styled or METRICS[x].kind != "diversity"]
+        self.rows: list[int] = []
+        self.per_image: dict[str, list[float]] = defaultdict(list)
+        self.fakes: list[Features] = []
+        self.reals: list[Features] = []
+        self.stacks: dict[object, list[int]] = {}
+        self.sums: list[np.ndarray] = []
+        self.coverage = Coverage(outputs.target, count)
+        test_set = self.test_set
+        has_values = test_set.paired and not (test_set.has_labels or test_set.protocol)
+        self.auditor = Auditor(outputs.target, count) if audits and has_values else None
+
+    def add(self, case: Case) -> None:
+        scorer, test_set, target = self.scorer, self.test_set, self.outputs.target
+        styles = self.outputs.of(case)
+        output, widths = next(styles)
+        fitted, more = test_set.aligned(case, output), (style.image for style in styles)
+        if test_set.protocol:
+            times, widths = test_set.spec.enlargement, None
+            fitted, output = as_published(fitted, output, target, times)
+        wanted = [*{*self.names, scorer.guide}]
+        for name, value in scorer.image_scores(wanted, fitted, output, more, target):
+            self.per_image[name].append(value)
+        if fitted.target is not None:
+            ours, theirs = (x[:, fitted.full_mask] for x in (output, fitted.target))
+            self.sums.append(pixel_sums(unit_scale(ours), unit_scale(theirs)))
+            if self.auditor:
+                self.auditor.add(output, fitted.target, fitted.full_mask.astype(bool))
+            if widths is not None:
+                self.coverage.add(ours, widths[:, fitted.full_mask], theirs)
+        stack = replace(test_set.split.a[case.row], plane=None)
+        self.stacks.setdefault(stack, []).append(len(self.rows))
+        self.rows.append(case.row)
+        self.fakes.append(scorer.features(output))
+        self.reals += [scorer.real(case.row, target, case.target)] if test_set.paired else []
+
+    def scores(self) -> Scores:
+        rows, fakes, reals, paired = self.rows, self.fakes, self.reals, self.test_set.paired
+        compares_sets = any(fakes)
+        if compares_sets and not paired:
+            others = range(len(self.test_set.split.b))
+            reals = [x for row in others if (x := self.scorer.real(row, self.outputs.target))]
+        if not rows or (compares_sets and min(len(fakes), len(reals)) < FEWEST_FOR_SETS):
+            raise PonomsError(f"Too few images of {self.test_set.name} can be scored.")
+        features = {
+            name: (torch.cat([x[name] for x in fakes]), torch.cat([x[name] for x in reals]))
+            for name in fakes[0]
+        }
+        values = {name: np.array(found) for name, found in self.per_image.items()}
+        stacks = np.zeros(len(rows), int)
+        for number, members in enumerate(self.stacks.values()):
+            stacks[members] = number
+            if paired:
+                _pool(values, members, np.array([self.sums[x] for x in members]), len(rows))
+        coverage, numbers = self.coverage if self.coverage.samples else None, stacks.tolist()
+        return Scores(self.names, rows, values, features, paired, numbers, coverage, self.auditor)
 
 
 def _pool(values: dict[str, np.ndarray], members: list[int], sums: np.ndarray, count: int) -> None:

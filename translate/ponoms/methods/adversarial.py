@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ponoms.methods.adversary import Adversary, View
 from ponoms.methods.base import Group, Method
+from ponoms.methods.changed_area import AreaPrice
 from ponoms.methods.content import self_similarity_losses
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses
@@ -40,6 +41,14 @@ class AdversarialMethod(Method):
     def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
         super().__init__(spec, recipe, frozen)
         self.adversaries: ByName[Adversary] = ByName()
+        sides = "ab" if self.two_way else "b"
+        is_held = recipe.content == "self_similarity"
+        self.area_prices = ByName[AreaPrice]({side: AreaPrice() for side in sides if is_held})
+
+    def begin_step(self, step: int, steps: int) -> None:
+        super().begin_step(step, steps)
+        for price in self.area_prices.values():
+            price.begin_step(step, steps)
 
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
@@ -59,12 +68,14 @@ class AdversarialMethod(Method):
         return networks
 
     def judged(
-        self, adversary: str, source: Tensor, real: Tensor, fake: Tensor
+        self, side: str, judge: Adversary, source: Tensor, real: Tensor, fake: Tensor
     ) -> tuple[Losses, View]:
         """The generator's terms for an unpaired `fake` of `source`, and what the adversary saw."""
-        judge, is_held = self.adversaries[adversary], self.recipe.content == "self_similarity"
+        is_held = self.recipe.content == "self_similarity"
         view = judge.look(real, fake, source=source if is_held else None)
-        terms = self_similarity_losses(source, fake, view, self.progress) if is_held else {}
+        terms = (
+            self_similarity_losses(source, fake, view, self.area_prices[side]) if is_held else {}
+        )
         return terms | judge.generator_losses(view), view
 
     def groups(self) -> dict[str, Group]:

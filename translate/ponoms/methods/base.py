@@ -39,7 +39,7 @@ class Method(nn.Module):
     from torch on the device, and all state in parameters and buffers that are changed in place.
     """
 
-    progress: Tensor
+    progress: Tensor  # the share of the run that is done
 
     sides: ClassVar[Sides]
     two_way: ClassVar[bool]  # whether it also learns to go back
@@ -54,7 +54,6 @@ class Method(nn.Module):
         super().__init__()
         self.recipe, self.frozen = recipe, frozen
         self.generators = spec.make_generators()
-        # The share of the run that is done. It is a tensor, since a CUDA graph must see it change.
         self.register_buffer("progress", torch.zeros(()), persistent=False)
 
     @classmethod
@@ -133,6 +132,10 @@ class Method(nn.Module):
 
     def go_on_from(self, batches: Iterator[Batch]) -> None:
         """Likewise, where the generators have the weights of another model."""
+
+    def begin_step(self, step: int, steps: int) -> None:
+        """Set what varies with the step, in tensors, since a CUDA graph must see it change."""
+        self.progress.fill_(step / steps)
 
     def initialise(self, seed: int) -> None:
         for name, network in self.named_children():

@@ -50,7 +50,7 @@ class Cut(AdversarialMethod):
         if self.nce is None:
             fake_b = generator(real_a)
             view = adversary.look(real_b, fake_b, source=real_a)
-            terms = self_similarity_losses(real_a, fake_b, view, self.progress)
+            terms = self_similarity_losses(real_a, fake_b, view, self.area_prices["b"])
         else:
             fake_b, terms = self._translate_with_nce(real_a, real_b, tools)
             view = adversary.look(real_b, fake_b)

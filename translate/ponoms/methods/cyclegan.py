@@ -57,7 +57,7 @@ class CycleGAN(TwoWayMethod):
             fake_b = there(real_a)
         rec_a = back(fake_b)
         terms["cycle"] = l1_loss(rec_a, real_a)
-        judged, view = self.judged(b, real_a, real_b, fake_b)
+        judged, view = self.judged(b, self.adversaries[b], real_a, real_b, fake_b)
         return terms | judged, view
 
 

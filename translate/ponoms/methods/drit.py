@@ -123,7 +123,8 @@ class Drit(StyledMethod):
             terms["sameness"] = sameness(random, swapped, drawn - target.attribute.detach())
         plain, critical = f"swapped_{side}", f"random_{side}"
         views = {plain: self.adversaries[plain].look(target.image, swapped)}
-        judged, views[critical] = self.judged(critical, source.image, target.image, random)
+        judge = self.adversaries[critical]
+        judged, views[critical] = self.judged(side, judge, source.image, target.image, random)
         terms = merged(terms, self.adversaries[plain].generator_losses(views[plain]), judged)
         return terms, views, swapped
 

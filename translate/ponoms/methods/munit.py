@@ -52,7 +52,7 @@ class Munit(StyledMethod, TwoWayMethod):
                 other_style = torch.randn_like(style_b)
                 other = there.decode(content, other_style)
             terms["sameness"] = sameness(fake_b, other, style_b - other_style)
-        judged, view = self.judged(b, real_a, real_b, fake_b)
+        judged, view = self.judged(b, self.adversaries[b], real_a, real_b, fake_b)
         return terms | judged, view
 
 

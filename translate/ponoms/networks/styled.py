@@ -86,6 +86,10 @@ class StyledGenerator(Generator):
         # Small weights would starve the style networks, which have no norms.
         draw_weights(self, seed, name, kaiming=True)
 
+    def adam_parameters(self) -> list[nn.Parameter]:
+        """Without a norm, the style encoder blows up at Muon's rate, and its ReLUs then die."""
+        return [*super().adam_parameters(), *self.style.parameters()]
+
     def output_layer(self) -> nn.Module:
         return self.get_submodule("head")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 LOG_FILE = "log.jsonl"
 COUNTERS = {"step", "images", "seconds", "lr", "diverged"}
-# The starts of the names of scores: on all held-out images, and on those of the previews.
-HELD_OUT, PREVIEWED = "val_", "preview_"
+# The starts of the names of scores: on all held-out images, and on a few crops of them.
+HELD_OUT, CROPPED = "val_", "preview_"
 OF_INPUT = "_input"  # the end of the name of what doing nothing scores
 
 Rows = list[dict[str, float]]
@@ -24,7 +24,7 @@ def read_log(folder: Path) -> Rows:
 
 
 def is_score(name: str) -> bool:
-    return name.startswith((HELD_OUT, PREVIEWED))
+    return name.startswith((HELD_OUT, CROPPED))
 
 
 def has_diverged(rows: Rows) -> bool:

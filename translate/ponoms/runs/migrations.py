@@ -4,8 +4,11 @@ Each function takes what a file holds and gives what today's would. No other mod
 older version.
 """
 
+import re
 from dataclasses import replace
 from typing import Any
+
+import torch
 
 from ponoms.data.cache import ImageCache
 from ponoms.data.dataset import Treatment
@@ -40,6 +43,33 @@ def state_facts(facts: Facts, version: int) -> Facts:
         settings = {k: spec["architecture"][k] for k in ("shortcut", "norm", "width", "blocks")}
         facts = facts | {"settings": settings | {k: spec[k] for k in ("method", "direction")}}
     return facts | {"spec": spec}
+
+
+def state_tensors(
+    tensors: dict[str, torch.Tensor], version: int, spec: ModelSpec, config: TrainConfig
+) -> dict[str, torch.Tensor]:
+    if version >= 5:
+        return tensors
+    if config.content == "self_similarity":  # the area had no limit, and settles as the run goes on
+        tensors = tensors | {
+            f"method.area_prices.{side}.{name}": torch.zeros(())
+            for side in ("ab" if spec.two_way else "b")
+            for name in ("settling_steps", "limit", "log_surcharge")
+        }
+    return _style_encoders_under_adam(tensors)
+
+
+def _style_encoders_under_adam(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """They were under Muon. Adam begins without moments."""
+    migrated = {}
+    for key, tensor in tensors.items():
+        if found := re.fullmatch(r"muon\.(generators\.\w+\.style\..+)\.momentum", key):
+            migrated[f"adam.{found[1]}.step"] = torch.zeros(())
+            for moment in ("exp_avg", "exp_avg_sq"):
+                migrated[f"adam.{found[1]}.{moment}"] = torch.zeros_like(tensor)
+        else:
+            migrated[key] = tensor
+    return migrated
 
 
 def score_facts(facts: Facts, direction: str) -> Facts:

@@ -12,7 +12,7 @@ from ponoms.basics.errors import Phrase, PonomsError
 from ponoms.runs.locate import SHIPPED, locate
 from ponoms.runs.log import Rows
 from ponoms.runs.migrations import Facts, model_facts
-from ponoms.runs.run import CHECKPOINTS, Run
+from ponoms.runs.run import CHECKPOINTS, LAST_FILE, Run
 from ponoms.runs.scores import StoredScores
 from ponoms.settings.choices import Shortcut
 from ponoms.weights.importing import CHECKPOINT_SUFFIXES, import_model, is_foreign_run
@@ -51,17 +51,22 @@ class SavedModel:
         return self.model.spec.architecture.shortcut
 
     @property
-    def is_last(self) -> bool:
-        """Whether it is its folder's model, rather than a checkpoint or a loose file."""
-        return self.path.name == MODEL_FILE
+    def folder(self) -> Path:
+        """Where its run would be."""
+        is_kept = self.path.parent.name == CHECKPOINTS and self.path.name != MODEL_FILE
+        return self.path.parent.parent if is_kept else self.path.parent
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it is its folder's model or last weights, not a checkpoint or a loose file."""
+        return self.path in (self.folder / MODEL_FILE, self.folder / CHECKPOINTS / LAST_FILE)
 
     @cached_property
     def run(self) -> Run | None:
         """The run that made it."""
-        kept = self.path.parent.name == CHECKPOINTS and not self.is_last
-        folder = self.path.parent.parent if kept else self.path.parent
+        is_of_run = self.is_final or self.folder != self.path.parent
         try:
-            return Run.open(folder) if (kept or self.is_last) and Run.is_in(folder) else None
+            return Run.open(self.folder) if is_of_run and Run.is_in(self.folder) else None
         except PonomsError as error:
             log.warning(Phrase("{} Going on without what it says of the model.", error))
             return None
@@ -76,9 +81,22 @@ class SavedModel:
         return [row for row in rows if row["step"] <= self.model.spec.step]
 
     def scores(self, reverse: bool = False) -> StoredScores | None:
-        return (
-            StoredScores.read(self.path.parent, self.model.spec, reverse) if self.is_last else None
-        )
+        return StoredScores.read(self.folder, self.model.spec, reverse) if self.is_final else None
+
+    def earlier_steps(self) -> list[int]:
+        """Those of its run's kept checkpoints, if it is where that run has come to."""
+        kept = self.run.kept_steps() if self.run and self.is_final else []
+        return [step for step in kept if step < self.model.spec.step]
+
+    def at_step(self, step: int) -> "SavedModel":
+        assert self.run is not None
+        return SavedModel(self.run.checkpoint_file(step))
+
+    def last(self) -> "SavedModel":
+        """The weights that no score has picked, if these are a run's picked model."""
+        last = self.folder / CHECKPOINTS / LAST_FILE
+        is_picked = self.path.name == MODEL_FILE and last.exists() and self.model.spec.picked
+        return SavedModel(last) if is_picked else self
 
     def best(self) -> "SavedModel":
         """The checkpoint that scored best in its run."""
@@ -99,6 +117,10 @@ class Siblings:
 
     place: Path
     models: list[SavedModel]
+
+    def at_equal_steps(self) -> list[SavedModel]:
+        """Give twins' last weights, since each has its own best step."""
+        return [saved.last() for saved in self.models] if len(self.models) > 1 else self.models
 
 
 def find_models(name: str | os.PathLike[str], unsaved: bool = False) -> list[Siblings]:

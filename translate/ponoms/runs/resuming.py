@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -33,10 +34,13 @@ def mend_model(run: Run) -> None:
     state = run.state()
     if state is None:
         return
-    expected = state.model()
+    expected, step = state.model(), state.progress.spec.step
+    with suppress(PonomsError, FileNotFoundError):
+        if read_model(run.last_file).spec.step == step:  # earlier weights were better
+            expected = read_model(run.best_file)
     try:
         found = read_model(run.model_file)
-        if found.spec.step > expected.spec.step or _alike(found, expected):
+        if found.spec.step > step or _alike(found, expected):
             return  # a model that is ahead of its state is never given up
     except (PonomsError, FileNotFoundError):
         pass

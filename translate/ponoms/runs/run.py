@@ -18,12 +18,13 @@ from ponoms.runs.plan_file import Plan
 from ponoms.runs.state import Progress, SavedState
 from ponoms.settings.toml_file import write_toml
 from ponoms.settings.training import TrainConfig, read_settings
-from ponoms.weights.model_file import MODEL_FILE, ModelSpec
+from ponoms.weights.model_file import MODEL_FILE, Model, ModelSpec
 
 STATE_FILE = "state.safetensors"
 HELD_OUT_FILE = "held_out.json"
 PLAN_FILE = "plan.json"
 CHECKPOINTS = "checkpoints"
+BEST_FILE, LAST_FILE = "best.safetensors", "last.safetensors"
 PREVIEWS = "previews"
 
 
@@ -106,7 +107,12 @@ class Run:
 
     @property
     def best_file(self) -> Path:
-        return self.folder / CHECKPOINTS / "best.safetensors"
+        return self.folder / CHECKPOINTS / BEST_FILE
+
+    @property
+    def last_file(self) -> Path:
+        """It is there only while earlier weights are the run's model."""
+        return self.folder / CHECKPOINTS / LAST_FILE
 
     @property
     def log_file(self) -> Path:
@@ -119,6 +125,11 @@ class Run:
     @property
     def tensorboard_folder(self) -> Path:
         return self.folder / "tensorboard"
+
+    def kept_steps(self) -> list[int]:
+        files = (self.folder / CHECKPOINTS).glob("step-*.safetensors")
+        numbers = (file.stem.removeprefix("step-") for file in files)
+        return sorted(int(number) for number in numbers if number.isdecimal())
 
     def checkpoint_file(self, step: int) -> Path:
         return self.folder / CHECKPOINTS / f"step-{step:07d}.safetensors"
@@ -140,7 +151,7 @@ class Run:
         return Progress.read(self.state_file) if self.state_file.exists() else None
 
     def state(self) -> SavedState | None:
-        return SavedState.read(self.state_file) if self.state_file.exists() else None
+        return SavedState.read(self.state_file, self.config) if self.state_file.exists() else None
 
     def is_finished(self) -> bool:
         saves = [run.progress() for run in self.innermost()]
@@ -175,10 +186,15 @@ class Run:
         path = self.folder / HELD_OUT_FILE
         return HeldOut.read(path).origin if path.exists() else None
 
-    def write_weights(self, state: SavedState) -> None:
-        """Write the state and then the model, which can be made again from the state."""
+    def write_weights(self, state: SavedState, picked: Model | None = None) -> None:
+        """Write the model last, since `mend_model` can make it again from the other files."""
+        if picked:
+            picked.save(self.best_file)
+            state.model().save(self.last_file)
         state.write(self.state_file)
-        state.model().save(self.model_file)
+        (picked or state.model()).save(self.model_file)
+        if not picked:
+            self.last_file.unlink(missing_ok=True)
 
     def write_facts(self, held_out: HeldOut, plan: Plan) -> None:
         """Write them into every folder, so that a twin that is copied away still has them."""

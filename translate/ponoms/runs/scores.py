@@ -1,7 +1,7 @@
 """The scores that are stored beside a model, in a file for each of its directions."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ponoms.basics.files import write_atomically
@@ -11,7 +11,7 @@ from ponoms.settings.metrics import DEFINITION
 from ponoms.weights.model_file import ModelSpec
 
 FILES = {False: "scores.json", True: "scores_reverse.json"}
-SCORES_VERSION = 2
+SCORES_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,12 @@ class StoredScores:
     resize: int | None
     direction: Direction  # of the data's sides
     definition: int = DEFINITION
+    earlier: dict[str, dict[str, float]] = field(default_factory=dict)  # by a checkpoint's step
     format_version: int = SCORES_VERSION
+
+    @property
+    def by_step(self) -> dict[int, dict[str, float]]:
+        return {int(step): x for step, x in self.earlier.items()} | {self.step: self.scores}
 
     def write(self, folder: Path, reverse: bool = False) -> None:
         write_atomically(folder / FILES[reverse], json.dumps(asdict(self), indent=2) + "\n")

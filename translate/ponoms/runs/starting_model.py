@@ -25,8 +25,8 @@ def starting_model(config: TrainConfig) -> SavedModel:
     found = find_models(config.init)
     siblings = next((s for s in found if s.place.name == f"seed-{config.seed}"), found[0])
     if "shortcut" not in config.model_fields_set:
-        return siblings.models[-1]
-    for saved in siblings.models:
+        return siblings.at_equal_steps()[-1]
+    for saved in siblings.at_equal_steps():
         if saved.shortcut == config.shortcut:
             return saved
     others = " and ".join(saved.shortcut for saved in siblings.models)
@@ -38,8 +38,8 @@ def starting_model(config: TrainConfig) -> SavedModel:
 
 
 def run_with_discriminators(start: SavedModel, method: str, a: Domain, b: Domain) -> Run | None:
-    """Find the run whose discriminators last judged this very model, at the same task."""
-    run, spec = start.run if start.is_last else None, start.model.spec
+    """Find the run whose discriminators judged this model, at the same task."""
+    run, spec = start.run if start.is_final else None, start.model.spec
     is_same_task = (spec.method, spec.a.channels, spec.b.channels) == (
         method,
         a.channels,

@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor
 
 from ponoms.basics.errors import PonomsError
-from ponoms.runs.migrations import state_facts
+from ponoms.runs.migrations import state_facts, state_tensors
 from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import Model, ModelSpec
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
-FORMAT, FORMAT_VERSION = "ponoms-state", 4
+FORMAT, FORMAT_VERSION = "ponoms-state", 5
 
 # The settings that a run's weights were made for, or that say which run it is.
 FIXED_SETTINGS = {
@@ -50,8 +50,10 @@ class SavedState:
     progress: Progress
 
     @staticmethod
-    def read(path: Path) -> "SavedState":
-        return SavedState(read_tensor_file(path, FORMAT, FORMAT_VERSION)[0], Progress.read(path))
+    def read(path: Path, config: TrainConfig) -> "SavedState":
+        tensors, progress = read_tensor_file(path, FORMAT, FORMAT_VERSION)[0], Progress.read(path)
+        _, version = read_facts(path, FORMAT, FORMAT_VERSION)
+        return SavedState(state_tensors(tensors, version, progress.spec, config), progress)
 
     def write(self, path: Path) -> None:
         facts = self.progress.model_dump(mode="json")

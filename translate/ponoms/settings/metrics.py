@@ -66,6 +66,13 @@ METRICS = {
     "diversity": Metric("diversity", "Diversity (LPIPS)", DIVERSITY, "lpips", True),
     "diversity_dino": Metric("diversity", "Diversity (DINOv2)", DIVERSITY, "dino", True),
 }
+# The titles of what only a run scores, on its held-out crops. Higher is better for all.
+CROP_SCORES = {
+    "similarity": "Similarity to the target (DINOv2)",
+    "merit": "Likeness × kept",
+    "likeness": "Likeness to real images (DINOv2)",
+    "kept": "Kept of the input",
+}
 # Raised whenever a score's meaning changes, so that stored scores are not mixed with new ones.
 DEFINITION = 3
 

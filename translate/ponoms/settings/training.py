@@ -102,7 +102,8 @@ class RunSettings(Settings):
     keep_every: PositiveInt | None = None
     """Keep the model of every Nth step, in RUN/checkpoints."""
     score: str | None = None
-    """Score the held-out images at every save, as in l1,ssim; the best by the first is kept."""
+    """Score all held-out images at every save, as in l1,ssim; the best save by the first becomes
+    the run's model (default: a cheap score of a few crops)."""
     tensorboard: bool = False
     """Also log to RUN/tensorboard."""
     device: str = "auto"

@@ -1,5 +1,7 @@
 """The end of a paired run: auditing its model on held-out crops, and calibrating its intervals."""
 
+import logging
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from ponoms.layers.alignment import moved_to_fit
 from ponoms.networks.generators import run_any_size
 from ponoms.weights.model_file import Model, ModelSpec
 
+log = logging.getLogger(__name__)
+
 SIDE = 256  # larger than most crops in training, since a whole image has little border
 MOST_PIXELS, MOST_CROPS = 2**22, 256
 CROPS_FOR_BLUR = 16
@@ -23,6 +27,27 @@ CROPS_FOR_BLUR = 16
 def audited_pixels(data: Dataset) -> int:
     held_out = data.inventory.facts_of(data.held_out.a)
     return min(sum(image.height * image.width for image in held_out), MOST_PIXELS)
+
+
+def audited(
+    model: Model, place: Path, data: Dataset, has_no_targets: bool, device: torch.device
+) -> Model:
+    """Give the model with its audit and calibration, and log them under the name of its place."""
+    if not model.spec.paired or model.spec.b.labels:
+        return model
+    if has_no_targets:
+        removal = final_removal(model, data, device)
+        log.info("%s, checked without references: %s", place, removal)
+        for doubt in removal.doubts():
+            log.warning("%s: %s", place, doubt)
+        return model
+    model = model.noting(**final_facts(model, data, device))
+    if audit := model.spec.audit:
+        images = "held-out" if audit.is_held_out else "training"
+        log.info("%s, audited on %s images: %s", place, images, audit)
+        for doubt in model.spec.doubts():
+            log.warning("%s: %s", place, doubt)
+    return model
 
 
 @torch.no_grad()

@@ -41,7 +41,7 @@ def learn_to_copy(
 def _teach(generator: Generator, batches: Iterable[Tensor], bands: int, recipe: Recipe) -> None:
     """`bands` is the number of the output's."""
     trained = [weight for weight in generator.parameters() if weight.requires_grad]
-    group = Group(trained, adam_factor=recipe.head_rate)
+    group = Group(trained, adam_only=generator.adam_parameters(), adam_factor=recipe.head_rate)
     optimisers = make_optimisers(recipe.optimizer, group, weight_decay=0, fused=False)
     with progress_bar(recipe.copying_steps, "Learning to copy", "step", leave=False) as bar:
         for step, images in enumerate(islice(batches, recipe.copying_steps)):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ponoms.data.domain import Domain
+from ponoms.methods.adversarial import AdversarialMethod
 from ponoms.methods.base import Method
 from ponoms.networks.rebanding import band_mixer, load_with_other_bands
 from ponoms.runs.models import SavedModel
@@ -13,7 +14,8 @@ from ponoms.weights.tensor_file import under
 
 
 @torch.no_grad()
-def load_start(method: Method, spec: ModelSpec, start: SavedModel) -> None:
+def load_start(method: Method, spec: ModelSpec, start: SavedModel, fingerprint: str) -> None:
+    """`fingerprint` is that of the new run's training images."""
     for way, generator in method.generators.items():
         reverse = way == "b_to_a"
         # A generator that adds to its input begins as the identity: a better way back than a
@@ -29,6 +31,9 @@ def load_start(method: Method, spec: ModelSpec, start: SavedModel) -> None:
     if run is not None and (state := run.state()) is not None:
         for name, network in method.judging_networks().items():
             _load_if_it_fits(network, under(f"method.{name}.", state.tensors))
+        # On the same images, the changed area keeps the limit that it has settled at.
+        if isinstance(method, AdversarialMethod) and state.progress.data_fingerprint == fingerprint:
+            _load_if_it_fits(method.area_prices, under("method.area_prices.", state.tensors))
 
 
 def _output_mixer(before: ModelSpec, old: Domain, after: ModelSpec, new: Domain) -> Tensor:

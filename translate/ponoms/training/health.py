@@ -1,4 +1,5 @@
-"""Noticing early that a run has died: its output is constant, its input, or beside the point."""
+"""Noticing early that a run has died: its output is constant, its input, or beside the point,
+or its style encoder gives a constant."""
 
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from ponoms.basics.errors import Message, Phrase
 from ponoms.data.domain import Domain
 from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION, correlation
+from ponoms.networks.architecture import Generator
 from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import central_style
 from ponoms.training.previews import Shown, preview_output
@@ -50,6 +52,21 @@ def symptoms(
                 "losses say",
                 "Check it with ponoms evaluate.",
             )
+        if model.spec.styled and ignores_examples(generator, source, target):
+            yield Message(
+                f"the {name} output is the same for every style example, so its style encoder has "
+                "died or goes unheeded",
+                Phrase("Try a lower {lr}."),
+            )
+
+
+@torch.no_grad()
+def ignores_examples(generator: Generator, source: Tensor, examples: Tensor) -> bool:
+    """Tell if one input comes out alike in the styles of examples that differ in colour."""
+    device = next(generator.parameters()).device
+    styles = generator.encode_style(examples.to(device))
+    outputs = generator(source[:1].expand(len(styles), -1, -1, -1).to(device), styles)
+    return _spread(outputs, (0,)) < FAINT * _spread(examples.mean((2, 3)), (0,))
 
 
 def is_unrelated(model: Model, real_a: Shown, real_b: Shown, device: torch.device) -> bool:

@@ -31,6 +31,7 @@ from ponoms.runs.run import Run
 from ponoms.settings.training import TrainConfig
 from ponoms.training.acceleration import choose_acceleration
 from ponoms.training.auditing import audited_pixels
+from ponoms.training.crop_scorer import CropScorer
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
@@ -112,8 +113,8 @@ class Launch:
         self.began = began
         self.run = Run(folder, _epochs_as_steps(config, data, world))
         self.held_out = HeldOut.of(data.division, config.direction)
-        self.scorer = HeldOutScorer(config, data, world.device) if config.score else None
         self.frozen = FrozenNetworks.for_recipe(config, world.device, with_encoder=not config.init)
+        self.scorer = _scorer(config, data, self.frozen, world)
         self.how = choose_acceleration(self.run.config, world.device)
         self.checks = world.device.type != "cpu" if config.self_check is None else config.self_check
 
@@ -198,6 +199,16 @@ class Launch:
     def _store_facts(self) -> None:
         if self.world.writes:
             self.run.write_facts(self.held_out, self.plan)
+
+
+def _scorer(
+    config: TrainConfig, data: Dataset, frozen: FrozenNetworks, world: World
+) -> HeldOutScorer | CropScorer | None:
+    if config.score:
+        return HeldOutScorer(config, data, world.device)
+    if data.division.origin == "trained on" or config.has_no_targets:
+        return None
+    return CropScorer(config, data, frozen.dino, world.device)
 
 
 def _within(progress: Callback | None, seed: int, seeds: int) -> Callback | None:

@@ -98,7 +98,7 @@ class Learner:
             if name == "generators":
                 rate *= warm_up_factor(step, min(self.config.warm_up or 0, steps // 10))
             set_rates(self.optimisers[name], group, rate)
-        self.method.progress.fill_(step / steps)
+        self.method.begin_step(step, steps)
         # The average forgets quickly at first, or a short run would end near its random start.
         self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))
         reseed(self.world.device, self.config.seed, step, self.world.rank)

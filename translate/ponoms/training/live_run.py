@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -12,13 +13,14 @@ from ponoms.data.batches import Batch
 from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.planning.completion import model_spec
-from ponoms.runs.log import HELD_OUT, PREVIEWED
+from ponoms.runs.log import CROPPED, HELD_OUT
 from ponoms.runs.run import Run
 from ponoms.runs.starting_model import starting_model
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
-from ponoms.training.auditing import final_facts, final_removal
+from ponoms.training.auditing import audited
 from ponoms.training.checkpoints import Checkpoints
+from ponoms.training.crop_scorer import CropScorer, scoring_interval
 from ponoms.training.fine_tuning import load_start
 from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.learner import Learner
@@ -29,13 +31,13 @@ from ponoms.training.previews import (
     Columns,
     preview_columns,
     preview_images,
-    preview_scores,
     side_by_side,
 )
 from ponoms.training.saving import Save, Saver
 from ponoms.training.step import Acceleration, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
 from ponoms.training.world import World
+from ponoms.weights.model_file import Model
 from ponoms.weights.tensor_file import host_copies
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,7 @@ class LiveRun:
         data: Dataset,
         frozen: FrozenNetworks,
         world: World,
-        scorer: HeldOutScorer | None,
+        scorer: HeldOutScorer | CropScorer | None,
     ) -> None:
         self.run, self.data, self.world, self.scorer = run, data, world, scorer
         saved, self.fingerprint = run.state(), data.train.fingerprint
@@ -65,8 +67,6 @@ class LiveRun:
         self.steps_done = self.steps_saved = saved.progress.spec.step if saved else 0
         self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
-        is_held_out = data.division.origin != "trained on"
-        self.scores_previews = is_held_out and not run.config.has_no_targets
         self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
         self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out.fingerprint)
         self.log: RunLog | None = None
@@ -83,7 +83,7 @@ class LiveRun:
         if saved is not None:
             learner.load_state_dict(saved.of_rank(self.world.rank))
         elif start is not None:
-            load_start(learner.method, learner.spec, start)
+            load_start(learner.method, learner.spec, start, self.fingerprint)
         return learner
 
     @contextmanager
@@ -114,30 +114,21 @@ class LiveRun:
         model, finished = self.learner.model(self.steps_done), self.steps_done == steps
         for symptom in health.symptoms(model, *self.preview_images, self.world.device, finished):
             log.warning(Phrase("{}: at step {}, {}", self.run.folder, self.steps_done, symptom))
-        if finished and health.is_unrelated(model, *self.preview_images, self.world.device):
-            self._note(is_unrelated=True)
 
-    def audit(self) -> None:
-        """Audit a paired model and calibrate its intervals, for the last save."""
-        spec = self.learner.spec
-        if not (self.world.writes and spec.paired) or spec.b.labels:
+    def score_crops(self, steps: int) -> None:
+        """Score and rank the present weights, if that is due. It follows `record`."""
+        if self.log is None or not isinstance(self.scorer, CropScorer):
             return
-        model = self.learner.model(self.steps_done)
-        if self.run.config.has_no_targets:
-            removal = final_removal(model, self.data, self.world.device)
-            log.info("%s, checked without references: %s", self.run.folder, removal)
-            for doubt in removal.doubts():
-                log.warning("%s: %s", self.run.folder, doubt)
-            return
-        self._note(**final_facts(model, self.data, self.world.device))
-        if audit := self.learner.spec.audit:
-            images = "held-out" if audit.is_held_out else "training"
-            log.info("%s, audited on %s images: %s", self.run.folder, images, audit)
-            for doubt in self.learner.spec.doubts():
-                log.warning("%s: %s", self.run.folder, doubt)
+        interval = scoring_interval(steps, self.run.config.batch_size)
+        if self.steps_done % interval == 0 or self.steps_done == steps:
+            model = self.learner.model(self.steps_done)
+            scores = self.scorer(model)
+            self._log_scores(CROPPED, scores.logged)
+            self.checkpoints.rank_by_crops(model, scores, self.scorer)
 
-    def _note(self, **facts: object) -> None:
-        self.learner.spec = self.learner.spec.model_copy(update=facts)
+    def _log_scores(self, prefix: str, scores: dict[str, float]) -> None:
+        if self.log is not None and scores:
+            self.log.add(self._counters | {prefix + name: x for name, x in scores.items()})
 
     def record(self, steps: int) -> dict[str, float]:
         """Log the mean losses since the last call. This is where the host waits for the GPU."""
@@ -157,26 +148,47 @@ class LiveRun:
         self.saver.finish(wait=False)  # a full disk should not go unnoticed until the next save
         return losses
 
-    def save(self, twin: "LiveRun | None" = None) -> None:
+    def save(self, steps: int, twin: "LiveRun | None" = None) -> None:
         """Save and preview. `twin` is the one without PONO-MS, if it has just saved."""
         self.saver.finish()
         state = self._state(self.learner.state_of_all_ranks())
         if self.log is not None:
-            model = state.model()
-            scores = self.scorer(model) if self.scorer else None
-            self.preview = preview_columns(model, *self.preview_images, self.world.device)
+            scores = self.scorer(state.model()) if isinstance(self.scorer, HeldOutScorer) else None
             if scores is not None:
-                self.log.add(self._counters | {HELD_OUT + k: v for k, v in scores.scores.items()})
-            elif model.spec.paired and self.scores_previews:
-                rough = preview_scores(self.preview, self.preview_images[1], model.spec.b)
-                self.log.add(self._counters | {PREVIEWED + k: v for k, v in rough.items()})
+                self._log_scores(HELD_OUT, scores.scores)
+                self.checkpoints.rank(state.model(), scores)
+            picked = self.checkpoints.picked
+            if self.steps_done == steps:
+                state, picked = self._finished(state, picked)
+            model = state.model()
+            self.preview = preview_columns(model, *self.preview_images, self.world.device)
             previews = {self.run.preview_file(self.steps_done): self.preview}
             if twin is not None:
                 both = side_by_side(twin.preview, self.preview, self.run.config.shortcut)
                 previews[self.run.preview_file(self.steps_done, of_twins=True)] = both
-            kept = self.checkpoints.to_keep(model, scores)
-            self.saver.start(Save(state, kept, previews, [*self.log.rows], scores))
+            kept = self.checkpoints.to_keep(model)
+            self.saver.start(Save(state, kept, previews, [*self.log.rows], scores, picked))
         self.steps_saved = self.steps_done
+
+    def _finished(self, state: SavedState, picked: Model | None) -> tuple[SavedState, Model | None]:
+        """Audit the last weights, and any earlier ones that stand for the run."""
+        last_place = self.run.last_file if picked else self.run.folder
+        last = self._audited(state.model(), last_place)
+        if picked and picked.spec.picked:
+            log.info(
+                "%s: step %d had a better held-out %s than the last, so it is the run's model.",
+                *(self.run.folder, picked.spec.step, picked.spec.picked.score),
+            )
+            picked = self._audited(picked, self.run.folder)
+        progress = state.progress.model_copy(update={"spec": last.spec})
+        return SavedState(state.tensors, progress), picked
+
+    def _audited(self, model: Model, place: Path) -> Model:
+        device = self.world.device
+        if self.steps_done >= health.SHORTEST_CHECKED:
+            is_unrelated = health.is_unrelated(model, *self.preview_images, device)
+            model = model.noting(is_unrelated=is_unrelated)
+        return audited(model, place, self.data, self.run.config.has_no_targets, device)
 
     def _rescue(self) -> None:
         """Save only the weights, without the other ranks, since all else may be the cause."""
@@ -184,7 +196,7 @@ class LiveRun:
             self.saver.finish()
         on_disk = self.run.progress()
         if self.world.writes and self.steps_done > (on_disk.spec.step if on_disk else 0):
-            self.run.write_weights(self._state(self.learner.state_dict()))
+            self.run.write_weights(self._state(self.learner.state_dict()), self.checkpoints.picked)
             log.warning("%s: saved at step %d, before the error.", self.run.folder, self.steps_done)
 
     def _state(self, live: dict[str, Tensor]) -> SavedState:

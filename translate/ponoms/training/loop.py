@@ -114,8 +114,6 @@ class Loop:
                 for twin in active[:: 1 if step % 2 else -1]:
                     twin.step(batch, steps)
                     twin.check_health(steps)
-                    if step == steps:
-                        twin.audit()
                 bar.update()
                 if revise and step == revised_at < steps:
                     steps = bar.total = revise(steps, step, time.monotonic() - began)
@@ -132,12 +130,14 @@ class Loop:
                 if not (at_mark or urgent or step % self.log_every == 0):
                     continue
                 losses = [twin.record(steps) for twin in active][-1]
+                for twin in active:
+                    twin.score_crops(steps)
                 bar.set_postfix({k: f"{v:.3f}" for k, v in losses.items() if k in SHOWN}, False)
                 due = required or self._save_is_due(at_mark, time.monotonic() - saved_at)
                 signals, dues = zip(*self.world.gather((stop.signal_number, due)), strict=True)
                 if any(signals) or any(dues):
                     for before, twin in zip([None, *active], active, strict=False):
-                        twin.save(before)
+                        twin.save(steps, before)
                     saved_at = time.monotonic()
                 if any(signals) and step < steps:
                     return max(signals)

@@ -50,15 +50,17 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        rate, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
         for weights in self.by_shape.values():
             directions = torch.stack([self._nesterov(weight).flatten(1) for weight in weights])
             orthogonal = orthogonalised(directions.to(self.precision))
-            scale = self.param_groups[0]["lr"] * max(directions.shape[1:]) ** 0.5
+            scale = rate * max(directions.shape[1:]) ** 0.5
             for weight, move in zip(weights, orthogonal.float() * scale, strict=True):
+                if decay:  # not in the gradient, where it would become a whole step towards zero
+                    weight.mul_(1 - rate * decay)
                 weight.sub_(move.reshape(weight.shape))
 
     def _nesterov(self, weight: Tensor) -> Tensor:
         assert weight.grad is not None
-        gradient = weight.grad.add(weight, alpha=self.param_groups[0]["weight_decay"])
-        momentum = self.state[weight]["momentum"].lerp_(gradient, 1 - MOMENTUM)
-        return gradient.lerp_(momentum, MOMENTUM)
+        momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
+        return weight.grad.lerp(momentum, MOMENTUM)

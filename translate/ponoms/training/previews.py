@@ -12,13 +12,10 @@ from ponoms.data.dataset import Dataset, Treatment
 from ponoms.data.domain import Domain
 from ponoms.data.samples import by_content
 from ponoms.data.value_range import displayable
-from ponoms.evaluation.pixel_scores import label_score, pixel_score
 from ponoms.evaluation.removal import removed_for_display
 from ponoms.media.raster import Raster, at_least, centre_crop, spread_windows
 from ponoms.networks.architecture import Generator
-from ponoms.networks.colour import with_bands
 from ponoms.networks.styles import Style, random_styles, style_arguments
-from ponoms.runs.log import OF_INPUT
 from ponoms.weights.model_file import Model, ModelSpec
 
 PREVIEW_ROWS = 6
@@ -121,22 +118,6 @@ def preview_columns(model: Model, real_a: Shown, real_b: Shown, device: torch.de
     elif not model.spec.two_way:
         columns.append(Column(f"unrelated real {b}", real_b.blanked))
     return columns
-
-
-def preview_scores(columns: Columns, real_b: Shown, target: Domain) -> dict[str, float]:
-    """Give a rough score for a paired run, which costs nothing more, and that of its input."""
-    name, scores = "iou" if target.labels else "psnr", {}
-    output = next(column.images for column in columns if column.is_output)
-    for ending, images in (
-        ("", output),
-        (OF_INPUT, with_bands(columns[0].images, target.channels)),
-    ):
-        ours, theirs, mask = (np.concatenate([*x.numpy()], 1) for x in (images, *real_b))
-        if target.labels:
-            scores[name + ending] = label_score(name, ours, theirs, mask[0], target)
-        else:
-            scores[name + ending] = pixel_score(name, ours, theirs, mask[0])
-    return scores
 
 
 def _titled(role: str, side: str) -> str:

@@ -24,6 +24,7 @@ class Save:
     previews: dict[Path, Columns]
     log: Rows
     scores: StoredScores | None
+    picked: Model | None  # in place of the state's own
 
     def write(self, run: Run) -> None:
         # Before the state, so that whatever a crash cuts short is made again on resuming.
@@ -32,7 +33,7 @@ class Save:
         for path, columns in self.previews.items():
             _write_picture(path, preview_picture(columns))
         _write_picture(run.curves_file, loss_curves(self.log))
-        run.write_weights(self.state)
+        run.write_weights(self.state, self.picked)
         if self.scores is not None:
             self.scores.write(run.folder)
 

@@ -42,6 +42,7 @@ class Offer:
             stamp = self.stamp()
             if stamp and (self._loaded is None or self._loaded[0] != stamp):
                 saved = [SavedModel(file) for file in self.files if file.exists()]
+                saved = Siblings(self.folder, saved).at_equal_steps()
                 twins = [Translator(x.model, self.device, x) for x in saved]
                 names = side_names(saved[-1].model.spec, self.names)
                 self._loaded = stamp, Pair(twins, names, read_palette(self.folder))

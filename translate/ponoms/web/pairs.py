@@ -12,6 +12,7 @@ from PIL import ImageColor
 from ponoms.basics.errors import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.inference.network import Network
+from ponoms.inference.shared_encoder import sharing_encoder
 from ponoms.inference.translator import Translator
 from ponoms.settings.choices import Names, directed
 from ponoms.web.budget import MemoryBudget
@@ -57,7 +58,7 @@ class Pair:
             networks = [Network(twin.model, reverse, twin.device) for twin in self.twins]
         for network in networks:
             network.claim = partial(budget.claimed, check)
-        with ExitStack() as hooks:
+        with sharing_encoder(networks), ExitStack() as hooks:
             for layer in (x for network in networks for x in network.generator.modules()):
                 hooks.enter_context(layer.register_forward_pre_hook(check))
             yield networks

@@ -182,6 +182,9 @@ class Model:
             use_own_statistics(generator)
         return generator.eval().requires_grad_(False)
 
+    def noting(self, **facts: object) -> "Model":
+        return Model(self.spec.model_copy(update=facts), self.tensors)
+
     def of_way(self, reverse: bool) -> dict[str, torch.Tensor]:
         return under("b_to_a." if reverse else "a_to_b.", self.tensors)
 

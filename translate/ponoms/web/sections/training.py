@@ -1,17 +1,25 @@
 """How a run stands: its state, its held-out scores, its losses and its newest preview."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from ponoms.basics.charts import Points, curves, data_url
-from ponoms.runs.log import HELD_OUT, PREVIEWED, of_doing_nothing, read_log, series
-from ponoms.runs.run import newest_preview
-from ponoms.settings.metrics import METRICS
+from ponoms.basics.errors import PonomsError
+from ponoms.evaluation.learning_curves import ByStep, LearningCurves
+from ponoms.evaluation.tables import PrintedTable
+from ponoms.runs.log import CROPPED, HELD_OUT, of_doing_nothing, read_log, series
+from ponoms.runs.models import SavedModel
+from ponoms.runs.run import Run, newest_preview
+from ponoms.runs.scores import FILES
+from ponoms.settings.metrics import CROP_SCORES, METRICS
 from ponoms.web.choice import Choice
 from ponoms.web.markup import render
 from ponoms.web.site import Site
 from ponoms.web.wording import score_name, twin_title
+from ponoms.weights.model_file import MODEL_FILE
 
 NOTHING = "Doing nothing"
 Panels = dict[str, dict[str, Points]]
@@ -32,6 +40,7 @@ def training(site: Site, choice: Choice) -> str:
         "training",
         progress=[(run, step, run.status()) for run, step in zip(runs, steps, strict=True)],
         scores=scores,
+        learning=_learning(tuple(_stamped_scores(offer.folder))),
         score_curves=score_curves,
         curves=loss_curves,
         previews=[(x.stem, data_url(x.read_bytes())) for x in previews if site.shows_data],
@@ -61,9 +70,32 @@ def _charts(logs: tuple[tuple[Path, str, int], ...]) -> tuple[Panels, str | None
     return scores, first, second
 
 
+def _stamped_scores(folder: Path) -> Iterator[tuple[Path, int]]:
+    """List the stored scores of a run's twins, and of its other seeds."""
+    has_seeds = folder.name.startswith("seed-") and Run.is_in(folder.parent)
+    with suppress(PonomsError):
+        for run in Run.open(folder.parent if has_seeds else folder).innermost():
+            if (file := run.folder / FILES[False]).exists():
+                yield run.folder, file.stat().st_mtime_ns
+
+
+@lru_cache(4)
+def _learning(stamped: tuple[tuple[Path, int], ...]) -> tuple[str, PrintedTable | None] | None:
+    """The chart of the scores that `compare` stored for kept checkpoints, and its table."""
+    arms: dict[str, list[ByStep]] = {}
+    for folder, _ in stamped:
+        saved = SavedModel(folder / MODEL_FILE).last()
+        if stored := saved.scores():
+            arms.setdefault(twin_title(saved.shortcut), []).append(stored.by_step)
+    found = LearningCurves.of(arms)
+    return (data_url(found.chart()), found.table()) if found else None
+
+
 def _score_title(logged: str) -> str | None:
-    for prefix, images in ((HELD_OUT, "held-out images"), (PREVIEWED, "the held-out previews")):
+    for prefix, images in ((HELD_OUT, "held-out images"), (CROPPED, "held-out crops")):
         if logged.startswith(prefix) and (name := logged.removeprefix(prefix)) in METRICS:
             way = "higher" if METRICS[name].higher_is_better else "lower"
             return f"{score_name(name)}\non {images}; {way} is better"
+    if title := CROP_SCORES.get(logged.removeprefix(CROPPED)):
+        return f"{title}\non held-out crops; higher is better"
     return None
