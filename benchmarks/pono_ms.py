@@ -52,6 +52,11 @@ def train(experiment: Experiment, datasets: Path, run: Path) -> None:
     ponoms("train", datasets / experiment.data, "--out", run, *flags)
 
 
+def compare(experiment: Experiment, run: Path) -> None:
+    scores = ",".join(experiment.scores)
+    ponoms("compare", run, "--metrics", scores, "--out", run / "report.html")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", type=Path, help="the folder that holds the data sets")
@@ -60,6 +65,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in arguments.experiments:
         train(EXPERIMENTS[name], arguments.datasets, arguments.out / name)
+        compare(EXPERIMENTS[name], arguments.out / name)
 
 
 if __name__ == "__main__":

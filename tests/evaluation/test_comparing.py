@@ -201,7 +201,7 @@ def test_stored_scores_know_their_direction_and_definition(pairs, tmp_path, cli)
         "AtoB",
         3,
     )
-    for version, definition in (("v1", 1), ("v2", 2)):
+    for version, definition in (("v1", 1), ("v2", 2), ("v3", 3)):
         shutil.copy(ROOT / f"tests/formats/{version}/scores.json", run / "ms")
         stored = saved.scores()
         assert (stored.direction, stored.definition, stored.scores) == (
@@ -209,6 +209,7 @@ def test_stored_scores_know_their_direction_and_definition(pairs, tmp_path, cli)
             definition,
             {"l1": 0.25},
         )
+    assert stored.by_step == {1: {"l1": 0.5}, 2: {"l1": 0.25}}
 
 
 def test_twins_get_one_preview_side_by_side(twin_run):

@@ -20,6 +20,7 @@ from helpers import (
     model_file,
     needs_shared,
     photo,
+    random_frozen_networks,
     random_model,
     train,
 )
@@ -30,6 +31,7 @@ from torch import nn
 import ponoms
 from ponoms import PonomsError
 from ponoms.data.domain import Domain
+from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.runs.models import choose_model, read_model
 from ponoms.weights import exporting
@@ -69,9 +71,15 @@ def test_models_of_every_version_know_whether_they_were_paired():
 
 @pytest.mark.parametrize(
     ("name", "model"),
-    [("v1/run", "ms"), ("v1/muon-run", ""), ("v2/run", ""), ("v3/run", ""), ("v4/run", "")],
+    [
+        ("v1/run", "ms"),
+        *((name, "") for name in ("v1/muon-run", "v2/run", "v3/run", "v4/run")),
+        *((name, "") for name in ("v4/styled-muon", "v5/run")),
+    ],
 )
-def test_a_run_of_every_version_resumes(tmp_path, cli, name, model):
+def test_a_run_of_every_version_resumes(tmp_path, cli, monkeypatch, name, model):
+    if "self_similarity" in (FORMATS / name / "config.toml").read_text():
+        monkeypatch.setattr(FrozenNetworks, "for_recipe", lambda *_, **__: random_frozen_networks())
     run = shutil.copytree(FORMATS / name, tmp_path / name)
     assert cli("resume", run, "--steps", 41).status == 0
     before, after = (
