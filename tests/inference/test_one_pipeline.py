@@ -27,7 +27,7 @@ from ponoms.media.tiles import whole_planes
 from ponoms.settings.translation import TranslationSettings
 from ponoms.web.archive import translate_files
 from ponoms.web.offers import find_offers
-from ponoms.web.request import CENTRAL
+from ponoms.web.request import DEFAULT_LOOK
 from ponoms.web.site import Site
 from ponoms.web.uploads import SentFile
 
@@ -55,7 +55,9 @@ def test_all_front_ends_give_the_same_files(tmp_path, cli, side):
     site = Site(find_offers([str(model)], CPU), tmp_path, 16, 1, shows_data=False)
     uploads = [site.upload(SentFile(name=x.name, path=str(x))) for x in report.translated]
     with site.request("m", False, True) as request:
-        zipfile.ZipFile(translate_files(request, uploads, "all", CENTRAL).path).extractall(tmp_path)
+        zipfile.ZipFile(translate_files(request, uploads, "all", DEFAULT_LOOK).path).extractall(
+            tmp_path
+        )
         downloads = [
             request.compare(request.read(x), x.name).results[0].download
             for x in uploads

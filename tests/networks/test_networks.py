@@ -1,6 +1,8 @@
+from itertools import islice
+
 import pytest
 import torch
-from helpers import STYLED, random_model
+from helpers import STYLED, make_learner, random_model
 
 from ponoms.layers import PONO
 from ponoms.networks.architecture import Architecture
@@ -9,6 +11,7 @@ from ponoms.networks.dino import REPOSITORY, Dino
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.networks.generators import make_generator
 from ponoms.networks.resampling import antialiased
+from ponoms.networks.styles import default_style, random_styles
 
 
 def count(network):
@@ -76,3 +79,12 @@ def test_shrinking_with_gradients_equals_torchs_antialiasing():
     images = torch.rand(2, 3, 50, 70, requires_grad=True)
     expected = torch.nn.functional.interpolate(images, (14, 14), mode="bilinear", antialias=True)
     torch.testing.assert_close(antialiased(images, 14), expected)
+
+
+def test_munits_default_style_is_as_long_as_a_drawn_one_and_central_among_them():
+    generator = make_learner("munit").model(0).generator()
+    style, drawn = default_style(generator), torch.cat([*islice(random_styles(generator, 1), 500)])
+    assert style.norm().item() == pytest.approx(drawn.norm(dim=1).median().item(), rel=0.05)
+    ours, others = (generator.mlp(2.71 * x / x.norm(dim=1, keepdim=True)) for x in (style, drawn))
+    assert torch.cdist(ours, others).mean() < torch.cdist(others, others).mean(1).quantile(0.1)
+    assert torch.equal(style, default_style(generator))

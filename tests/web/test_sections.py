@@ -34,7 +34,7 @@ from ponoms.web.choice import Choice
 from ponoms.web.jobs import Cancelled, VisitorJob
 from ponoms.web.offers import find_offers
 from ponoms.web.painting import Painting
-from ponoms.web.request import CENTRAL, Request
+from ponoms.web.request import DEFAULT_LOOK, Request
 from ponoms.web.sections.inputs import about_pair, examples, painter
 from ponoms.web.sections.results import results
 from ponoms.web.sections.training import training
@@ -368,7 +368,7 @@ def test_a_zip_keeps_a_folders_paths_and_no_name_leads_out_of_it(site_of, twin_r
     names = ["day 1/a.png", "day 2/a.png", "../../b.png", "C:\\c.png"]
     with site.request("twins", False, True) as request:
         uploads = [site.upload(SentFile(name=name, path=path)) for name in names]
-        archive = translate_files(request, uploads, "x", CENTRAL)
+        archive = translate_files(request, uploads, "x", DEFAULT_LOOK)
     inside = [x for x in zipfile.ZipFile(archive.path).namelist() if x.startswith("ms/")]
     assert inside == ["ms/day 1/a.png", "ms/day 2/a.png", "ms/b.png", "ms/C-/c.png"]
 

@@ -33,6 +33,7 @@ from ponoms import PonomsError
 from ponoms.data.domain import Domain
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks.discriminators import PatchGAN
+from ponoms.networks.munit import MunitGenerator
 from ponoms.runs.models import choose_model, read_model
 from ponoms.weights import exporting
 from ponoms.weights.exporting import export_onnx
@@ -58,7 +59,8 @@ FORMATS = ROOT / "tests/formats"
         "v4/denoising-first",
     ],
 )
-def test_models_of_every_version_give_their_stored_outputs(name):
+def test_models_of_every_version_give_their_stored_outputs(name, monkeypatch):
+    monkeypatch.setattr(MunitGenerator, "typical_style", lambda _: torch.zeros(1, 8))  # as then
     output = ponoms.load(FORMATS / name).translate(FORMATS / "v1/input.png", own_size=True)
     assert grey_levels_apart(output, Image.open(FORMATS / name / "output.png")) <= 1
 

@@ -21,7 +21,7 @@ from ponoms.media.image import naming
 from ponoms.media.raster import Raster
 from ponoms.media.registry import find_images
 from ponoms.networks.colour import array_with_bands
-from ponoms.networks.styles import central_style, random_styles
+from ponoms.networks.styles import default_style, random_styles
 from ponoms.settings.translation import TranslationSettings
 
 
@@ -62,7 +62,7 @@ class ModelOutputs(Outputs):
 
     def of(self, case: Case) -> Iterator[Prediction]:
         generator = self.pipeline.network.generator
-        first = [central_style(generator)] if self.fixed_style else []
+        first = [default_style(generator)] if self.fixed_style else []
         for style in chain(first, random_styles(generator, case.row)):
             self.pipeline.styles = [style]
             outputs, widths = self.pipeline.translate(case.image), None

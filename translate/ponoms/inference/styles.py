@@ -8,7 +8,7 @@ from ponoms.basics.errors import Phrase, PonomsError, setting
 from ponoms.inference.network import Network
 from ponoms.media.image import HeldImage
 from ponoms.media.registry import read_image
-from ponoms.networks.styles import Style, central_style, random_styles
+from ponoms.networks.styles import Style, default_style, random_styles
 from ponoms.settings.translation import TranslationSettings
 
 
@@ -30,7 +30,7 @@ def choose_styles(
     if example is not None:
         return [_style_of(example, network)]
     if settings.styles is None:
-        return [central_style(network.generator)]
+        return [default_style(network.generator)]
     return [*islice(random_styles(network.generator, settings.seed), settings.styles)]
 
 

@@ -123,6 +123,10 @@ class Generator(nn.Module):
         """The places at which PatchNCE compares an input with its output."""
         return [x, *(features for features, _ in self.encoder_maps(x)[:4])]
 
+    def typical_style(self) -> Tensor:
+        """1 × the numbers of the style that is used unless another is asked for."""
+        raise NotImplementedError
+
     def encode_style(self, image: Tensor) -> Tensor:
         """The style of an image of the output domain."""
         raise NotImplementedError

@@ -2,7 +2,9 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ponoms.layers import moment_shortcut
 from ponoms.layers.image_norms import GroupNorm
@@ -19,6 +21,8 @@ from ponoms.networks.styled import (
 from ponoms.settings.choices import OptimizerName
 
 MLP_WIDTH = 256
+STYLE_DRAWS = 64
+USUAL_LENGTH = 2.71  # the median for eight standard normal numbers
 
 
 class AdaptiveBlock(CompiledUnit):
@@ -85,6 +89,15 @@ class MunitGenerator(StyledGenerator):
             for stage in self.up.modules():
                 if isinstance(stage, nn.Conv2d):
                     stage.weight.mul_(4)
+
+    @torch.no_grad()
+    def typical_style(self) -> Tensor:
+        """Of draws of the usual length, the one whose AdaIN values are closest to the others'.
+        Zeros lie far from every draw, and give small scales and a blurry output."""
+        draws = torch.randn(STYLE_DRAWS, STYLE_SIZE, generator=torch.Generator().manual_seed(0))
+        draws = USUAL_LENGTH * functional.normalize(draws, dim=1)
+        affines = self.mlp(draws.to(next(self.parameters()))).cpu().float()
+        return draws[torch.cdist(affines, affines).sum(1).argmin()][None]
 
     def decode(self, content: Content, style: Tensor) -> Tensor:
         x, affines = content.code, self.mlp(style).unflatten(1, self.affine_shape)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from ponoms.basics.errors import Phrase
@@ -101,6 +102,9 @@ class StyledGenerator(Generator):
 
     def encoder_maps(self, x: Tensor) -> list[EncoderMap]:
         return conv_outputs(self.content.stages, x)[0]
+
+    def typical_style(self) -> Tensor:
+        return torch.zeros(1, STYLE_SIZE)
 
     def encode_style(self, image: Tensor) -> Tensor:
         return self.style(image)[:, :STYLE_SIZE]

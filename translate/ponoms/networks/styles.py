@@ -10,9 +10,8 @@ from ponoms.networks.architecture import Generator
 Style = Tensor | None  # 1 × its numbers
 
 
-def central_style(generator: Generator) -> Style:
-    """The centre of the styles seen in training."""
-    return torch.zeros(1, generator.style_size) if generator.style_size else None
+def default_style(generator: Generator) -> Style:
+    return generator.typical_style() if generator.style_size else None
 
 
 def random_styles(generator: Generator, seed: int = 0) -> Iterator[Style]:

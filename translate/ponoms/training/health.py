@@ -12,7 +12,7 @@ from ponoms.data.domain import Domain
 from ponoms.evaluation.pixel_scores import WEAKEST_CORRELATION, correlation
 from ponoms.networks.architecture import Generator
 from ponoms.networks.colour import with_bands
-from ponoms.networks.styles import central_style
+from ponoms.networks.styles import default_style
 from ponoms.training.previews import Shown, preview_output
 from ponoms.weights.model_file import Model
 
@@ -35,7 +35,7 @@ def symptoms(
     ways = [(False, real_a, real_b, f"{a} → {b}"), (True, real_b, real_a, f"{b} → {a}")]
     for reverse, real, other, name in ways[: 1 + model.spec.two_way]:
         generator, source, target = model.generator(reverse).to(device), real.images, other.images
-        output = preview_output(model.spec, generator, real, central_style(generator))
+        output = preview_output(model.spec, generator, real, default_style(generator))
         if has_collapsed(source, output, target):
             remedy = Phrase("Try a lower {lr}.")
             yield Message(f"the {name} output has collapsed to a constant", remedy)

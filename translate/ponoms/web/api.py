@@ -15,7 +15,7 @@ from ponoms.runs.locate import SHIPPED
 from ponoms.web.archive import translate_files
 from ponoms.web.choice import MOST_STYLES
 from ponoms.web.pictures import pictures_of
-from ponoms.web.request import CENTRAL, Look, Request
+from ponoms.web.request import DEFAULT_LOOK, Look, Request
 from ponoms.web.site import Site
 from ponoms.web.uploads import SentFile, Upload
 from ponoms.web.wording import file_name, for_visitor
@@ -91,7 +91,7 @@ class Api:
         """Translate several files into a zip, and say why any of them failed."""
         with self._request(pair, direction, training_scale) as request:
             archive = translate_files(
-                request, [*map(self._upload, files or [""])], "translated", CENTRAL
+                request, [*map(self._upload, files or [""])], "translated", DEFAULT_LOOK
             )
             if not archive.done:
                 raise PonomsError(" ".join(archive.failures))

@@ -49,7 +49,7 @@ class Look(NamedTuple):
     example: Upload | None = None
 
 
-CENTRAL = Look()
+DEFAULT_LOOK = Look()
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ class Request:
         write_atomically(path, PNG.encode(pixels), durable=False)
         return path
 
-    def _pipeline(self, network: Network, look: Look = CENTRAL, **flags: Any) -> Pipeline:
+    def _pipeline(self, network: Network, look: Look = DEFAULT_LOOK, **flags: Any) -> Pipeline:
         example = self._example(look)
         codes = {} if example or not look.styles else {"styles": look.styles, "seed": look.seed}
         usual = {"own_size": self.own_size, "strength": self.strength}

@@ -16,7 +16,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.basics.files import atomic
 from ponoms.data.statistics import PERCENTILES
 from ponoms.media.grid import length_text
-from ponoms.networks.styles import central_style, style_arguments
+from ponoms.networks.styles import default_style, style_arguments
 from ponoms.weights.exported_steps import (
     Prediction,
     Range,
@@ -49,7 +49,7 @@ class _InUnits(nn.Module):
         generator = self.prediction.generator
         self.source, self.target = source, target = model.domains(reverse)
         self.source_range, self.target_range = Range(source), Range(target)
-        self.register_buffer("style", central_style(generator))
+        self.register_buffer("style", default_style(generator))
         self.takes_stacks = source.slices > 1 or (source.has_planes and source.normalise == "file")
         self.step = step = generator.size_multiple
         wanted = -(-(generator.reach() or LEAST_HALO) // step) * step

@@ -18,7 +18,7 @@ from ponoms.web.jobs import VisitorJob
 from ponoms.web.markup import render
 from ponoms.web.painting import Painting
 from ponoms.web.pictures import pictures_of
-from ponoms.web.request import CENTRAL, Comparison, Look, Request
+from ponoms.web.request import DEFAULT_LOOK, Comparison, Look, Request
 from ponoms.web.sections.scores import held_out_scores, scores
 from ponoms.web.site import Site
 from ponoms.web.uploads import Upload
@@ -38,7 +38,7 @@ def results(site: Site, choice: Choice, job: VisitorJob | None = None) -> str:
         request.strength = choice.strength if request.pair.spec.has_strength else 1
         way = request.pair.way(choice.reverse)
         origin, shown = (choice.pair, "-to-".join(way)), dict[str, Any](ABSENT)
-        look = CENTRAL
+        look = DEFAULT_LOOK
         try:
             look = _look(site, choice, request)
             shown["archive"] = archive = _archive(site, choice, request, origin, look)
@@ -70,7 +70,7 @@ def _size_note(request: Request) -> str:
 
 def _look(site: Site, choice: Choice, request: Request) -> Look:
     if not request.pair.spec.styled:
-        return CENTRAL
+        return DEFAULT_LOOK
     if not choice.style_image:
         return Look(choice.styles, choice.seed)
     look = Look(example=site.upload(choice.style_image[0]))
@@ -169,7 +169,7 @@ def _compared(
         )
     if look.example:
         shown["style_example"] = _style_example(request, look)
-    if look != CENTRAL:
+    if look != DEFAULT_LOOK:
         rows = request.once((input.key, look), lambda: request.styles(input.read(), stem, look))
         shown["styles"] = request.once(
             (input.key, look, window),
