@@ -7,7 +7,8 @@ checkpoint is scored on the data set's own held-out split, at the scale of train
 score of an experiment is its main one. A difference counts as clear if its 95% interval over
 seeds and images, at the last step, leaves out zero. All scores of all experiments are reported.
 
-It takes about four hours of one core. After an interruption, the same command goes on.
+It takes about three hours of one core. After an interruption, the same command goes on. The
+experiments at the paper's full size, cyclegan-full and pix2pix-full, need a GPU and must be named.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SMALL_PAPER = "--recipe paper --size 64 --width 16 --blocks 3 --steps 6000 --keep-every 600"
+FULL_PAPER = "--recipe paper --steps 3000 --keep-every 1000 --no-self-check"
 
 
 class Experiment(NamedTuple):
@@ -36,6 +38,14 @@ EXPERIMENTS = {
         "photo2monet",
         "--method munit --recipe quick --steps 660 --keep-every 165",
         ("kd_resnet50", "structure"),
+    ),
+}
+ON_A_GPU = {
+    "cyclegan-full": Experiment(
+        "photo2monet", f"--method cyclegan {FULL_PAPER}", ("kd_resnet50", "structure")
+    ),
+    "pix2pix-full": Experiment(
+        "facades", f"--method pix2pix --direction BtoA {FULL_PAPER}", ("kd_resnet50", "l1")
     ),
 }
 
@@ -64,8 +74,9 @@ def main() -> None:
     parser.add_argument("experiments", nargs="*", default=[*EXPERIMENTS])
     arguments = parser.parse_args()
     for name in arguments.experiments:
-        train(EXPERIMENTS[name], arguments.datasets, arguments.out / name)
-        compare(EXPERIMENTS[name], arguments.out / name)
+        experiment = (EXPERIMENTS | ON_A_GPU)[name]
+        train(experiment, arguments.datasets, arguments.out / name)
+        compare(experiment, arguments.out / name)
 
 
 if __name__ == "__main__":
