@@ -1,6 +1,7 @@
 """Does PONO-MS train faster or better under the paper's conditions? This file is the protocol.
 
     python benchmarks/pono_ms.py datasets runs/pono_ms [EXPERIMENT ...]
+    python scripts/pono_ms_pictures.py runs/pono_ms      # → docs/pictures
 
 Each experiment trains twins with three seeds, and keeps checkpoints at even steps. Every
 checkpoint is scored on the data set's own held-out split, at the scale of training. The first

@@ -174,7 +174,7 @@ class Bench:
         yield "Translating an image on the CPU", f"{against(*times)}, {apart} grey levels apart"
 
     def folder(self) -> Rows:
-        model, files = self.model_and_inputs(8 * self.options.steps)
+        model, files = self.model_and_inputs(4 * self.options.steps)
         generator, outputs = model.generator().to(self.world.device), self.scratch / "out"
         outputs.mkdir()
 

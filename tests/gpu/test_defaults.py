@@ -4,7 +4,16 @@ import math
 
 import pytest
 import torch
-from helpers import METHODS, grey_levels_apart, make_learner, photo, photos_for, random_model, state
+from helpers import (
+    METHODS,
+    grey_levels_apart,
+    loss_rows,
+    make_learner,
+    photo,
+    photos_for,
+    random_model,
+    state,
+)
 
 import ponoms
 from ponoms.inference.translator import Translator
@@ -43,7 +52,7 @@ def test_two_seeds_of_quick_run_for_a_time(gpu, pairs, tmp_path, caplog):
     settings = {"data": pairs, "out": tmp_path, "device": gpu, "recipe": "quick", "size": 64}
     ponoms.train(settings | {"seeds": 2, "minutes": 0.1})
     assert "going on without" not in caplog.text
-    first, second = (read_log(tmp_path / f"seed-{seed}")[-1] for seed in (0, 1))
+    first, second = (loss_rows(tmp_path / f"seed-{seed}")[-1] for seed in (0, 1))
     assert first["step"] == second["step"]
     assert math.isfinite(first["l1"]) and first["l1"] != second["l1"]
 

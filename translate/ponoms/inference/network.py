@@ -25,7 +25,8 @@ from ponoms.weights.model_file import Interval, Model
 HOST_MEMORY_BUDGET, MEMORY_FOR_TILES = 3e9, 1e9
 MOST_ELEMENTS = 0.95 * 2**31  # in a tensor, less a border: many kernels index with 32 bits
 MOST_PIXELS_UNSTREAMED = 2**20  # a CPU is hardly slower on tiles, which need far less memory
-GPU_BATCH_PIXELS, CPU_BATCH_PIXELS = 32 * 256 * 256, 128 * 256  # a CPU gains only on tiny images
+# On an H100, 32 images at once each take twice as long as 8. A CPU gains only on tiny images.
+GPU_BATCH_PIXELS, CPU_BATCH_PIXELS = 8 * 256 * 256, 128 * 256
 
 IMAGE = "image"  # the output that every network has
 UNCERTAINTY = "uncertainty"  # the half-width of an interval: -1 is none, and 1 the whole range

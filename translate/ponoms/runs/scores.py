@@ -34,11 +34,15 @@ class StoredScores:
         write_atomically(folder / FILES[reverse], json.dumps(asdict(self), indent=2) + "\n")
 
     @staticmethod
+    def parsed(file: Path, direction: Direction) -> "StoredScores":
+        """`direction` is the model's own."""
+        return StoredScores(**score_facts(json.loads(file.read_bytes()), direction))
+
+    @staticmethod
     def read(folder: Path, spec: ModelSpec, reverse: bool = False) -> "StoredScores | None":
         """None unless they are of that model's weights."""
         try:
-            facts = json.loads((folder / FILES[reverse]).read_bytes())
-            stored = StoredScores(**score_facts(facts, spec.direction))
+            stored = StoredScores.parsed(folder / FILES[reverse], spec.direction)
         except (OSError, ValueError, TypeError, LookupError):
             return None
         is_known = stored.format_version in range(1, SCORES_VERSION + 1)
