@@ -42,5 +42,6 @@ nav:
       - reference/python.md
       - reference/fast-step.md
       - reference/glossary.md
+  - pono-ms.md
   - results.md
   - architecture.md
