@@ -99,6 +99,7 @@ def test_twins_share_views_of_real_images_and_each_ends_as_it_would_alone(
 ):
     alone, looks, forward = quick("alone", method=method), [], dino.Dino.forward
     monkeypatch.setattr(dino.Dino, "forward", lambda d, x: looks.append(x) or forward(d, x))
+    monkeypatch.setattr("ponoms.training.live_run.LiveRun.score_crops", lambda *_: None)
     twins = quick("twins", method=method, twin=True)
     assert sum(not images.requires_grad for images in looks) == SMALL["steps"] * real_views
     assert_identical(state(twins / "ms"), state(alone))

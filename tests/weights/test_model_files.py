@@ -34,6 +34,7 @@ from ponoms.data.domain import Domain
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.networks.discriminators import PatchGAN
 from ponoms.networks.munit import MunitGenerator
+from ponoms.networks.styles import default_style
 from ponoms.runs.models import choose_model, read_model
 from ponoms.weights import exporting
 from ponoms.weights.exporting import export_onnx
@@ -260,9 +261,10 @@ def test_onnx_matches_the_translator_at_any_size(tmp_path, cli, kind, options):
     assert cli("export", model, "--out", tmp_path / "m.onnx").status == 0
     assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    style = default_style(read_model(model).generator())
     for height, width in ((3, 5), (50, 23)):
         image = photo(height=height, width=width)
-        inputs = {"image": Domain().encode(image)[None], "style": np.zeros((1, 8), np.float32)}
+        inputs = {"image": Domain().encode(image)[None], "style": np.asarray(style)}
         (output,) = session.run(None, {x.name: inputs[x.name] for x in session.get_inputs()})
         assert (
             grey_levels_apart(Domain().decode(output[0]), ponoms.load(model).translate(image)) <= 1
