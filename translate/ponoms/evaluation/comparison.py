@@ -211,9 +211,10 @@ class Comparison:
 
 
 def _require_unpicked_images(arms: list[Arm], test_set: TestSet) -> None:
-    picks = [x.model.spec.picked for arm in arms if arm.is_twin for x in arm.models]
+    specs = (x.model.spec for arm in arms if arm.is_twin for x in arm.models)
+    pickers = {spec.picked.images for spec in specs if spec.picked}
     sides = (test_set.split.directed(direction) for direction in get_args(Direction))
-    if any(picks) and {x.images for x in picks if x} & {split.fingerprint for split in sides}:
+    if pickers and any(split.fingerprint in pickers for split in sides):
         raise PonomsError(
             "These images picked the twins' best weights, so they cannot compare them.",
             Phrase("Give {data} with other images, or compare the last weights without {best}."),

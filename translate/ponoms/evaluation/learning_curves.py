@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ponoms.basics.charts import Bands, Points, curves
+from ponoms.evaluation.summary import label
 from ponoms.evaluation.tables import PrintedTable
 from ponoms.settings.metrics import METRICS
 
@@ -70,7 +71,7 @@ class LearningCurves:
         lines: dict[str, dict[str, Points]] = {}
         bands: dict[str, dict[str, Bands]] = {}
         for name in self.names:
-            title = f"{METRICS[name].title} {'↑' if METRICS[name].higher_is_better else '↓'}"
+            title = label(name, flattered=False, readable=True)
             for arm in self.arms:
                 steps, values = self.steps(arm), self.values(arm, name)
                 lines.setdefault(title, {})[arm] = [*zip(steps, values.mean(0), strict=True)]

@@ -84,6 +84,7 @@ class CropScorer:
         self, config: TrainConfig, data: Dataset, dino: Dino | None, device: torch.device
     ) -> None:
         self.config, self.data, self.dino, self.device = config, data, dino, device
+        self._of_input: dict[str, Estimate] | None = None
 
     @cached_property
     def crops(self) -> tuple[Shown, Shown]:
@@ -98,20 +99,30 @@ class CropScorer:
             return self._of_sets(model) if self.dino else CropScores({}, {})
 
     def _of_pairs(self, model: Model) -> CropScores:
-        spec, (source, target) = model.spec, self.crops
+        spec = model.spec
         output = self._outputs(model, reverse=False)
-        own = np.stack([*map(spec.a.without_neighbours, source.blanked.numpy())])
-        untranslated = with_bands(torch.from_numpy(own), spec.b.channels)
-        by_pixels, of_input = (pixel_estimates(x, target, spec) for x in (output, untranslated))
-        others = {name + OF_INPUT: x.value for name, x in of_input.items()}
+        by_pixels = pixel_estimates(output, self.crops[1], spec)
+        others = {name + OF_INPUT: x.value for name, x in self._input_estimates(spec).items()}
         if spec.predicts != "image" or spec.b.labels:
             return CropScores(by_pixels, others)
         # Pixel scores would pick the blurriest save of a model that invents texture.
         others |= {name: x.value for name, x in by_pixels.items()}
         if self.dino is None:
             return CropScores({}, others)
-        distances = token_distance(self._tokens(output), self._tokens(target.blanked))
+        distances = token_distance(self._tokens(output), self._target_tokens)
         return CropScores({"similarity": Estimate.mean_of(1 - distances.numpy())}, others)
+
+    def _input_estimates(self, spec: ModelSpec) -> dict[str, Estimate]:
+        if self._of_input is None:
+            source, target = self.crops
+            own = np.stack([*map(spec.a.without_neighbours, source.blanked.numpy())])
+            untranslated = with_bands(torch.from_numpy(own), spec.b.channels)
+            self._of_input = pixel_estimates(untranslated, target, spec)
+        return self._of_input
+
+    @cached_property
+    def _target_tokens(self) -> Tensor:
+        return self._tokens(self.crops[1].blanked)
 
     def _of_sets(self, model: Model) -> CropScores:
         if len(self.crops[0].images) <= FEWEST_IMAGES:
