@@ -77,7 +77,7 @@ def test_models_of_every_version_know_whether_they_were_paired():
     [
         ("v1/run", "ms"),
         *((name, "") for name in ("v1/muon-run", "v2/run", "v3/run", "v4/run")),
-        *((name, "") for name in ("v4/styled-muon", "v5/run")),
+        *((name, "") for name in ("v4/styled-muon", "v5/run", "v6/run")),
     ],
 )
 def test_a_run_of_every_version_resumes(tmp_path, cli, monkeypatch, name, model):

@@ -46,6 +46,7 @@ TERMS = {
     "nce": "PatchNCE",
     "dice": "Dice",
     "pixel": "squared distance to the input",
+    "stray_change": "change beyond the places that the generator changed early in training",
 }
 FLIPS = {
     "none": "",

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from ponoms.methods.adversary import Adversary, View
 from ponoms.methods.base import Group, Method
-from ponoms.methods.changed_area import AreaPrice
+from ponoms.methods.change_limit import ChangeLimit
+from ponoms.methods.changed_area import area_price
 from ponoms.methods.content import self_similarity_losses
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.step_tools import Losses
@@ -38,17 +40,18 @@ COPYING = {"copying_steps": 300, "batch_size": 1}
 
 
 class AdversarialMethod(Method):
+    area_price: Tensor
+
     def __init__(self, spec: ModelSpec, recipe: Recipe, frozen: FrozenNetworks) -> None:
         super().__init__(spec, recipe, frozen)
         self.adversaries: ByName[Adversary] = ByName()
-        sides = "ab" if self.two_way else "b"
-        is_held = recipe.content == "self_similarity"
-        self.area_prices = ByName[AreaPrice]({side: AreaPrice() for side in sides if is_held})
+        limited = self.generators.items() if "stray_change" in recipe.loss_weights else ()
+        self.change_limits = ByName[ChangeLimit]({way: ChangeLimit(x) for way, x in limited})
+        self.register_buffer("area_price", torch.zeros(()), persistent=False)
 
     def begin_step(self, step: int, steps: int) -> None:
         super().begin_step(step, steps)
-        for price in self.area_prices.values():
-            price.begin_step(step, steps)
+        self.area_price.fill_(area_price(step, steps))
 
     @classmethod
     def defaults(cls, given: Recipe) -> dict[str, Any]:
@@ -73,10 +76,14 @@ class AdversarialMethod(Method):
         """The generator's terms for an unpaired `fake` of `source`, and what the adversary saw."""
         is_held = self.recipe.content == "self_similarity"
         view = judge.look(real, fake, source=source if is_held else None)
-        terms = (
-            self_similarity_losses(source, fake, view, self.area_prices[side]) if is_held else {}
-        )
-        return terms | judge.generator_losses(view), view
+        terms = self_similarity_losses(source, fake, view, self.area_price) if is_held else {}
+        return terms | self.stray_change(side, source, fake) | judge.generator_losses(view), view
+
+    def stray_change(self, side: str, source: Tensor, fake: Tensor) -> Losses:
+        way = "a_to_b" if side == "b" else "b_to_a"
+        if way not in self.change_limits:
+            return {}
+        return {"stray_change": self.change_limits[way](self.generators[way], source, fake)}
 
     def groups(self) -> dict[str, Group]:
         discriminators = self.judging_group([*self.adversaries.parameters()])

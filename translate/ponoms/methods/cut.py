@@ -50,7 +50,8 @@ class Cut(AdversarialMethod):
         if self.nce is None:
             fake_b = generator(real_a)
             view = adversary.look(real_b, fake_b, source=real_a)
-            terms = self_similarity_losses(real_a, fake_b, view, self.area_prices["b"])
+            terms = self_similarity_losses(real_a, fake_b, view, self.area_price)
+            terms |= self.stray_change("b", real_a, fake_b)
         else:
             fake_b, terms = self._translate_with_nce(real_a, real_b, tools)
             view = adversary.look(real_b, fake_b)

@@ -45,18 +45,10 @@ def state_facts(facts: Facts, version: int) -> Facts:
     return facts | {"spec": spec}
 
 
-def state_tensors(
-    tensors: dict[str, torch.Tensor], version: int, spec: ModelSpec, config: TrainConfig
-) -> dict[str, torch.Tensor]:
-    if version >= 5:
-        return tensors
-    if config.content == "self_similarity":  # the area had no limit, and settles as the run goes on
-        tensors = tensors | {
-            f"method.area_prices.{side}.{name}": torch.zeros(())
-            for side in ("ab" if spec.two_way else "b")
-            for name in ("settling_steps", "limit", "log_surcharge")
-        }
-    return _style_encoders_under_adam(tensors)
+def state_tensors(tensors: dict[str, torch.Tensor], version: int) -> dict[str, torch.Tensor]:
+    if version == 5:  # it held a surcharge on the changed area
+        return {key: t for key, t in tensors.items() if "method.area_prices." not in key}
+    return _style_encoders_under_adam(tensors) if version < 5 else tensors
 
 
 def _style_encoders_under_adam(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -151,7 +151,7 @@ class Run:
         return Progress.read(self.state_file) if self.state_file.exists() else None
 
     def state(self) -> SavedState | None:
-        return SavedState.read(self.state_file, self.config) if self.state_file.exists() else None
+        return SavedState.read(self.state_file) if self.state_file.exists() else None
 
     def is_finished(self) -> bool:
         saves = [run.progress() for run in self.innermost()]

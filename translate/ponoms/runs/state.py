@@ -13,7 +13,7 @@ from ponoms.settings.training import TrainConfig
 from ponoms.weights.model_file import Model, ModelSpec
 from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
 
-FORMAT, FORMAT_VERSION = "ponoms-state", 5
+FORMAT, FORMAT_VERSION = "ponoms-state", 6
 
 # The settings that a run's weights were made for, or that say which run it is.
 FIXED_SETTINGS = {
@@ -38,8 +38,12 @@ class Progress(BaseModel):
 
     @staticmethod
     def read(path: Path) -> "Progress":
+        return Progress.of(path, *read_facts(path, FORMAT, FORMAT_VERSION))
+
+    @staticmethod
+    def of(path: Path, facts: dict[str, Any], version: int) -> "Progress":
         try:
-            return Progress.model_validate(state_facts(*read_facts(path, FORMAT, FORMAT_VERSION)))
+            return Progress.model_validate(state_facts(facts, version))
         except (ValidationError, LookupError, TypeError) as error:
             raise PonomsError(f"{path} is damaged: its description is not valid.") from error
 
@@ -50,10 +54,9 @@ class SavedState:
     progress: Progress
 
     @staticmethod
-    def read(path: Path, config: TrainConfig) -> "SavedState":
-        tensors, progress = read_tensor_file(path, FORMAT, FORMAT_VERSION)[0], Progress.read(path)
-        _, version = read_facts(path, FORMAT, FORMAT_VERSION)
-        return SavedState(state_tensors(tensors, version, progress.spec, config), progress)
+    def read(path: Path) -> "SavedState":
+        tensors, facts, version = read_tensor_file(path, FORMAT, FORMAT_VERSION)
+        return SavedState(state_tensors(tensors, version), Progress.of(path, facts, version))
 
     def write(self, path: Path) -> None:
         facts = self.progress.model_dump(mode="json")

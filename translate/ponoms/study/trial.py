@@ -54,7 +54,8 @@ class Trial:
     def run(self, path: Path) -> list[Epoch]:
         """Go on from the last finished epoch, if there is one."""
         if path.exists():
-            self._restore(*read_tensor_file(path, FORMAT, FORMAT_VERSION))
+            tensors, facts, _ = read_tensor_file(path, FORMAT, FORMAT_VERSION)
+            self._restore(tensors, facts)
         epochs = self.config.byol_epochs + self.config.epochs
         steps = self.feeder.steps(self.variant.batch_size)
         title = f"{self.variant}, seed {self.seed}"

@@ -31,9 +31,9 @@ def load_start(method: Method, spec: ModelSpec, start: SavedModel, fingerprint: 
     if run is not None and (state := run.state()) is not None:
         for name, network in method.judging_networks().items():
             _load_if_it_fits(network, under(f"method.{name}.", state.tensors))
-        # On the same images, the changed area keeps the limit that it has settled at.
+        # On the same images, change stays within the limit that it has settled at.
         if isinstance(method, AdversarialMethod) and state.progress.data_fingerprint == fingerprint:
-            _load_if_it_fits(method.area_prices, under("method.area_prices.", state.tensors))
+            _load_if_it_fits(method.change_limits, under("method.change_limits.", state.tensors))
 
 
 def _output_mixer(before: ModelSpec, old: Domain, after: ModelSpec, new: Domain) -> Tensor:

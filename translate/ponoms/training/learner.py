@@ -12,6 +12,7 @@ from ponoms.basics.errors import PonomsError
 from ponoms.data.batches import Batch
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.table import METHODS
+from ponoms.networks.averaging import move_towards
 from ponoms.settings.training import TrainConfig
 from ponoms.training.copying import learn_to_copy
 from ponoms.training.optimisers import make_optimisers, rate_factor, set_rates
@@ -103,13 +104,10 @@ class Learner:
         self._average_rate.fill_(1 - min(self.config.ema, step / (step + 10)))
         reseed(self.world.device, self.config.seed, step, self.world.rank)
 
-    @torch.no_grad()
     def update_average(self) -> None:
         if self._averaged_pairs:
-            averages, currents = (list(side) for side in zip(*self._averaged_pairs, strict=True))
-            moves = torch._foreach_sub(currents, averages)
-            torch._foreach_mul_(moves, self._average_rate)
-            torch._foreach_add_(averages, moves)
+            averages, currents = zip(*self._averaged_pairs, strict=True)
+            move_towards(averages, currents, self._average_rate)
 
     def state_dict(self) -> dict[str, Tensor]:
         """Give the live tensors, not copies."""

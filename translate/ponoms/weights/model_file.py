@@ -17,7 +17,7 @@ from ponoms.networks.generators import GENERATORS, make_generator
 from ponoms.networks.predictions import image_and_log_scale
 from ponoms.settings.choices import Crop, Direction, Names, PredictionName
 from ponoms.weights.audit import Audit
-from ponoms.weights.tensor_file import read_facts, read_tensor_file, under, write_tensor_file
+from ponoms.weights.tensor_file import read_tensor_file, under, write_tensor_file
 
 MODEL_FILE = "model.safetensors"
 FORMAT = "ponoms-model"
@@ -204,8 +204,7 @@ class Model:
     @staticmethod
     def read(path: Path, migrated: Callable[[dict[str, Any], int], dict[str, Any]]) -> "Model":
         """`migrated` brings the description of a file of any version up to date."""
-        tensors, facts = read_tensor_file(path, FORMAT, FORMAT_VERSION)
-        _, version = read_facts(path, FORMAT, FORMAT_VERSION)
+        tensors, facts, version = read_tensor_file(path, FORMAT, FORMAT_VERSION)
         try:
             spec = ModelSpec.model_validate(migrated(facts, version))
             if spec.architecture.blocks > max(len(tensors), BLOCKS_BUILT_ON_TRUST):

@@ -35,11 +35,12 @@ def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def read_tensor_file(
     path: Path, format: str, version: int
-) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    with _opened(path, format, version) as (file, facts, _):
+) -> tuple[dict[str, Tensor], dict[str, Any], int]:
+    """Give its tensors, its facts and its own version."""
+    with _opened(path, format, version) as (file, facts, found):
         names = file.keys()
         # Copies, or the file would stay mapped, and Windows would let no run replace it.
-        return {name: file.get_tensor(name).clone() for name in names}, facts
+        return {name: file.get_tensor(name).clone() for name in names}, facts, found
 
 
 def read_facts(path: Path, format: str, version: int) -> tuple[dict[str, Any], int]:
