@@ -117,7 +117,7 @@ class Bench:
     def fast_step(self, **settings: object) -> FastStep:
         config, data = self.prepared(**settings)
         frozen = FrozenNetworks.for_recipe(config, self.world.device)
-        twin = LiveRun(Run(self.scratch, config), data, frozen, self.world, None)
+        twin = LiveRun(Run(self.scratch, config), data, frozen, self.world)
         loop = Loop([twin], config)
         with (
             loop.accelerated(choose_acceleration(config, self.world.device), check=False) as fast,

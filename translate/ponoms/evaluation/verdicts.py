@@ -154,11 +154,8 @@ class Table:
             if (titles := [METRICS[r.name].title for r in clear if r.favours_other == side])
         ]
         if rest := [METRICS[row.name].title for row in judged if not row.found.is_clear]:
-            which = (
-                listed(rest)
-                if len(rest) == 1
-                else f"{'the other' if clear else 'any of the'} {len(rest)} scores"
-            )
+            several = f"the other {len(rest)} scores" if clear else "any score"
+            which = listed(rest) if len(rest) == 1 else several
             parts.append(f"not clearly different on {which}")
         start = f"Over {min(map(len, self.seeds))} seeds" if self.repeated else "In this one run"
         base, other = (x.printed if readable else x.name for x in (self.base, self.other))

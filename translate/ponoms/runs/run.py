@@ -49,6 +49,14 @@ def newest_preview(folder: Path) -> Path | None:
 
 
 @dataclass(frozen=True)
+class Best:
+    """The weights with a run's highest held-out score."""
+
+    model: Model
+    leads: bool  # the newest weights, and so stands for the run
+
+
+@dataclass(frozen=True)
 class Run:
     """A run of several seeds or of twins holds runs in turn. Only the innermost have weights."""
 
@@ -186,10 +194,12 @@ class Run:
         path = self.folder / HELD_OUT_FILE
         return HeldOut.read(path).origin if path.exists() else None
 
-    def write_weights(self, state: SavedState, picked: Model | None = None) -> None:
+    def write_weights(self, state: SavedState, best: Best | None) -> None:
         """Write the model last, since `mend_model` can make it again from the other files."""
+        picked = best.model if best and best.leads else None
+        if best:
+            best.model.save(self.best_file)
         if picked:
-            picked.save(self.best_file)
             state.model().save(self.last_file)
         state.write(self.state_file)
         (picked or state.model()).save(self.model_file)

@@ -78,8 +78,6 @@ class CropScores:
 
 
 class CropScorer:
-    """Twins and seeds share one."""
-
     def __init__(
         self, config: TrainConfig, data: Dataset, dino: Dino | None, device: torch.device
     ) -> None:

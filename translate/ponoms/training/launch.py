@@ -4,7 +4,7 @@ import gc
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -37,6 +37,7 @@ from ponoms.training.live_run import LiveRun
 from ponoms.training.logs import require_tensorboard
 from ponoms.training.loop import CANCELLED, Loop, Revision
 from ponoms.training.optimisers import rate_factor
+from ponoms.training.ranking import Ranking, RankingByCrops, RankingByScore
 from ponoms.training.time_budget import TimeBudget
 from ponoms.training.world import World, joined_world
 
@@ -114,14 +115,14 @@ class Launch:
         self.run = Run(folder, _epochs_as_steps(config, data, world))
         self.held_out = HeldOut.of(data.division, config.direction)
         self.frozen = FrozenNetworks.for_recipe(config, world.device, with_encoder=not config.init)
-        self.scorer = _scorer(config, data, self.frozen, world)
+        self.ranking = _ranking(config, data, self.frozen, world)
         self.how = choose_acceleration(self.run.config, world.device)
         self.checks = world.device.type != "cpu" if config.self_check is None else config.self_check
 
     def expected_seconds(self) -> float:
         seed = self.run.seeds()[0].changed(copying_steps=0)
         loop = Loop(
-            [LiveRun(x, self.data, self.frozen, self.world, None) for x in seed.twins()],
+            [LiveRun(x, self.data, self.frozen, self.world) for x in seed.twins()],
             seed.config,
         )
         with loop.accelerated(replace(self.how, compile=False), check=False):
@@ -147,7 +148,7 @@ class Launch:
         log.info("Finished at step %d. Look at the result: ponoms demo %s", steps, argument)
 
     def _train_seed(self, seed: Run, first: bool, progress: Callback | None) -> None:
-        twins = [LiveRun(t, self.data, self.frozen, self.world, self.scorer) for t in seed.twins()]
+        twins = [LiveRun(t, self.data, self.frozen, self.world, self.ranking) for t in seed.twins()]
         loop = Loop(twins, seed.config)
         with loop.accelerated(self.how, self.checks and first) as fast:
             self.how = fast.how
@@ -201,14 +202,15 @@ class Launch:
             self.run.write_facts(self.held_out, self.plan)
 
 
-def _scorer(
+def _ranking(
     config: TrainConfig, data: Dataset, frozen: FrozenNetworks, world: World
-) -> HeldOutScorer | CropScorer | None:
+) -> Callable[[Run, str], Ranking]:
+    """Twins and seeds share one scorer."""
     if config.score:
-        return HeldOutScorer(config, data, world.device)
+        return partial(RankingByScore, scorer=HeldOutScorer(config, data, world.device))
     if data.division.origin == "trained on" or config.has_no_targets:
-        return None
-    return CropScorer(config, data, frozen.dino, world.device)
+        return Ranking
+    return partial(RankingByCrops, scorer=CropScorer(config, data, frozen.dino, world.device))
 
 
 def _within(progress: Callback | None, seed: int, seeds: int) -> Callback | None:

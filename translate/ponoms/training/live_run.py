@@ -1,7 +1,7 @@
 """A run while it trains: stepping its learner, logging and saving."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -14,15 +14,12 @@ from ponoms.data.dataset import Dataset
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.planning.completion import model_spec
 from ponoms.runs.log import CROPPED, HELD_OUT
-from ponoms.runs.run import Run
+from ponoms.runs.run import Best, Run
 from ponoms.runs.starting_model import starting_model
 from ponoms.runs.state import Progress, SavedState, fixed_settings
 from ponoms.training import health
 from ponoms.training.auditing import audited
-from ponoms.training.checkpoints import Checkpoints
-from ponoms.training.crop_scorer import CropScorer, scoring_interval
 from ponoms.training.fine_tuning import load_start
-from ponoms.training.held_out_scorer import HeldOutScorer
 from ponoms.training.learner import Learner
 from ponoms.training.logs import RunLog
 from ponoms.training.optimisers import rate_factor
@@ -33,6 +30,7 @@ from ponoms.training.previews import (
     preview_images,
     side_by_side,
 )
+from ponoms.training.ranking import Ranking
 from ponoms.training.saving import Save, Saver
 from ponoms.training.step import Acceleration, RunStep, Step
 from ponoms.training.stopwatch import Stopwatch
@@ -58,9 +56,9 @@ class LiveRun:
         data: Dataset,
         frozen: FrozenNetworks,
         world: World,
-        scorer: HeldOutScorer | CropScorer | None,
+        ranking: Callable[[Run, str], Ranking] = Ranking,
     ) -> None:
-        self.run, self.data, self.world, self.scorer = run, data, world, scorer
+        self.run, self.data, self.world = run, data, world
         saved, self.fingerprint = run.state(), data.train.fingerprint
         self.learner = self._learner(saved, frozen)
         self.is_new = saved is None
@@ -68,7 +66,7 @@ class LiveRun:
         self.stopwatch = Stopwatch(world.device, saved.progress.seconds if saved else 0.0)
         self.run_step: RunStep = Step(self.learner, Acceleration())
         self.preview_images = preview_images(data, run.config.size, PREVIEW_ROWS)
-        self.saver, self.checkpoints = Saver(run), Checkpoints(run, data.held_out.fingerprint)
+        self.saver, self.ranking = Saver(run), ranking(run, data.held_out.fingerprint)
         self.log: RunLog | None = None
         self.preview: Columns = []
         self._loss_sum: Tensor | float = 0.0
@@ -117,14 +115,9 @@ class LiveRun:
 
     def score_crops(self, steps: int) -> None:
         """Score and rank the present weights, if that is due. It follows `record`."""
-        if self.log is None or not isinstance(self.scorer, CropScorer):
-            return
-        interval = scoring_interval(steps, self.run.config.batch_size)
-        if self.steps_done % interval == 0 or self.steps_done == steps:
+        if self.log is not None:
             model = self.learner.model(self.steps_done)
-            scores = self.scorer(model)
-            self._log_scores(CROPPED, scores.logged)
-            self.checkpoints.rank_by_crops(model, scores, self.scorer)
+            self._log_scores(CROPPED, self.ranking.at_log(model, steps))
 
     def _log_scores(self, prefix: str, scores: dict[str, float]) -> None:
         if self.log is not None and scores:
@@ -153,35 +146,32 @@ class LiveRun:
         self.saver.finish()
         state = self._state(self.learner.state_of_all_ranks())
         if self.log is not None:
-            scores = self.scorer(state.model()) if isinstance(self.scorer, HeldOutScorer) else None
-            if scores is not None:
+            if scores := self.ranking.at_save(state.model()):
                 self._log_scores(HELD_OUT, scores.scores)
-                self.checkpoints.rank(state.model(), scores)
-            picked = self.checkpoints.picked
+            best = self.ranking.best
             if self.steps_done == steps:
-                state, picked = self._finished(state, picked)
+                state, best = self._finished(state, best)
             model = state.model()
             self.preview = preview_columns(model, *self.preview_images, self.world.device)
             previews = {self.run.preview_file(self.steps_done): self.preview}
             if twin is not None:
                 both = side_by_side(twin.preview, self.preview, self.run.config.shortcut)
                 previews[self.run.preview_file(self.steps_done, of_twins=True)] = both
-            kept = self.checkpoints.to_keep(model)
-            self.saver.start(Save(state, kept, previews, [*self.log.rows], scores, picked))
+            self.saver.start(Save(state, previews, [*self.log.rows], scores, best))
         self.steps_saved = self.steps_done
 
-    def _finished(self, state: SavedState, picked: Model | None) -> tuple[SavedState, Model | None]:
+    def _finished(self, state: SavedState, best: Best | None) -> tuple[SavedState, Best | None]:
         """Audit the last weights, and any earlier ones that stand for the run."""
-        last_place = self.run.last_file if picked else self.run.folder
-        last = self._audited(state.model(), last_place)
+        picked = best.model if best and best.leads else None
+        last = self._audited(state.model(), self.run.last_file if picked else self.run.folder)
         if picked and picked.spec.picked:
             log.info(
                 "%s: step %d had a better held-out %s than the last, so it is the run's model.",
                 *(self.run.folder, picked.spec.step, picked.spec.picked.score),
             )
-            picked = self._audited(picked, self.run.folder)
+            best = Best(self._audited(picked, self.run.folder), leads=True)
         progress = state.progress.model_copy(update={"spec": last.spec})
-        return SavedState(state.tensors, progress), picked
+        return SavedState(state.tensors, progress), best
 
     def _audited(self, model: Model, place: Path) -> Model:
         device = self.world.device
@@ -196,7 +186,7 @@ class LiveRun:
             self.saver.finish()
         on_disk = self.run.progress()
         if self.world.writes and self.steps_done > (on_disk.spec.step if on_disk else 0):
-            self.run.write_weights(self._state(self.learner.state_dict()), self.checkpoints.picked)
+            self.run.write_weights(self._state(self.learner.state_dict()), self.ranking.best)
             log.warning("%s: saved at step %d, before the error.", self.run.folder, self.steps_done)
 
     def _state(self, live: dict[str, Tensor]) -> SavedState:

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from ponoms.basics.files import write_atomically
 from ponoms.runs.log import Rows
-from ponoms.runs.run import Run
+from ponoms.runs.run import Best, Run
 from ponoms.runs.scores import StoredScores
 from ponoms.runs.state import SavedState
 from ponoms.training.logs import loss_curves
 from ponoms.training.previews import Columns, preview_picture
-from ponoms.weights.model_file import Model
 
 
 @dataclass(frozen=True)
@@ -20,20 +19,20 @@ class Save:
     """Copies on the host. Writing them takes no random number, which training would miss."""
 
     state: SavedState
-    checkpoints: dict[Path, Model]
     previews: dict[Path, Columns]
     log: Rows
     scores: StoredScores | None
-    picked: Model | None  # in place of the state's own
+    best: Best | None
 
     def write(self, run: Run) -> None:
         # Before the state, so that whatever a crash cuts short is made again on resuming.
-        for path, model in self.checkpoints.items():
-            model.save(path)
+        step, every = self.state.progress.spec.step, run.config.keep_every
+        if every and step % every == 0:
+            self.state.model().save(run.checkpoint_file(step))
         for path, columns in self.previews.items():
             _write_picture(path, preview_picture(columns))
         _write_picture(run.curves_file, loss_curves(self.log))
-        run.write_weights(self.state, self.picked)
+        run.write_weights(self.state, self.best)
         if self.scores is not None:
             self.scores.write(run.folder)
 
