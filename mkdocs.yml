@@ -30,6 +30,7 @@ nav:
       - how-to/page.md
       - how-to/napari.md
       - how-to/export.md
+      - how-to/student.md
       - how-to/many-machines.md
       - how-to/from-pix2pix.md
       - how-to/study.md

@@ -1,8 +1,10 @@
 """Prints how the light generator and the quick recipe stand against their targets, on the CPU.
 
     python benchmarks/quick.py --facades datasets/facades --horses datasets/horse2zebra
+    python benchmarks/quick.py --models photo2monet/ms runs/student
 
 Without a data set, its rows are left out. Each set takes about ten minutes of one core.
+--models times those models too, against the ResNet of nine blocks.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +53,15 @@ class Bench:
         began = time.process_time()
         return self.train(name, data, **settings), time.process_time() - began
 
-    def translating(self) -> Rows:
+    def translating(self, models: list[str]) -> Rows:
         image, data = skimage.data.astronaut()[::2, ::2].copy(), self.scratch / "photos"
         write_image(data / "joined.png", HeldImage.of(Raster(np.hstack([image, ~image]))))
         resnet, light = (
             Translator.open(run, "cpu")
             for run in (
                 self.train("resnet", data, recipe="paper", shortcut="none", size=32, steps=1),
-                self.train("light", data, recipe="quick", size=32, steps=30),
+                # Native, or `translate` would shrink the image to the scale of training.
+                self.train("light", data, recipe="quick", size=32, crop="native", steps=30),
             )
         )
         plain_resnet, plain_light = resnet.model.generator(), light.model.generator()
@@ -73,14 +77,11 @@ class Bench:
 
         yield ["arithmetic at 256 px", gmac(plain_resnet), gmac(plain_light), "", "under 4"]
         apart = np.abs(plain(plain_light).astype(int) - light.translate(image)).max()
-        # In turns, so that a busy spell of the machine falls on both.
-        rounds = [
-            (seconds(lambda: plain(plain_resnet), 1), seconds(lambda: light.translate(image), 10))
-            for _ in range(9)
-        ]
-        before, after = map(statistics.median, zip(*rounds, strict=True))
-        times = [f"{before * 1e3:.0f} ms", f"{after * 1e3:.1f} ms", f"{before / after:.1f}×"]
+        times = in_turns(lambda: plain(plain_resnet), lambda: light.translate(image))
         yield [f"an image of 256 px ({apart} grey levels apart)", *times, "12×"]
+        for name in models:
+            translate = partial(Translator.open(name, "cpu").translate, image)
+            yield [name, *in_turns(lambda: plain(plain_resnet), translate), ""]
 
     def facades(self, data: Path) -> Rows:
         """One twin against one twin. The ResNet's time is that of its first steps."""
@@ -105,6 +106,13 @@ class Bench:
         yield ["horses, structure", "", f"{structure:.3f}", "", "over 0.85"]
 
 
+def in_turns(slow: Callable[[], object], fast: Callable[[], object]) -> list[str]:
+    """Give both times and their ratio. A busy spell of the machine falls on both."""
+    rounds = [(seconds(slow, 1), seconds(fast, 10)) for _ in range(9)]
+    before, after = map(statistics.median, zip(*rounds, strict=True))
+    return [f"{before * 1e3:.0f} ms", f"{after * 1e3:.1f} ms", f"{before / after:.1f}×"]
+
+
 def seconds(work: Callable[[], object], repeats: int) -> float:
     began = time.perf_counter()
     for _ in range(repeats):
@@ -123,10 +131,11 @@ def main() -> None:
     )
     for name in ("--facades", "--horses"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("--models", nargs="+", default=[])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
-        rows = [*bench.translating()]
+        rows = [*bench.translating(options.models)]
         rows += bench.facades(options.facades) if options.facades else []
         rows += bench.horses(options.horses) if options.horses else []
     print(f"{torch.get_num_threads()} {platform.machine()} threads, torch {torch.__version__}")
