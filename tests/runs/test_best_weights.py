@@ -44,7 +44,7 @@ def spoilt(tmp_path_factory):
     """Twins that go wrong just before their end."""
     folder = tmp_path_factory.mktemp("spoilt")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ponoms.training.live_run.scoring_interval", lambda *_: 10)
+        patch.setattr("ponoms.training.ranking.scoring_interval", lambda *_: 10)
         at_step(patch, 21, spoil)
         data = joined_folder(folder / "data", val=8)
         return train(data, folder / "run", twin=True, steps=22, keep_every=10, **REGRESSION)
