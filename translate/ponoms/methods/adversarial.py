@@ -76,14 +76,16 @@ class AdversarialMethod(Method):
         """The generator's terms for an unpaired `fake` of `source`, and what the adversary saw."""
         is_held = self.recipe.content == "self_similarity"
         view = judge.look(real, fake, source=source if is_held else None)
-        terms = self_similarity_losses(source, fake, view, self.area_price) if is_held else {}
-        return terms | self.stray_change(side, source, fake) | judge.generator_losses(view), view
+        terms = self.holding_losses(side, source, fake, view) if is_held else {}
+        return terms | judge.generator_losses(view), view
 
-    def stray_change(self, side: str, source: Tensor, fake: Tensor) -> Losses:
+    def holding_losses(self, side: str, source: Tensor, fake: Tensor, view: View) -> Losses:
+        """The terms of `--content self_similarity`, for a `fake` of that side."""
+        terms = self_similarity_losses(source, fake, view, self.area_price)
         way = "a_to_b" if side == "b" else "b_to_a"
-        if way not in self.change_limits:
-            return {}
-        return {"stray_change": self.change_limits[way](self.generators[way], source, fake)}
+        if way in self.change_limits:
+            terms["stray_change"] = self.change_limits[way](self.generators[way], source, fake)
+        return terms
 
     def groups(self) -> dict[str, Group]:
         discriminators = self.judging_group([*self.adversaries.parameters()])

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ponoms.methods.adversarial import FAST, QUICK, AdversarialMethod
 from ponoms.methods.adversary import Adversary, adversarial_weights, least_squares
-from ponoms.methods.content import self_similarity_losses, self_similarity_weights
+from ponoms.methods.content import self_similarity_weights
 from ponoms.methods.frozen_networks import FrozenNetworks
 from ponoms.methods.patch_nce import PatchNCE
 from ponoms.methods.step_tools import Losses, StepTools, total
@@ -50,8 +50,7 @@ class Cut(AdversarialMethod):
         if self.nce is None:
             fake_b = generator(real_a)
             view = adversary.look(real_b, fake_b, source=real_a)
-            terms = self_similarity_losses(real_a, fake_b, view, self.area_price)
-            terms |= self.stray_change("b", real_a, fake_b)
+            terms = self.holding_losses("b", real_a, fake_b, view)
         else:
             fake_b, terms = self._translate_with_nce(real_a, real_b, tools)
             view = adversary.look(real_b, fake_b)
